@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(plait VERSION 0.1.0 LANGUAGES CXX)
+
+option(PLAIT_BUILD_TESTS "Build the C++ tests" OFF)
+option(PLAIT_BUILD_PYTHON "Build the Python extension" OFF)
+option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(PLAIT_CCACHE ccache)
+if(PLAIT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${PLAIT_CCACHE}")
+endif()
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(PLAIT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE plait_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(plait STATIC ${plait_sources})
+add_library(plait::plait ALIAS plait)
+target_compile_features(plait PUBLIC cxx_std_20)
+target_include_directories(plait PUBLIC include PRIVATE src)
+target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt Threads::Threads)
+# No contraction: a product and a sum round the same way whether or not they share a loop.
+target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+set_source_files_properties(src/core/counters.cpp PROPERTIES
+  COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
+# Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
+target_compile_definitions(plait PRIVATE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+# The private headers, for the bindings, the tests and the benchmarks.
+add_library(plait_internal INTERFACE)
+target_include_directories(plait_internal INTERFACE src)
+target_link_libraries(plait_internal INTERFACE plait fmt::fmt)
+
+if(PLAIT_BUILD_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+if(PLAIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

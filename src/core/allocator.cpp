@@ -1,0 +1,52 @@
+#include "core/allocator.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/counters.h"
+#include "core/fail.h"
+#include "core/machine.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kHugePage = int64_t{2} << 20;
+/// Below this, rounding to huge pages would waste too much of the block.
+constexpr int64_t kHugeBlock = 4 * kHugePage;
+
+void* allocate(int64_t bytes) {
+  if (bytes < kAlignment) return std::malloc(std::max<int64_t>(bytes, 1));
+  const bool huge = bytes >= kHugeBlock;
+  void* data = nullptr;
+  if (posix_memalign(&data, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return data;
+}
+
+}  // namespace
+
+Block::Block(int64_t bytes) : bytes_(bytes) {
+  Counters& count = counters();
+  // Linux grants more than it has and kills the process on first touch, so refuse here instead.
+  if (bytes <= memory_limit() - count.live_bytes) data_ = static_cast<std::byte*>(allocate(bytes));
+  if (data_ == nullptr) {
+    fail<MemoryError>("cannot allocate {} bytes: {} are in use, and this machine allows {}.", bytes,
+                      count.live_bytes.load(), memory_limit());
+  }
+  const int64_t live = count.live_bytes += bytes;
+  int64_t peak = count.peak_bytes;
+  while (live > peak && !count.peak_bytes.compare_exchange_weak(peak, live)) {
+  }
+}
+
+Block::~Block() {
+  if (data_ == nullptr) return;
+  std::free(data_);
+  counters().live_bytes -= bytes_;
+}
+
+}  // namespace plait

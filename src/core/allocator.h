@@ -1,0 +1,39 @@
+// The one source of memory for tensor data, arenas and scratch space. It counts every byte.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace plait {
+
+/// A cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+/// Owns uninitialised memory. Blocks of `kAlignment` bytes or more are aligned to it.
+class Block {
+ public:
+  Block() = default;
+  /// Throws `MemoryError` if the machine cannot hold `bytes` more.
+  explicit Block(int64_t bytes);
+  ~Block();
+  Block(Block&& other) noexcept { swap(other); }
+  Block& operator=(Block&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+
+  std::byte* data() const { return data_; }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  void swap(Block& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+  }
+
+  std::byte* data_ = nullptr;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace plait

@@ -1,0 +1,21 @@
+#include "core/counters.h"
+
+#include "plait/system.h"
+
+namespace plait {
+
+Counters& counters() {
+  static Counters instance;
+  return instance;
+}
+
+Stats stats() {
+  const Counters& now = counters();
+  return {now.traces, now.compiles, now.live_bytes, now.peak_bytes};
+}
+
+void reset_peak() { counters().peak_bytes = counters().live_bytes.load(); }
+
+std::string_view version() { return PLAIT_VERSION; }
+
+}  // namespace plait

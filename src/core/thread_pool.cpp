@@ -1,0 +1,150 @@
+#include "core/thread_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+#include <exception>
+#include <system_error>
+#include <thread>
+
+#include "core/machine.h"
+#include "plait/system.h"
+
+namespace plait {
+namespace {
+
+/// Long enough to bridge the Python between two training steps, short enough to be no load.
+constexpr auto kSpinTime = std::chrono::microseconds(200);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+void wait_until(const std::atomic<int>& flag, int wanted) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (int spins = 1; flag.load(std::memory_order_acquire) != wanted; ++spins) {
+    if (spins % 64 != 0) {
+      relax();
+    } else if (std::chrono::steady_clock::now() < deadline) {
+      // With more workers than free cores, the thread being waited for needs this one's.
+      std::this_thread::yield();
+    } else {
+      flag.wait(1 - wanted, std::memory_order_acquire);
+    }
+  }
+}
+
+class Pool {
+ public:
+  using Call = void (*)(const void*, int);
+
+  /// Returns false, having done nothing, if another job has the pool.
+  bool try_run(int parts, Call call, const void* body) {
+    if (taken_.exchange(true, std::memory_order_acquire)) return false;
+    const int helpers = hire(std::min(parts, thread_count()) - 1);
+    job_ = {call, body, parts, helpers + 1};
+    for (int i = 0; i < helpers; ++i) {
+      workers_[i].busy.store(1, std::memory_order_release);
+      workers_[i].busy.notify_all();
+    }
+    std::exception_ptr error = run_share(0);
+    for (int i = 0; i < helpers; ++i) {
+      wait_until(workers_[i].busy, 0);
+      if (!error) error = workers_[i].error;
+      workers_[i].error = nullptr;
+    }
+    taken_.store(false, std::memory_order_release);
+    if (error) std::rethrow_exception(error);
+    return true;
+  }
+
+ private:
+  struct Job {
+    Call call = nullptr;
+    const void* body = nullptr;
+    int parts = 0;
+    int threads = 0;
+  };
+
+  struct alignas(128) Worker {
+    std::atomic<int> busy = 0;
+    std::exception_ptr error;
+  };
+
+  std::exception_ptr run_share(int thread) const noexcept {
+    try {
+      const int end = (thread + 1) * job_.parts / job_.threads;
+      for (int part = thread * job_.parts / job_.threads; part < end; ++part) {
+        job_.call(job_.body, part);
+      }
+      return nullptr;
+    } catch (...) {
+      return std::current_exception();
+    }
+  }
+
+  /// Starts threads until there are `wanted` or the system refuses, and returns how many to use.
+  int hire(int wanted) {
+    while (std::ssize(workers_) < wanted) {
+      Worker& worker = workers_.emplace_back();
+      try {
+        std::thread(&Pool::serve, this, std::ref(worker), std::ssize(workers_)).detach();
+      } catch (const std::system_error&) {
+        workers_.pop_back();
+        return static_cast<int>(workers_.size());
+      }
+    }
+    return wanted;
+  }
+
+  [[noreturn]] void serve(Worker& worker, int thread) {
+    // Signals belong to the program's own threads.
+    sigset_t all;
+    sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (true) {
+      wait_until(worker.busy, 1);
+      worker.error = run_share(thread);
+      worker.busy.store(0, std::memory_order_release);
+      worker.busy.notify_all();
+    }
+  }
+
+  std::atomic<bool> taken_ = false;
+  Job job_;
+  std::deque<Worker> workers_;
+};
+
+/// Never destroyed: its threads outlive main. A forked child has none of them, so it starts anew.
+Pool& pool() {
+  static Pool* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new Pool; });
+    return new Pool;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void detail::run_parts(int parts, void (*call)(const void*, int), const void* body) {
+  if (parts > 1 && thread_count() > 1 && pool().try_run(parts, call, body)) return;
+  for (int part = 0; part < parts; ++part) call(body, part);
+}
+
+int thread_count() {
+  static const int count =
+      choose_thread_count(std::getenv("PLAIT_NUM_THREADS"), affinity_count(), cgroup_cpu_quota());
+  return count;
+}
+
+}  // namespace plait

@@ -1,0 +1,55 @@
+// The mutable cell behind a Variable.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "plait/array.h"
+
+namespace plait {
+
+class VariableState {
+ public:
+  /// `value` must be contiguous and not borrowed, as must every later one.
+  VariableState(Array value, bool trainable, std::string name)
+      : layout_(value.layout()),
+        value_(std::move(value)),
+        trainable_(trainable),
+        name_(std::move(name)) {}
+
+  const Layout& layout() const { return layout_; }
+  const std::string& name() const { return name_; }
+  bool trainable() const { return trainable_; }
+  void set_trainable(bool trainable) { trainable_ = trainable; }
+  /// Grows with every assignment, so that whatever is derived from the value can tell it is stale.
+  uint64_t version() const { return version_; }
+
+  Array load() const {
+    const std::lock_guard lock(mutex_);
+    return value_;
+  }
+
+  /// As `load`, and tells whether no tensor shares the buffer, so that it may be overwritten.
+  std::pair<Array, bool> load_for_update() const {
+    const std::lock_guard lock(mutex_);
+    const bool exclusive = value_.is_exclusive();
+    return {value_, exclusive};
+  }
+
+  void store(Array value) {
+    const std::lock_guard lock(mutex_);
+    std::swap(value_, value);
+    ++version_;
+  }
+
+ private:
+  const Layout layout_;
+  mutable std::mutex mutex_;
+  Array value_;
+  std::atomic<uint64_t> version_ = 0;
+  std::atomic<bool> trainable_;
+  const std::string name_;
+};
+
+}  // namespace plait
