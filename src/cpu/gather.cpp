@@ -1,0 +1,95 @@
+// Gather and scatter: a walk over the indices, which moves one row with an elementwise kernel.
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/thread_pool.h"
+#include "cpu/kernels.h"
+#include "cpu/loop_nest.h"
+
+namespace plait::cpu {
+namespace {
+
+Layout trailing_axes(const Layout& layout, int first) {
+  return {layout.dtype, Ints(layout.sizes.begin() + first, layout.sizes.end()),
+          Ints(layout.strides.begin() + first, layout.strides.end())};
+}
+
+/// Pairs each row of `rows`, which is (B..., I..., R...), with the table's row that it indexes.
+class IndexWalk {
+ public:
+  IndexWalk(std::string_view op, const Layout& table, const Layout& indices, const Layout& rows,
+            int batch_rank)
+      : op_(op), size_(table.sizes[batch_rank]), stride_(byte_stride(table, batch_rank)) {
+    for (int axis = 0; axis < indices.rank(); ++axis) {
+      nest_.add({indices.sizes[axis],
+                 {axis < batch_rank ? byte_stride(table, axis) : 0, byte_stride(indices, axis),
+                  byte_stride(rows, axis)}});
+    }
+  }
+
+  int64_t count() const { return nest_.count(); }
+
+  template <class Visit>
+  void for_each(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
+    nest_.for_each(start, range, [&](const LoopNest::Pointers& at) {
+      const int64_t index = *reinterpret_cast<const int64_t*>(at[1]);
+      if (index < -size_ || index >= size_) {
+        fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op_, index, size_);
+      }
+      visit(at[0] + (index < 0 ? index + size_ : index) * stride_, at[2]);
+    });
+  }
+
+ private:
+  std::string_view op_;
+  int64_t size_;
+  int64_t stride_;
+  LoopNest nest_;
+};
+
+}  // namespace
+
+Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank, int workers) {
+  const Layout row = trailing_axes(table, batch_rank + 1);
+  Ints sizes = indices.sizes;
+  for (const int64_t size : row.sizes) sizes.push_back(size);
+  const Layout out = Layout::contiguous(table.dtype, sizes);
+  const IndexWalk walk("take", table, indices, out, batch_rank);
+  const int parts = parts_for(static_cast<double>(walk.count() * (5 + row.bytes() / 16)), workers);
+  const Kernel strided =
+      row.is_contiguous() ? Kernel{} : prepare_copy(row, trailing_axes(out, indices.rank()), 1);
+  return {[=, bytes = row.bytes()](Operands operands, std::byte*) {
+    run_parts(parts, [&](int part) {
+      walk.for_each({operands[0], operands[1], operands[2]}, share(walk.count(), part, parts),
+                    [&](std::byte* from, std::byte* to) {
+                      if (strided.run) {
+                        strided.run(std::array{from, to}.data(), nullptr);
+                      } else {
+                        std::memcpy(to, from, bytes);
+                      }
+                    });
+    });
+  }};
+}
+
+Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& indices,
+                       const Layout& updates, int batch_rank, int workers) {
+  const Layout out = Layout::contiguous(table.dtype, table.sizes);
+  const std::array<Layout, 2> rows = {trailing_axes(updates, indices.rank()),
+                                      trailing_axes(out, batch_rank + 1)};
+  const Kernel copy = prepare_copy(table, out, workers);
+  const Kernel combine = combiner == Combiner::Replace
+                             ? prepare_copy(rows[0], rows[1], 1)
+                             : prepare_elementwise(opcode_of(combiner), rows, rows[1], 1);
+  const IndexWalk walk("scatter", out, indices, updates, batch_rank);
+  return {[=](Operands operands, std::byte*) {
+    copy.run(std::array{operands[0], operands[3]}.data(), nullptr);
+    // One thread, in order: repeated indices then give the same bits every time.
+    walk.for_each({operands[3], operands[1], operands[2]}, {0, walk.count()},
+                  [&](std::byte* row, std::byte* update) {
+                    combine.run(std::array{update, row, row}.data(), nullptr);
+                  });
+  }};
+}
+
+}  // namespace plait::cpu

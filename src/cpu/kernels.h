@@ -1,0 +1,63 @@
+// The CPU kernels. Each is prepared once for concrete layouts, then run on any number of buffers.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/opcode.h"
+#include "plait/array.h"
+
+namespace plait::cpu {
+
+/// The first element of each operand: the inputs in order, then the output.
+using Operands = std::byte* const*;
+
+struct Kernel {
+  std::function<void(Operands operands, std::byte* scratch)> run;
+  int64_t scratch_bytes = 0;
+};
+
+// Throughout, `workers` is the most threads that the kernel may use, and the output is contiguous
+// unless its layout is a parameter.
+
+/// Inputs broadcast to `out`, which may be the very memory of an input with its layout.
+Kernel prepare_elementwise(Opcode opcode, std::span<const Layout> inputs, const Layout& out,
+                           int workers);
+
+/// Copies, converting the dtype if it differs. Floats saturate into integers, and NaN gives 0.
+Kernel prepare_copy(const Layout& in, const Layout& out, int workers);
+
+/// Writes `start`, `start + 1`, ... as int64. Its input is the scalar `start`.
+Kernel prepare_iota(int64_t count);
+
+/// Sets `count` elements to the value that `combiner` leaves others unchanged with.
+void fill_identity(Combiner combiner, DType dtype, std::byte* out, int64_t count);
+
+Kernel prepare_reduce(Combiner combiner, const Layout& in, const Ints& axes, int workers);
+
+// These three work along the last axis. NaN is the extreme of either kind, and sorts last.
+Kernel prepare_arg_reduce(Combiner combiner, const Layout& in, int workers);
+Kernel prepare_argsort(const Layout& in, int workers);
+Kernel prepare_cumulative(Combiner combiner, const Layout& in, int workers);
+
+/// (B..., N, R...) at int64 indices (B..., I...) gives (B..., I..., R...). Indices from -N to N - 1
+/// are valid; any other throws `IndexError`.
+Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank, int workers);
+
+/// The inverse of a gather: combines `updates`, in order, into a copy of `table`.
+Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& indices,
+                       const Layout& updates, int batch_rank, int workers);
+
+/// (B..., M, K) times (B..., K, N).
+Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int workers);
+
+/// Packing cuts a (K, N) matrix into panels of this many columns: (panels, K, width).
+int64_t panel_width(DType dtype);
+Kernel prepare_pack(const Layout& b);
+/// (M, K) times a packed (K, N), on one thread.
+Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue);
+
+/// Tiles whose row count is a multiple of this keep the matrix kernel's registers full.
+inline constexpr int64_t kMatmulRowStep = 24;
+
+}  // namespace plait::cpu

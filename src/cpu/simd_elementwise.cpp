@@ -1,0 +1,187 @@
+// Vector loops for the elementwise opcodes and conversions that training spends its time in.
+#include "cpu/plain_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd_elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Opcode op, class V>
+HWY_INLINE V compute(V x) {
+  using enum Opcode;
+  if constexpr (op == Negative) return hn::Neg(x);
+  if constexpr (op == Abs) return hn::Abs(x);
+  if constexpr (op == Sqrt) return hn::Sqrt(x);
+  if constexpr (op == Rsqrt) return hn::Div(hn::Set(hn::DFromV<V>(), 1), hn::Sqrt(x));
+  if constexpr (op == Relu) return relu(x);
+  if constexpr (op == Exp) return exp(x);
+  if constexpr (op == Log) return log(x);
+  if constexpr (op == Log1p) return log1p(x);
+  if constexpr (op == Tanh) return tanh(x);
+  if constexpr (op == Sigmoid) return sigmoid(x);
+  if constexpr (op == Erf) return erf(x);
+}
+
+template <Opcode op, class V>
+HWY_INLINE V compute(V a, V b) {
+  using enum Opcode;
+  if constexpr (op == Add) return hn::Add(a, b);
+  if constexpr (op == Subtract) return hn::Sub(a, b);
+  if constexpr (op == Multiply) return hn::Mul(a, b);
+  if constexpr (op == Divide) return hn::Div(a, b);
+  if constexpr (op == Minimum) return minimum(a, b);
+  if constexpr (op == Maximum) return maximum(a, b);
+  if constexpr (op == Gate) return gate(a, b);
+}
+
+/// One row of an input. A repeated element is spread over a buffer that the reader never leaves,
+/// so that one loop serves every mix of repeated and adjacent inputs.
+template <class T>
+class Reader {
+ public:
+  HWY_INLINE Reader(const MapArgs& args, int input, int64_t row, T* buffer)
+      : at_(args.input<T>(input, row)), step_(args.repeats[input] ? 0 : kLanes<T>) {
+    if (step_ == 0) {
+      hn::Store(hn::Set(Tag<T>(), *at_), Tag<T>(), buffer);
+      at_ = buffer;
+    }
+  }
+  HWY_INLINE Vector<T> next() { return hn::LoadU(Tag<T>(), std::exchange(at_, at_ + step_)); }
+  HWY_INLINE Vector<T> last(int64_t count) const { return load_first(Tag<T>(), at_, count); }
+
+ private:
+  const T* at_;
+  int64_t step_;
+};
+
+template <Opcode op, class T, class... Readers>
+HWY_INLINE void compute_row(T* out, int64_t count, Readers... in) {
+  for (; count >= kLanes<T>; count -= kLanes<T>, out += kLanes<T>) {
+    hn::StoreU(compute<op>(in.next()...), Tag<T>(), out);
+  }
+  if (count > 0) store_first(compute<op>(in.last(count)...), Tag<T>(), out, count);
+}
+
+template <Opcode op, class T>
+void vector_loop(const MapArgs& shared) {
+  // A copy, so that the compiler knows that the stores leave it alone.
+  const MapArgs args = shared;
+  HWY_ALIGN T buffers[2][kLanes<T>];
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const Reader<T> first(args, 0, row, buffers[0]);
+    if constexpr (info(op).arity == 1) {
+      compute_row<op>(args.output<T>(row), args.columns, first);
+    } else {
+      compute_row<op>(args.output<T>(row), args.columns, first,
+                      Reader<T>(args, 1, row, buffers[1]));
+    }
+  }
+}
+
+/// Loops that change the element's width are left to the compiler, which does them well.
+template <Opcode op, class T>
+void mixed_loop(const MapArgs& args) {
+  plain_binary<op, T>(args);
+}
+
+template <class From, class To>
+void convert_loop(const MapArgs& args) {
+  plain_unary<From, To, convert<To, From>>(args);
+}
+
+template <class T, bool a_repeats, bool b_repeats>
+HWY_INLINE void select_row(const uint8_t* mask, const T* a, const T* b, T* out, int64_t count) {
+  const T first_a = *a;
+  const T first_b = *b;
+  for (int64_t i = 0; i < count; ++i) {
+    const T if_true = a_repeats ? first_a : a[i];
+    const T if_false = b_repeats ? first_b : b[i];
+    out[i] = mask[i] != 0 ? if_true : if_false;
+  }
+}
+
+template <class T>
+void select_loop(const MapArgs& args) {
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const auto* mask = args.input<uint8_t>(0, row);
+    const T* a = args.input<T>(1, row);
+    const T* b = args.input<T>(2, row);
+    T* out = args.output<T>(row);
+    if (args.repeats[0]) {
+      const int chosen = *mask != 0 ? 1 : 2;
+      MapArgs copy{1, args.columns, args.output<std::byte>(row)};
+      copy.in[0] = args.input<std::byte>(chosen, row);
+      copy.repeats[0] = args.repeats[chosen];
+      convert_loop<T, T>(copy);
+    } else if (args.repeats[1] && args.repeats[2]) {
+      select_row<T, true, true>(mask, a, b, out, args.columns);
+    } else if (args.repeats[1]) {
+      select_row<T, true, false>(mask, a, b, out, args.columns);
+    } else if (args.repeats[2]) {
+      select_row<T, false, true>(mask, a, b, out, args.columns);
+    } else {
+      select_row<T, false, false>(mask, a, b, out, args.columns);
+    }
+  }
+}
+
+template <class T>
+MapLoop& entry(Table& table, Opcode op) {
+  return table.elementwise[index_of(op)][index_of(dtype_of<T>())];
+}
+
+template <class T, Opcode... op>
+void add_vector_loops(Table& table) {
+  ((entry<T>(table, op) = vector_loop<op, T>), ...);
+}
+
+template <class T, Opcode... op>
+void add_mixed_loops(Table& table) {
+  ((entry<T>(table, op) = mixed_loop<op, T>), ...);
+}
+
+template <class To, class... From>
+void add_conversions(Table& table) {
+  ((table.convert[index_of(dtype_of<From>())][index_of(dtype_of<To>())] = convert_loop<From, To>),
+   ...);
+}
+
+template <class T>
+void add_arithmetic(Table& table) {
+  using enum Opcode;
+  add_vector_loops<T, Negative, Abs, Sqrt, Rsqrt, Relu, Add, Subtract, Multiply, Divide, Minimum,
+                   Maximum, Gate>(table);
+}
+
+void fill(Table& table) {
+  using enum Opcode;
+  add_arithmetic<float>(table);
+  add_arithmetic<double>(table);
+  add_vector_loops<float, Exp, Log, Log1p, Tanh, Sigmoid, Erf>(table);
+  add_mixed_loops<float, Equal, NotEqual, Less, LessEqual>(table);
+  add_mixed_loops<int32_t, Equal, NotEqual>(table);
+  add_mixed_loops<int64_t, Equal, NotEqual>(table);
+  add_mixed_loops<uint32_t, ShiftRight, Less>(table);
+  add_mixed_loops<uint64_t, RandomBits>(table);
+  entry<float>(table, Select) = select_loop<float>;
+  add_conversions<float, bool, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
+  add_conversions<double, float>(table);
+  add_conversions<int64_t, int32_t>(table);
+  add_conversions<uint64_t, int64_t>(table);
+}
+
+}  // namespace
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+HWY_EXPORT(fill);
+void fill_elementwise(Table& table) { HWY_DYNAMIC_DISPATCH(fill)(table); }
+}  // namespace plait::cpu
+#endif

@@ -1,0 +1,124 @@
+// The innermost loops, and the table that holds those of one instruction set.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "core/opcode.h"
+
+namespace plait::cpu {
+
+inline constexpr int kMaxArity = 3;
+
+/// Rows of adjacent elements. Row strides are in bytes.
+struct MapArgs {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::byte* out = nullptr;
+  int64_t out_stride = 0;
+  std::array<const std::byte*, kMaxArity> in{};
+  std::array<int64_t, kMaxArity> in_stride{};
+  /// Whether the input has one element a row, to be repeated.
+  std::array<bool, kMaxArity> repeats{};
+
+  template <class T>
+  const T* input(int index, int64_t row) const {
+    return reinterpret_cast<const T*>(in[index] + row * in_stride[index]);
+  }
+  template <class T>
+  T* output(int64_t row) const {
+    return reinterpret_cast<T*>(out + row * out_stride);
+  }
+};
+using MapLoop = void (*)(const MapArgs&);
+
+/// Combines a matrix into `out`. Strides are in elements, and `out`'s are 0 along reduced axes.
+struct ReduceArgs {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  const std::byte* in = nullptr;
+  int64_t in_row = 0;
+  int64_t in_column = 0;
+  std::byte* out = nullptr;
+  int64_t out_row = 0;
+  int64_t out_column = 0;
+};
+using ReduceLoop = void (*)(const ReduceArgs&);
+
+/// c (m, n) = a (m, k) times b (k, n). Strides are in elements. `b` is read in panels of
+/// `panel_width` columns, whose rows must be readable up to a whole number of vectors.
+template <class T>
+struct ProductArgs {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  const T* a = nullptr;
+  int64_t a_row = 0;
+  int64_t a_column = 0;
+  const T* b = nullptr;
+  int64_t b_row = 0;
+  int64_t b_panel = 0;
+  T* c = nullptr;
+  int64_t c_row = 0;
+  bool accumulate = false;
+  const T* bias = nullptr;
+  bool relu = false;
+  /// Laid out as `c` is.
+  const T* gate = nullptr;
+};
+
+template <class T>
+struct ProductLoops {
+  int64_t lanes = 0;
+  int64_t panel_width = 0;
+  void (*multiply)(const ProductArgs<T>&) = nullptr;
+  /// Copies a (k, n) matrix to (panels, k, panel_width), padded with zeros to whole vectors.
+  void (*pack)(const T* b, int64_t row, int64_t column, int64_t k, int64_t n, T* out) = nullptr;
+};
+
+/// Null entries have no vector loop; the portable one serves.
+struct Table {
+  std::string_view name;
+  std::array<std::array<MapLoop, kDTypeCount>, kOpcodeCount> elementwise{};
+  /// By source dtype, then target.
+  std::array<std::array<MapLoop, kDTypeCount>, kDTypeCount> convert{};
+  /// By combiner, then dtype. For adjacent inputs, with the output reduced or adjacent along them.
+  std::array<std::array<ReduceLoop, kDTypeCount>, static_cast<int>(Combiner::Replace)> reduce{};
+  ProductLoops<float> product32;
+  ProductLoops<double> product64;
+
+  template <class T>
+  const ProductLoops<T>& product() const {
+    if constexpr (sizeof(T) == 4) {
+      return product32;
+    } else {
+      return product64;
+    }
+  }
+};
+
+template <class Enum>
+constexpr size_t index_of(Enum value) {
+  return static_cast<size_t>(value);
+}
+
+/// One table for each instruction set that this machine can run, the best first.
+std::span<const Table> runnable_tables();
+
+/// The best table, unless a test has chosen another.
+const Table& active_table();
+void set_active_table(const Table& table);
+
+// Each fills its entries for the instruction set that Highway has chosen.
+void fill_elementwise(Table& table);
+void fill_reduce(Table& table);
+void fill_product(Table& table);
+
+MapLoop portable_elementwise(Opcode opcode, DType dtype);
+MapLoop portable_convert(DType from, DType to);
+/// For any strides.
+ReduceLoop portable_reduce(Combiner combiner, DType dtype);
+
+}  // namespace plait::cpu

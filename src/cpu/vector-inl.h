@@ -1,0 +1,75 @@
+// What every vector loop shares: the one way to handle a tail, and min and max that keep NaN.
+#if defined(PLAIT_CPU_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_CPU_VECTOR_INL_H
+#undef PLAIT_CPU_VECTOR_INL_H
+#else
+#define PLAIT_CPU_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+/// Only targets whose vector length is fixed are built.
+template <class T>
+constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+// Masked loads may fault, and blended stores may race with the next tile, on all but AVX-512.
+// Elsewhere a tail goes through a buffer.
+
+/// The first `count` lanes from `from`, and zero in the rest.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
+  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+#else
+  HWY_ALIGN hn::TFromD<D> buffer[hn::MaxLanes(D())] = {};
+  for (int64_t i = 0; i < count; ++i) buffer[i] = from[i];
+  return hn::Load(d, buffer);
+#endif
+}
+
+template <class D>
+HWY_INLINE void store_first(hn::Vec<D> value, D d, hn::TFromD<D>* to, int64_t count) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
+  hn::BlendedStore(value, hn::FirstN(d, count), d, to);
+#else
+  HWY_ALIGN hn::TFromD<D> buffer[hn::MaxLanes(D())];
+  hn::Store(value, d, buffer);
+  for (int64_t i = 0; i < count; ++i) to[i] = buffer[i];
+#endif
+}
+
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+}
+
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+}
+
+template <class V>
+HWY_INLINE V relu(V x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(hn::DFromV<V>())), x);
+}
+
+template <class V>
+HWY_INLINE V gate(V x, V passed) {
+  return hn::IfThenElseZero(hn::Gt(x, hn::Zero(hn::DFromV<V>())), passed);
+}
+
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
