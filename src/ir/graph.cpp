@@ -1,0 +1,81 @@
+#include "ir/graph.h"
+
+namespace plait::ir {
+namespace {
+
+std::vector<const Type*> types_of(const Graph& graph, const std::vector<Value>& values) {
+  std::vector<const Type*> types;
+  types.reserve(values.size());
+  for (const Value value : values) types.push_back(&graph.type(value));
+  return types;
+}
+
+}  // namespace
+
+Value Graph::add_input(Type type) {
+  values.push_back({std::move(type)});
+  return inputs.emplace_back(static_cast<Value>(values.size() - 1));
+}
+
+const Node& Graph::add_node(Primitive primitive, std::vector<Value> operands,
+                            Attributes attributes) {
+  std::vector<Type> types = infer(primitive, operands, attributes);
+  return add_node(primitive, std::move(operands), std::move(attributes), std::move(types));
+}
+
+const Node& Graph::add_node(Primitive primitive, std::vector<Value> operands, Attributes attributes,
+                            std::vector<Type> types) {
+  Node node{primitive, std::move(operands), {}, std::move(attributes)};
+  for (Type& type : types) {
+    node.outputs.push_back(static_cast<Value>(values.size()));
+    values.push_back({std::move(type), static_cast<int>(nodes.size())});
+  }
+  return nodes.emplace_back(std::move(node));
+}
+
+Value Graph::add_constant(Array array) {
+  return add(Primitive::Constant, {},
+             {.constant = std::make_shared<const Array>(std::move(array))});
+}
+
+std::vector<Type> Graph::infer(Primitive primitive, const std::vector<Value>& operands,
+                               const Attributes& attributes) const {
+  return rules_of(primitive).infer(InputTypes(types_of(*this, operands)), attributes);
+}
+
+std::vector<AxisLink> Graph::links(const Node& node) const {
+  if (node.outputs.size() != 1) return {};
+  return rules_of(node.primitive)
+      .link(InputTypes(types_of(*this, node.inputs)), type(node.outputs[0]), node.attributes);
+}
+
+std::vector<int> Graph::count_uses() const {
+  std::vector<int> uses(values.size());
+  for (const Node& node : nodes) {
+    for (const Value input : node.inputs) ++uses[input];
+  }
+  for (const Value output : outputs) ++uses[output];
+  return uses;
+}
+
+Graph map_sizes(Graph graph, const std::function<Dim(const Dim&)>& change) {
+  const auto change_all = [&](Shape& shape) {
+    for (Dim& size : shape) size = change(size);
+  };
+  for (Graph::Definition& value : graph.values) change_all(value.type.shape);
+  for (Node& node : graph.nodes) {
+    change_all(node.attributes.shape);
+    change_all(node.attributes.starts);
+    for (auto& nested : node.attributes.graphs) {
+      nested = std::make_shared<const Graph>(map_sizes(*nested, change));
+    }
+    if (node.attributes.tiling) {
+      Tiling tiling = *node.attributes.tiling;
+      tiling.extent = change(tiling.extent);
+      node.attributes.tiling = std::make_shared<const Tiling>(std::move(tiling));
+    }
+  }
+  return graph;
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,138 @@
+// The operations that graphs are made of. Each states its shape rule and how its axes relate.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/opcode.h"
+#include "plait/array.h"
+#include "plait/dim.h"
+
+namespace plait::ir {
+
+struct Type {
+  DType dtype = DType::Float32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  Dim bytes() const { return product(shape) * size_of(dtype); }
+};
+
+/// "float32(batch, 64)".
+std::string to_string(const Type& type);
+
+// X(primitive): its inputs; the attributes it reads.
+#define PLAIT_PRIMITIVES(X)                                                                  \
+  X(Constant)     /* none; constant */                                                       \
+  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */         \
+  X(Iota)         /* an int64 scalar to count from; shape */                                 \
+  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                        \
+  X(Convert)      /* x; dtype. It always makes a contiguous copy */                          \
+  X(StopGradient) /* x */                                                                    \
+  X(Broadcast)    /* x; shape */                                                             \
+  X(Transpose)    /* x; axes */                                                              \
+  X(Reshape)      /* x; shape */                                                             \
+  X(Slice)        /* x; starts, steps, shape */                                              \
+  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                   \
+  X(Concatenate)  /* parts; axes = {axis} */                                                 \
+  X(Reduce)       /* x; combiner, axes */                                                    \
+  X(ArgReduce)    /* x, along its last axis; combiner */                                     \
+  X(Argsort)      /* x, along its last axis */                                               \
+  X(Cumulative)   /* x, along its last axis; combiner */                                     \
+  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */    \
+  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */          \
+  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */            \
+  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                        \
+  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */           \
+  X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */ \
+  X(Tiled)        /* the body's inputs but its first; graphs = {body}, tiling */
+
+enum class Primitive : uint8_t {
+#define PLAIT_ENUMERATOR(primitive) primitive,
+  PLAIT_PRIMITIVES(PLAIT_ENUMERATOR)
+#undef PLAIT_ENUMERATOR
+};
+
+struct Graph;
+
+inline constexpr int kNoAxis = -1;
+
+/// How a Tiled node cuts [0, extent) into tiles. Its body takes the tile's first index, then the
+/// inputs; every cut axis is a multiple of `rows` there, and the same multiple of `extent` outside.
+struct Tiling {
+  struct Output {
+    /// The axis that the tiles are joined along, or `kNoAxis` if they are combined.
+    int axis = kNoAxis;
+    Combiner combiner = Combiner::Sum;
+  };
+
+  Dim extent;
+  /// The symbol for the length of a tile.
+  Dim rows;
+  /// The axis that is cut, or `kNoAxis` for an input that every tile sees whole.
+  std::vector<int> input_axes;
+  std::vector<Output> outputs;
+  /// A tile length chosen by the user, or 0.
+  int64_t forced_rows = 0;
+};
+
+/// Plain data, the same for all primitives, so that printing and comparing are written once.
+struct Attributes {
+  Opcode opcode{};
+  Combiner combiner{};
+  DType dtype{};
+  Epilogue epilogue;
+  Ints axes;
+  /// If set, always the shape of the output.
+  Shape shape;
+  Shape starts;
+  Ints steps;
+  std::shared_ptr<const Array> constant;
+  std::vector<std::shared_ptr<const Graph>> graphs;
+  std::shared_ptr<const Tiling> tiling;
+};
+
+/// The types of a node's inputs.
+class InputTypes {
+ public:
+  explicit InputTypes(std::span<const Type* const> types) : types_(types) {}
+  int size() const { return static_cast<int>(types_.size()); }
+  const Type& operator[](int i) const { return *types_[i]; }
+
+ private:
+  std::span<const Type* const> types_;
+};
+
+/// One direction along which a node's work is independent, or is only combined. Cutting each of
+/// these axes at the same fraction of its length gives the same node on less data. An axis that
+/// appears in no link is opaque.
+struct AxisLink {
+  /// For each input its axis, or `kNoAxis` if it does not vary along the link.
+  std::vector<int> inputs;
+  /// `kNoAxis` if the link is reduced, with `combiner`.
+  int output = kNoAxis;
+  Combiner combiner = Combiner::Sum;
+};
+
+struct Rules {
+  /// The output types. Throws if the inputs do not suit, and guards what it needs of their sizes.
+  std::vector<Type> (*infer)(InputTypes inputs, const Attributes& attributes);
+  /// Uses only proofs.
+  std::vector<AxisLink> (*link)(InputTypes inputs, const Type& output,
+                                const Attributes& attributes);
+};
+
+const Rules& rules_of(Primitive primitive);
+std::string_view name_of(Primitive primitive);
+
+/// Whether the output is its input's memory under other strides, at least when that is contiguous.
+constexpr bool is_view(Primitive primitive) {
+  return primitive >= Primitive::StopGradient && primitive <= Primitive::Slice;
+}
+
+/// The shape that operands of `op` broadcast to. Equal symbolic sizes unify, even when both are 1.
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+
+}  // namespace plait::ir

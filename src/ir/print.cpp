@@ -1,0 +1,67 @@
+// The graph printer.
+#include "core/dispatch.h"
+#include "ir/graph.h"
+#include "ir/rules.h"
+
+namespace plait::ir {
+namespace {
+
+std::string list(const Graph& graph, const std::vector<Value>& values, bool typed) {
+  std::string text;
+  for (const Value value : values) {
+    text += fmt::format("{}%{}", text.empty() ? "" : ", ", value);
+    if (typed) text += fmt::format(": {}", graph.type(value));
+  }
+  return text;
+}
+
+std::string scalar_text(const Array& array) {
+  return dispatch_numeric(array.dtype(), [&]<class T>() {
+    using Shown = std::conditional_t<kIsHalf<T>, float, T>;
+    return fmt::format(" {}", static_cast<Shown>(*array.data_as<T>()));
+  });
+}
+
+void print(const Graph& graph, const std::string& indent, std::string& text) {
+  text += fmt::format("{}graph({})\n", indent, list(graph, graph.inputs, true));
+  for (const Node& node : graph.nodes) {
+    text +=
+        fmt::format("{}  {} = {}{}{}\n", indent, list(graph, node.outputs, true), describe(node),
+                    node.inputs.empty() ? "" : " ", list(graph, node.inputs, false));
+    for (const auto& nested : node.attributes.graphs) print(*nested, indent + "    ", text);
+  }
+  text += fmt::format("{}  return {}\n", indent, list(graph, graph.outputs, false));
+}
+
+}  // namespace
+
+std::string describe(const Node& node) {
+  using enum Primitive;
+  const Attributes& with = node.attributes;
+  if (node.primitive == Elementwise) return std::string(info(with.opcode).name);
+  std::string text(name_of(node.primitive));
+  if (node.primitive == Reduce || node.primitive == ArgReduce || node.primitive == Cumulative ||
+      node.primitive == Scatter) {
+    text += fmt::format(" {}", name_of(with.combiner));
+  }
+  if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);
+  if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
+  if (!with.steps.empty()) text += fmt::format(" steps={}", with.steps);
+  if (with.epilogue.accumulate) text += " +accumulate";
+  if (with.epilogue.bias) text += " +bias";
+  if (with.epilogue.relu) text += " +relu";
+  if (with.epilogue.gate) text += " +gate";
+  if (with.tiling) text += fmt::format(" {} of {}", with.tiling->rows, with.tiling->extent);
+  if (with.constant && with.constant->sizes().empty() && with.constant->dtype() != DType::String) {
+    text += scalar_text(*with.constant);
+  }
+  return text;
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  print(graph, "", text);
+  return text;
+}
+
+}  // namespace plait::ir

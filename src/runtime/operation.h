@@ -1,0 +1,29 @@
+// From a primitive and concrete layouts to the view or the kernel that carries it out.
+// Eager execution and programs both go through here, so they cannot disagree.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/polynomial.h"
+#include "cpu/kernels.h"
+#include "ir/primitive.h"
+
+namespace plait::runtime {
+
+struct View {
+  Layout layout;
+  /// In elements, from the input's first.
+  int64_t offset = 0;
+};
+
+/// The output of a view primitive. There is none for a reshape that strides cannot express.
+std::optional<View> view_of(ir::Primitive primitive, const ir::Attributes& attributes,
+                            const Bindings& sizes, const Layout& in);
+
+/// The kernel of any primitive that is not a constant or a view and holds no graph.
+cpu::Kernel prepare_kernel(ir::Primitive primitive, const ir::Attributes& attributes,
+                           const Bindings& sizes, std::span<const Layout> inputs, const Layout& out,
+                           int workers);
+
+}  // namespace plait::runtime
