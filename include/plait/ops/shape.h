@@ -1,0 +1,24 @@
+// Ops that rearrange elements. Most give views, and copy nothing.
+#pragma once
+
+#include "plait/ops/axes.h"
+#include "plait/tensor.h"
+
+namespace plait {
+
+/// One size may be -1, for whatever is left.
+Tensor reshape(const Tensor& x, Shape shape);
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+/// By default, reverses the axes.
+Tensor transpose(const Tensor& x, const Axes& order = {});
+Tensor swapaxes(const Tensor& x, int first, int second);
+/// `axes` are positions in the result.
+Tensor expand_dims(const Tensor& x, const Axes& axes);
+Tensor flip(const Tensor& x, const Axes& axes = {});
+
+/// `count` elements of `axis`, from `start` in steps of `step`. They must all exist.
+Tensor slice(const Tensor& x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
+
+Tensor concatenate(const Tensors& parts, int axis = 0);
+
+}  // namespace plait

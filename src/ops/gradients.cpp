@@ -1,0 +1,167 @@
+#include "ops/gradients.h"
+
+#include "ops/support.h"
+#include "plait/autodiff.h"
+#include "plait/control_flow.h"
+#include "plait/ops/creation.h"
+#include "plait/ops/elementwise.h"
+#include "plait/ops/linalg.h"
+#include "plait/ops/reduction.h"
+#include "plait/ops/shape.h"
+#include "trace/bind.h"
+#include "trace/tensor_data.h"
+
+namespace plait::ops {
+namespace {
+
+using ir::Primitive;
+
+/// Undoes a broadcast.
+Tensor sum_to(const Tensor& g, const Shape& shape) {
+  const int added = g.rank() - static_cast<int>(shape.size());
+  Ints axes;
+  for (int axis = 0; axis < g.rank(); ++axis) {
+    const bool stretched = axis < added || proven(shape[axis - added] == 1);
+    if (stretched && !proven(g.shape()[axis] == 1)) axes.push_back(axis);
+  }
+  return reshape(sum(g, axes), shape);
+}
+
+Tensor transpose_back(const Tensor& g, const Ints& order) {
+  Ints inverse = order;
+  for (int axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
+  return transpose(g, inverse);
+}
+
+Tensor concatenate_gradient(const TapeEntry& entry, int index, const Tensor& g) {
+  const auto axis = static_cast<int>(entry.attributes.axes[0]);
+  Dim start = 0;
+  for (int i = 0; i < index; ++i) start = start + entry.inputs[i].shape()[axis];
+  return slice(g, axis, start, entry.inputs[index].shape()[axis]);
+}
+
+Tensor reduce_gradient(const TapeEntry& entry, const Tensor& flat_g) {
+  const Tensor& x = entry.inputs[0];
+  const Ints& axes = entry.attributes.axes;
+  const Shape kept = with_ones_at(x.shape(), axes);
+  const Tensor g = reshape(flat_g, kept);
+  if (entry.attributes.combiner == Combiner::Sum) return broadcast_to(g, x.shape());
+  if (entry.attributes.combiner == Combiner::Product) {
+    // The product of the others, without dividing by a zero.
+    const Tensor is_zero = x == 0;
+    const Tensor divisor = where(is_zero, 1, x);
+    const Tensor others_are_nonzero =
+        sum(is_zero, axes, keep_dims) == astype(is_zero, DType::Int32);
+    return where(others_are_nonzero, g * prod(divisor, axes, keep_dims) / divisor, 0);
+  }
+  // Tied extremes share the gradient.
+  const Tensor hit = astype(x == reshape(entry.outputs[0], kept), x.dtype());
+  return hit * (g / sum(hit, axes, keep_dims));
+}
+
+Tensor cumulative_gradient(const TapeEntry& entry, const Tensor& g) {
+  const auto sum_from_end = [](const Tensor& t) { return flip(cumsum(flip(t, -1), -1), -1); };
+  if (entry.attributes.combiner == Combiner::Sum) return sum_from_end(g);
+  const Tensor& x = entry.inputs[0];
+  const Tensor is_zero = x == 0;
+  const Tensor is_first_zero = is_zero & (cumsum(is_zero, -1) == 1);
+  return where(is_first_zero, sum_from_end(g * cumprod(where(is_first_zero, 1, x), -1)),
+               sum_from_end(g * entry.outputs[0]) / where(is_zero, 1, x));
+}
+
+Tensor scatter_gradient(const TapeEntry& entry, int index, const Tensor& g) {
+  const Tensor& table = entry.inputs[0];
+  const Tensor& indices = entry.inputs[1];
+  const Tensor& updates = entry.inputs[2];
+  const auto axis = static_cast<int>(entry.attributes.axes[0]);
+  const auto pick = [&](const Tensor& from) { return gather(from, indices, axis); };
+  switch (entry.attributes.combiner) {
+    case Combiner::Sum: return index == 0 ? g : pick(g);
+    case Combiner::Replace: {
+      if (index == 0) return scatter(g, indices, zeros_like(updates), axis, Combiner::Replace);
+      // Of updates to one place only the last counts: number them, and see which numbers stay.
+      const Tensor order = reshape(arange(product(updates.shape())), updates.shape());
+      const Tensor stayed =
+          scatter(zeros(table.shape(), DType::Int64), indices, order, axis, Combiner::Replace);
+      return where(pick(stayed) == order, pick(g), 0);
+    }
+    case Combiner::Product:
+      fail<NotImplementedError>("scatter: a product of updates has no gradient.");
+    default: {
+      const Tensor table_hit = astype(table == entry.outputs[0], g.dtype());
+      const Tensor update_hit = astype(updates == pick(entry.outputs[0]), g.dtype());
+      const Tensor each = g / scatter(table_hit, indices, update_hit, axis, Combiner::Sum);
+      return index == 0 ? table_hit * each : update_hit * pick(each);
+    }
+  }
+}
+
+}  // namespace
+
+Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient) {
+  const ir::Attributes& with = entry.attributes;
+  const Tensors& in = entry.inputs;
+  const Tensor& x = in[index];
+  const Tensor& g = gradient;
+  switch (entry.primitive) {
+    case Primitive::Elementwise: {
+      const Tensor full = elementwise_gradient(entry, index, g);
+      return full.has_value() ? sum_to(full, x.shape()) : full;
+    }
+    case Primitive::Convert: return astype(g, x.dtype());
+    case Primitive::Broadcast: return sum_to(g, x.shape());
+    case Primitive::Transpose: return transpose_back(g, with.axes);
+    case Primitive::Reshape: return reshape(g, x.shape());
+    case Primitive::Slice:
+    case Primitive::Embed:
+      return bind(entry.primitive == Primitive::Slice ? Primitive::Embed : Primitive::Slice, {g},
+                  {.shape = x.shape(), .starts = with.starts, .steps = with.steps});
+    case Primitive::Concatenate: return concatenate_gradient(entry, index, g);
+    case Primitive::Reduce: return reduce_gradient(entry, g);
+    case Primitive::Cumulative: return cumulative_gradient(entry, g);
+    case Primitive::Gather:
+      return scatter(zeros_like(x), in[1], g, static_cast<int>(with.axes[0]), Combiner::Sum);
+    case Primitive::Scatter: return scatter_gradient(entry, index, g);
+    case Primitive::Matmul:
+      return index == 0 ? matmul(g, swapaxes(in[1], -1, -2)) : matmul(swapaxes(in[0], -1, -2), g);
+    default: fail<InternalError>("{} has no gradient rule.", name_of(entry.primitive));
+  }
+}
+
+Tensors cond_gradients(const TapeEntry& entry, const std::vector<bool>& wanted,
+                       const Tensors& gradients) {
+  // The branch is run again under a tape, which spares it from keeping what only it computes.
+  const auto backward = [&](const ir::Graph& branch) {
+    GradientTape tape(false);
+    tape.start();
+    const Tensors inputs(entry.inputs.begin() + 1, entry.inputs.end());
+    std::vector<GradientTape::Source> sources;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (wanted[i + 1]) tape.watch(sources.emplace_back(inputs[i]));
+    }
+    const Tensors outputs = replay(branch, inputs);
+    tape.stop();
+    Tensors targets;
+    Tensors weights;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!gradients[i].has_value()) continue;
+      targets.push_back(outputs[i]);
+      weights.push_back(gradients[i]);
+    }
+    Tensors results = tape.gradient(targets, sources, weights);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].has_value()) results[i] = zeros_like(std::get<Tensor>(sources[i]));
+    }
+    return results;
+  };
+  const auto& graphs = entry.attributes.graphs;
+  const Tensors found = cond(
+      entry.inputs[0], [&] { return backward(*graphs[0]); }, [&] { return backward(*graphs[1]); });
+  Tensors results(wanted.size());
+  for (size_t i = 0, next = 0; i < wanted.size(); ++i) {
+    if (wanted[i]) results[i] = found[next++];
+  }
+  return results;
+}
+
+}  // namespace plait::ops

@@ -1,0 +1,19 @@
+// Gradient rules: from the gradient of a primitive's output to that of one of its inputs.
+#pragma once
+
+#include "trace/tape.h"
+
+namespace plait::ops {
+
+/// The gradient for input `index` of a primitive with one output, in that input's shape and dtype;
+/// a tensor without a value where it is zero.
+Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient);
+
+/// As above for an elementwise opcode, but in any shape that broadcasts to the output's.
+Tensor elementwise_gradient(const TapeEntry& entry, int index, const Tensor& gradient);
+
+/// The gradients for all inputs of a Cond. Only those that are `wanted` have a value.
+Tensors cond_gradients(const TapeEntry& entry, const std::vector<bool>& wanted,
+                       const Tensors& gradients);
+
+}  // namespace plait::ops

@@ -1,0 +1,94 @@
+#include "ops/support.h"
+
+#include <algorithm>
+
+#include "ir/rules.h"
+#include "plait/ops/elementwise.h"
+#include "trace/bind.h"
+#include "trace/conversion.h"
+#include "trace/tensor_data.h"
+
+namespace plait::ops {
+namespace {
+
+Tensor as_indices(std::string_view op, const Tensor& indices) {
+  if (!is_integer(indices.dtype())) {
+    fail<TypeError>("{}: indices must be integers, not {}.", op, type_of(indices));
+  }
+  // Huge unsigned indices must stay out of range, not turn negative.
+  const bool may_wrap = indices.dtype() == DType::UInt64;
+  return convert(may_wrap ? minimum(indices, INT64_MAX) : indices, DType::Int64);
+}
+
+}  // namespace
+
+int checked_axis(std::string_view op, const Tensor& x, int64_t axis, int added) {
+  const int rank = x.rank() + added;
+  if (axis < -rank || axis >= rank) {
+    fail("{}: axis {} is out of range for the shape {}.", op, axis, x.shape());
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Ints checked_axes(std::string_view op, const Tensor& x, const Axes& axes, int added) {
+  if (!axes.list()) return Ints::range(0, x.rank() + added);
+  Ints result;
+  for (const int64_t given : *axes.list()) {
+    const int axis = checked_axis(op, x, given, added);
+    if (result.contains(axis)) {
+      fail("{}: the axes {} repeat one of the shape {}.", op, *axes.list(), x.shape());
+    }
+    result.push_back(axis);
+  }
+  return result;
+}
+
+Tensors promoted(std::string_view op, std::span<const Tensor> operands, bool floating) {
+  const auto is_string = [](const Tensor& x) { return x.dtype() == DType::String; };
+  if (std::any_of(operands.begin(), operands.end(), is_string) &&
+      (floating || !std::all_of(operands.begin(), operands.end(), is_string))) {
+    fail<TypeError>("{}: cannot treat strings as numbers.", op);
+  }
+  DType dtype = result_type(operands);
+  if (floating && !is_float(dtype)) dtype = DType::Float32;
+  const bool weak = std::all_of(operands.begin(), operands.end(), is_weak);
+  Tensors result;
+  result.reserve(operands.size());
+  for (const Tensor& x : operands)
+    result.push_back(x.dtype() == dtype ? x : convert(x, dtype, weak));
+  return result;
+}
+
+Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? convert(x, DType::Float32) : x; }
+
+Tensor narrowed(const Tensor& result, DType dtype) {
+  return is_half(dtype) && is_float(result.dtype()) ? convert(result, dtype) : result;
+}
+
+Tensor elementwise(Opcode opcode, std::initializer_list<Tensor> operands) {
+  const OpcodeInfo& op = info(opcode);
+  Tensors inputs = promoted(op.name, operands, op.domain == OpcodeInfo::Domain::Float);
+  const DType dtype = inputs[0].dtype();
+  if (is_half(dtype)) std::transform(inputs.begin(), inputs.end(), inputs.begin(), widened);
+  return narrowed(bind_all(ir::Primitive::Elementwise, inputs, {.opcode = opcode})[0], dtype);
+}
+
+Shape with_ones_at(Shape shape, const Ints& axes) {
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+Tensor gather(const Tensor& table, const Tensor& indices, int axis) {
+  return bind(ir::Primitive::Gather, {table, as_indices("take", indices)}, {.axes = {axis}});
+}
+
+Tensor scatter(const Tensor& table, const Tensor& indices, const Tensor& updates, int axis,
+               Combiner combiner) {
+  const Tensor result = bind(
+      ir::Primitive::Scatter,
+      {widened(table), as_indices("scatter", indices), widened(convert(updates, table.dtype()))},
+      {.combiner = combiner, .axes = {axis}});
+  return narrowed(result, table.dtype());
+}
+
+}  // namespace plait::ops

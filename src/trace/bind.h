@@ -1,0 +1,25 @@
+// The one path that every op takes: it runs a primitive at once or adds it to the trace, and open
+// tapes see it either way.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+
+#include "ir/graph.h"
+#include "plait/tensor.h"
+
+namespace plait {
+
+Tensors bind_all(ir::Primitive primitive, std::span<const Tensor> inputs,
+                 const ir::Attributes& attributes);
+
+/// For the primitives with one output.
+inline Tensor bind(ir::Primitive primitive, std::initializer_list<Tensor> inputs,
+                   const ir::Attributes& attributes = {}) {
+  return std::move(bind_all(primitive, inputs, attributes).front());
+}
+
+/// Binds each node of `graph` in turn, and returns its outputs.
+Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs);
+
+}  // namespace plait

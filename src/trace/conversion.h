@@ -1,0 +1,15 @@
+// Dtype conversion, which variables and signatures need as much as ops do.
+#pragma once
+
+#include "plait/tensor.h"
+
+namespace plait {
+
+/// `x` as `dtype`. A literal converts from its exact value, and throws `OverflowError` if it is an
+/// integer that does not fit. The result is weak only if `weak`.
+Tensor convert(const Tensor& x, DType dtype, bool weak = false);
+
+/// Whether `from` goes to `to` without being asked: not from a float to an integer, nor to bool.
+bool converts_implicitly(DType from, DType to);
+
+}  // namespace plait

@@ -1,0 +1,139 @@
+#include "trace/traced_function.h"
+
+#include <algorithm>
+
+#include "core/counters.h"
+#include "core/fail.h"
+#include "core/variable_state.h"
+#include "runtime/evaluate.h"
+#include "trace/tensor_data.h"
+#include "trace/trace.h"
+
+namespace plait {
+
+TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
+                               const std::vector<Ints>& symbolic_axes,
+                               const FunctionOptions& options) {
+  SizeScope scope;
+  declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
+  trace(body);
+  ++counters().traces;
+  scope.seal();
+  guards_ = scope.guards();
+  graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
+}
+
+void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& arguments,
+                                        const std::vector<Ints>& symbolic_axes,
+                                        bool share_leading_axis) {
+  std::optional<Dim> batch;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    ir::Type type = type_of(arguments[i]);
+    for (const int64_t axis : symbolic_axes[i]) {
+      const int64_t seen = arguments[i].array().sizes()[axis];
+      if (axis == 0 && !batch) {
+        type.shape[0] = *(batch = scope.add_symbol("batch", seen));
+      } else if (axis == 0 && share_leading_axis && scope.seen()(*batch) == seen) {
+        type.shape[0] = *batch;
+      } else {
+        type.shape[axis] = scope.add_symbol(fmt::format("arg{}_dim{}", i, axis), seen);
+      }
+    }
+    parameters_.push_back({std::move(type), is_weak(arguments[i])});
+  }
+}
+
+void TracedFunction::trace(const Body& body) {
+  Trace trace;
+  const ContextScope scope(&trace);
+  ir::Graph& graph = trace.graph();
+  Tensors traced;
+  for (const auto& [type, weak] : parameters_) {
+    traced.push_back(trace.tensor_of(graph.add_input(type), weak));
+  }
+  graph.arguments = static_cast<int>(parameters_.size());
+  Result result = body(traced);
+  note_ = std::move(result.note);
+  for (const Tensor& tensor : result.tensors) {
+    graph.outputs.push_back(trace.value_of(tensor));
+    weak_results_.push_back(is_weak(tensor) && !is_literal(tensor));
+  }
+  for (const Variable& variable : trace.assigned()) {
+    graph.updates.push_back(
+        {static_cast<int>(graph.outputs.size()), graph.arguments + trace.load(variable)});
+    graph.outputs.push_back(trace.value_of(trace.current_value(variable)));
+  }
+  variables_ = trace.loaded();
+  graph_ = std::move(graph);
+}
+
+bool TracedFunction::bind_sizes(const Tensors& arguments, Bindings& sizes) const {
+  if (arguments.size() != parameters_.size()) return false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Ints& given = arguments[i].array().sizes();
+    const Shape& shape = parameters_[i].type.shape;
+    if (given.size() != std::ssize(shape)) return false;
+    for (int axis = 0; axis < given.size(); ++axis) {
+      if (const auto symbol = as_symbol(shape[axis]); symbol && !sizes.find(*symbol)) {
+        sizes.set(*symbol, given[axis]);
+      } else if (sizes(shape[axis]) != given[axis]) {
+        return false;
+      }
+    }
+  }
+  return std::all_of(guards_.begin(), guards_.end(),
+                     [&](const Guard& guard) { return sizes(guard.condition); });
+}
+
+Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {
+  std::vector<Array> inputs = std::move(arguments);
+  std::vector<bool> writable(inputs.size());
+  inputs.reserve(graph_.inputs.size());
+  for (const Variable& variable : variables_) {
+    auto [value, exclusive] = variable.state()->load_for_update();
+    inputs.push_back(std::move(value));
+    writable.push_back(exclusive);
+  }
+  std::vector<Array> outputs = runtime::interpret(graph_, sizes, inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Array& output = outputs[i];
+    if (output.is_borrowed()) output = runtime::copy_as(output, output.dtype());
+    if (i >= weak_results_.size()) output = runtime::contiguous(output);
+  }
+  for (const ir::Graph::Update& update : graph_.updates) {
+    variables_[update.input - graph_.arguments].state()->store(std::move(outputs[update.output]));
+  }
+  Tensors results;
+  results.reserve(weak_results_.size());
+  for (size_t i = 0; i < weak_results_.size(); ++i) {
+    const Tensor result(std::move(outputs[i]));
+    results.push_back(weak_results_[i] ? detached(result, true) : result);
+  }
+  return results;
+}
+
+std::vector<TensorSpec> infer_specs(const Function::Body& body,
+                                    const std::vector<TensorSpec>& specs) {
+  // Free sizes share one value, so that an op which needs two of them equal finds them so. It is a
+  // prime that few fixed sizes equal.
+  constexpr int64_t kStandIn = 83;
+  SizeScope sizes;
+  Trace trace;
+  const ContextScope scope(&trace);
+  Tensors arguments;
+  for (const TensorSpec& spec : specs) {
+    Shape shape;
+    for (const auto& size : spec.shape) {
+      shape.push_back(size ? Dim(*size) : sizes.add_symbol("None", kStandIn));
+    }
+    arguments.push_back(trace.tensor_of(trace.graph().add_input({spec.dtype, std::move(shape)})));
+  }
+  std::vector<TensorSpec> results;
+  for (const Tensor& tensor : body(arguments)) {
+    TensorSpec& spec = results.emplace_back(TensorSpec{{}, tensor.dtype()});
+    for (const Dim& size : tensor.shape()) spec.shape.push_back(size.constant());
+  }
+  return results;
+}
+
+}  // namespace plait

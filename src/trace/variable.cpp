@@ -1,0 +1,83 @@
+#include "plait/variable.h"
+
+#include "core/variable_state.h"
+#include "ir/rules.h"
+#include "runtime/evaluate.h"
+#include "trace/bind.h"
+#include "trace/conversion.h"
+#include "trace/tensor_data.h"
+#include "trace/trace.h"
+
+namespace plait {
+namespace {
+
+Array storable(const Array& array) {
+  return array.is_borrowed() ? runtime::copy_as(array, array.dtype()) : runtime::contiguous(array);
+}
+
+Array initial_array(const Tensor& initial) {
+  if (!initial.is_concrete()) {
+    fail<TypeError>("Variable: the initial {} is traced. Make the variable outside the function.",
+                    type_of(initial));
+  }
+  return storable(initial.array());
+}
+
+Tensor in_dtype_of(const Variable& variable, std::string_view op, const Tensor& value) {
+  if (!converts_implicitly(value.dtype(), variable.dtype())) {
+    fail<TypeError>("{}: cannot put {} into a variable of {}.", op, type_of(value),
+                    variable.dtype());
+  }
+  return convert(value, variable.dtype());
+}
+
+void update(const Variable& variable, std::string_view op, Opcode opcode, const Tensor& change) {
+  const DType wide = is_half(variable.dtype()) ? DType::Float32 : variable.dtype();
+  const Shape shape = variable.shape();
+  if (!ir::decide_equal(ir::broadcast_shapes(op, shape, change.shape()), shape)) {
+    fail("{}: cannot change a variable of shape {} by {}.", op, shape, change.shape());
+  }
+  const Tensor step = convert(in_dtype_of(variable, op, change), wide);
+  variable.assign(bind(ir::Primitive::Elementwise, {convert(variable.value(), wide), step},
+                       {.opcode = opcode}));
+}
+
+}  // namespace
+
+Variable::Variable(const Tensor& initial, bool trainable, std::string name)
+    : state_(std::make_shared<VariableState>(initial_array(initial), trainable, std::move(name))) {}
+
+DType Variable::dtype() const { return state_->layout().dtype; }
+Shape Variable::shape() const { return to_shape(state_->layout().sizes); }
+const std::string& Variable::name() const { return state_->name(); }
+bool Variable::trainable() const { return state_->trainable(); }
+void Variable::set_trainable(bool trainable) const { state_->set_trainable(trainable); }
+
+Tensor Variable::value() const { return context().read(*this); }
+
+void Variable::assign(const Tensor& value) const {
+  if (!ir::decide_equal(value.shape(), shape())) {
+    fail("assign: cannot put {} into a variable of shape {}.", value.shape(), shape());
+  }
+  const Tensor converted = in_dtype_of(*this, "assign", value);
+  if (Trace* trace = context().trace) {
+    // A branch is differentiated from its graph, which must then show that the flow ends here.
+    const Tensor ended = bind(ir::Primitive::StopGradient, {converted});
+    trace->assign(*this, identical(ended.shape(), shape())
+                             ? ended
+                             : bind(ir::Primitive::Reshape, {ended}, {.shape = shape()}));
+  } else {
+    if (!converted.is_concrete()) fail_on_escaped(converted);
+    state_->store(storable(converted.array()));
+  }
+}
+
+void Variable::assign_add(const Tensor& change) const {
+  update(*this, "assign_add", Opcode::Add, change);
+}
+
+void Variable::assign_sub(const Tensor& change) const {
+  update(*this, "assign_sub", Opcode::Subtract, change);
+}
+
+}  // namespace plait
