@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/rules.h"
 #include "ops/support.h"
 #include "trace/bind.h"
 
@@ -78,6 +79,19 @@ Tensor concatenate(const Tensors& parts, int axis) {
   const ir::Attributes along{.axes = {ops::checked_axis("concatenate", parts[0], axis)}};
   if (parts.size() == 1) return parts[0];
   return bind_all(Primitive::Concatenate, ops::promoted("concatenate", parts), along)[0];
+}
+
+Tensor stack(const Tensors& parts, int axis) {
+  if (parts.empty()) fail("stack: needs at least one tensor.");
+  axis = ops::checked_axis("stack", parts[0], axis, 1);
+  Tensors expanded;
+  for (const Tensor& part : ops::promoted("stack", parts)) {
+    if (!ir::decide_equal(part.shape(), parts[0].shape())) {
+      fail("stack: the shapes {} and {} differ.", parts[0].shape(), part.shape());
+    }
+    expanded.push_back(expand_dims(part, axis));
+  }
+  return concatenate(expanded, axis);
 }
 
 }  // namespace plait

@@ -20,5 +20,7 @@ Tensor flip(const Tensor& x, const Axes& axes = {});
 Tensor slice(const Tensor& x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
 
 Tensor concatenate(const Tensors& parts, int axis = 0);
+/// Joins tensors of one shape along a new axis.
+Tensor stack(const Tensors& parts, int axis = 0);
 
 }  // namespace plait

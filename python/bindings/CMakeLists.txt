@@ -1,0 +1,9 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_core NB_DOMAIN plait NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_core PRIVATE plait_internal)
+install(TARGETS _core LIBRARY DESTINATION plait)

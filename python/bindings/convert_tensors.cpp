@@ -1,0 +1,223 @@
+// The conversions of numbers, arrays and nested lists to tensors.
+#include <algorithm>
+#include <utility>
+
+#include "convert.h"
+#include "core/fail.h"
+#include "numpy.h"
+#include "plait/ops/creation.h"
+#include "plait/ops/shape.h"
+#include "runtime/evaluate.h"
+#include "trace/conversion.h"
+#include "trace/tensor_data.h"
+
+namespace plait::python {
+namespace {
+
+bool is_list(nb::handle value) {
+  return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyRange_Check(value.ptr());
+}
+
+bool is_text(nb::handle value) {
+  return PyUnicode_Check(value.ptr()) || PyBytes_Check(value.ptr());
+}
+
+/// NumPy's float64 derives from float, but has a dtype of its own.
+bool is_python_float(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || (PyFloat_Check(value.ptr()) && !is_numpy(value));
+}
+
+bool is_foreign_array(nb::handle value) {
+  return is_numpy(value) || nb::hasattr(value.type(), "__array__");
+}
+
+Tensor integer_literal(std::string_view op, nb::handle number) {
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+  if (overflow == 0) return value;
+  const uint64_t large = PyLong_AsUnsignedLongLong(number.ptr());
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  fail<OverflowError>("{}: an integer operand exceeds 64 bits.", op);
+}
+
+/// A size has the dtype that the same number has outside a trace.
+Tensor size_as_number(const Dim& size) {
+  const bool small = decide(size <= INT32_MAX) && decide(size >= INT32_MIN);
+  return convert(from_size(size), small ? DType::Int32 : DType::Int64, true);
+}
+
+Array owned(std::string_view op, const Array& array, std::optional<DType> wanted) {
+  const DType dtype = wanted.value_or(array.dtype());
+  if ((dtype == DType::String) != (array.dtype() == DType::String)) {
+    fail<TypeError>("{}: cannot convert {} to {}.", op, array.dtype(), dtype);
+  }
+  return array.is_borrowed() || dtype != array.dtype() ? runtime::copy_as(array, dtype) : array;
+}
+
+/// The leaves of nested lists, and what kinds they are of.
+struct Leaves {
+  Leaves(std::string_view op, nb::handle value) : op(op) { add(value, 0); }
+
+  void add(nb::handle value, int depth) {
+    if (!is_list(value)) return add_leaf(value, depth);
+    const auto length = static_cast<int64_t>(nb::len(value));
+    if (depth == sizes.size() && values.empty()) {
+      if (depth == kMaxRank) fail("{}: a tensor has at most {} axes.", op, kMaxRank);
+      sizes.push_back(length);
+      values.reserve(Layout::contiguous(DType::Int64, sizes).count());
+    }
+    ragged |= depth >= sizes.size() || sizes[depth] != length;
+    if (depth == kMaxRank) return;
+    for (const nb::handle item : value) add(item, depth + 1);
+  }
+
+  void add_leaf(nb::handle value, int depth) {
+    ragged |= depth != sizes.size();
+    values.push_back(nb::borrow(value));
+    ++(PyBool_Check(value.ptr())   ? bools
+       : PyLong_Check(value.ptr()) ? integers
+       : is_python_float(value)    ? floats
+       : is_text(value)            ? texts
+       : is_numpy(value)           ? arrays
+                                   : others);
+  }
+
+  std::string_view op;
+  Ints sizes;
+  std::vector<nb::object> values;
+  bool ragged = false;
+  size_t bools = 0, integers = 0, floats = 0, texts = 0, arrays = 0, others = 0;
+};
+
+Array float_array(const Leaves& leaves, DType dtype) {
+  const Array exact = Array::empty(DType::Float64, leaves.sizes);
+  double* next = exact.data_as<double>();
+  for (const nb::object& number : leaves.values) {
+    *next = PyFloat_AsDouble(number.ptr());
+    if (*next++ == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  }
+  return owned(leaves.op, exact, dtype);
+}
+
+Array integer_array(const Leaves& leaves, std::optional<DType> dtype) {
+  const auto [least, most] = std::minmax_element(leaves.values.begin(), leaves.values.end());
+  const Tensor low = integer_literal(leaves.op, *least);
+  const Tensor high = integer_literal(leaves.op, *most);
+  const bool huge = high.dtype() == DType::UInt64;
+  if (!dtype) dtype = huge ? DType::UInt64 : promote_types(low.dtype(), high.dtype());
+  if (huge && is_integer(*dtype) && dtype != DType::UInt64) {
+    fail<OverflowError>("{}: {} does not fit in {}.", leaves.op, nb::str(*most).c_str(), *dtype);
+  }
+  // These throw if a number does not fit.
+  convert(low, *dtype);
+  convert(high, *dtype);
+  const Array exact = Array::empty(huge ? DType::UInt64 : DType::Int64, leaves.sizes);
+  std::transform(leaves.values.begin(), leaves.values.end(), exact.data_as<uint64_t>(),
+                 [](nb::handle number) { return PyLong_AsUnsignedLongLongMask(number.ptr()); });
+  return owned(leaves.op, exact, dtype);
+}
+
+Array plain_array(const Leaves& leaves, std::optional<DType> dtype) {
+  const std::string_view op = leaves.op;
+  if (leaves.ragged) fail("{}: the nested lists differ in length, so they form no array.", op);
+  if (leaves.texts > 0 || dtype == DType::String) {
+    std::vector<std::string> strings;
+    for (const nb::object& text : leaves.values) {
+      if (!is_text(text)) fail<TypeError>("{}: cannot treat numbers as strings.", op);
+      strings.push_back(to_bytes(op, text));
+    }
+    return owned(op, Array::from_strings(leaves.sizes, std::move(strings)), dtype);
+  }
+  if (leaves.floats > 0 || leaves.values.empty() || (dtype && is_float(*dtype))) {
+    return float_array(leaves, dtype.value_or(DType::Float32));
+  }
+  return integer_array(leaves, leaves.integers > 0 ? dtype : dtype.value_or(DType::Bool));
+}
+
+/// Nested lists, or a lone number or string. Without a `dtype`, floats are weak.
+Tensor from_lists(std::string_view op, nb::handle value, std::optional<DType> dtype) {
+  const Leaves leaves(op, value);
+  if (leaves.arrays + leaves.others == 0) {
+    const Tensor result(plain_array(leaves, dtype));
+    return !dtype && is_float(result.dtype()) ? detached(result, true) : result;
+  }
+  if (leaves.arrays == leaves.values.size() && !leaves.ragged) {
+    return from_user_array(owned(op, view_numpy(op, value), dtype));
+  }
+  Tensors rows;
+  for (const nb::handle item : value) {
+    const Tensor row = dtype                       ? asarray(op, item, dtype)
+                       : nb::isinstance<Dim>(item) ? size_as_number(to_dim(op, item))
+                                                   : to_tensor(op, item);
+    rows.push_back(row);
+  }
+  return stack(rows);
+}
+
+/// A tensor, a variable, or an object that stands for one.
+std::optional<Tensor> as_own_tensor(std::string_view op, nb::handle value) {
+  if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
+  if (nb::isinstance<Variable>(value)) return nb::cast<const Variable&>(value).value();
+  if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) || is_numpy(value) ||
+      !nb::hasattr(value.type(), "__plait_tensor__")) {
+    return std::nullopt;
+  }
+  const nb::object result = value.attr("__plait_tensor__")();
+  if (!nb::isinstance<Tensor>(result) && !nb::isinstance<Variable>(result)) {
+    fail_on_type(op, "a Tensor from __plait_tensor__", result);
+  }
+  return as_own_tensor(op, result);
+}
+
+}  // namespace
+
+bool is_tensor_like(nb::handle value) {
+  return nb::isinstance<Tensor>(value) || PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
+         nb::isinstance<Dim>(value) || is_list(value) || is_foreign_array(value) ||
+         nb::hasattr(value.type(), "__plait_tensor__") || PyComplex_Check(value.ptr());
+}
+
+Tensor to_tensor(std::string_view op, nb::handle value) {
+  if (auto tensor = as_own_tensor(op, value)) return *std::move(tensor);
+  if (is_python_float(value)) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
+  if (PyLong_Check(value.ptr())) return integer_literal(op, value);
+  if (nb::isinstance<Dim>(value)) return from_size(to_dim(op, value));
+  if (is_list(value) || is_text(value)) return from_lists(op, value, {});
+  if (!is_foreign_array(value)) fail_on_type(op, "a tensor, an array or a real number", value);
+  return from_user_array(owned(op, view_numpy(op, value), {}));
+}
+
+Tensor to_tensor_beside(std::string_view op, nb::handle value, const Tensor& other) {
+  if (!is_list(value) || other.dtype() != DType::Float64) return to_tensor(op, value);
+  const Tensor result = to_tensor(op, value);
+  return is_weak(result) ? convert(asarray(op, value, DType::Float64), DType::Float64, true)
+                         : result;
+}
+
+Tensor asarray(std::string_view op, nb::handle value, std::optional<DType> dtype) {
+  const auto strong = [&](const Tensor& x) { return convert(x, dtype.value_or(x.dtype())); };
+  if (const auto tensor = as_own_tensor(op, value)) return strong(*tensor);
+  if (!dtype && nb::isinstance<Dim>(value)) return strong(size_as_number(to_dim(op, value)));
+  if (is_list(value) || PyLong_Check(value.ptr())) return strong(from_lists(op, value, dtype));
+  if (is_foreign_array(value)) return Tensor(owned(op, view_numpy(op, value), dtype));
+  return strong(to_tensor(op, value));
+}
+
+Tensors to_tensors(std::string_view op, nb::handle values) {
+  if (!is_sequence(values)) fail_on_type(op, "a sequence of tensors", values);
+  Tensors tensors;
+  for (const nb::handle value : values) tensors.push_back(to_tensor(op, value));
+  return tensors;
+}
+
+std::optional<Variable> as_variable(nb::handle value) {
+  if (nb::isinstance<Variable>(value)) return nb::cast<Variable>(value);
+  if (!nb::hasattr(value.type(), "__plait_variable__")) return std::nullopt;
+  const nb::object result = value.attr("__plait_variable__")();
+  if (!nb::isinstance<Variable>(result)) fail_on_type("__plait_variable__", "a Variable", result);
+  return nb::cast<Variable>(result);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,141 @@
+// Binds the elementwise ops and the operators.
+#include "plait/ops/elementwise.h"
+
+#include "bindings.h"
+#include "numpy.h"
+#include "plait/ops/linalg.h"
+
+namespace plait::python {
+namespace {
+
+struct Unary {
+  const char* name;
+  Tensor (*function)(const Tensor&);
+  /// Python's name for its operator, if it has one.
+  const char* method = nullptr;
+};
+
+struct Binary {
+  const char* name;
+  Tensor (*function)(const Tensor&, const Tensor&);
+  const char* method = nullptr;
+  const char* reflected = nullptr;
+
+  Tensor operator()(nb::handle a, nb::handle b) const {
+    if (PyList_Check(a.ptr()) || PyTuple_Check(a.ptr())) {
+      const Tensor right = to_tensor(name, b);
+      return function(to_tensor_beside(name, a, right), right);
+    }
+    const Tensor left = to_tensor(name, a);
+    return function(left, to_tensor_beside(name, b, left));
+  }
+};
+
+constexpr Unary kUnary[] = {
+    {"negative", negative, "__neg__"},
+    {"positive", [](const Tensor& x) { return x; }, "__pos__"},
+    {"abs", abs, "__abs__"},
+    {"absolute", abs},
+    {"invert", invert, "__invert__"},
+    {"sign", sign},
+    {"floor", floor},
+    {"ceil", ceil},
+    {"rint", rint},
+    {"square", square},
+    {"sqrt", sqrt},
+    {"rsqrt", rsqrt},
+    {"exp", exp},
+    {"expm1", expm1},
+    {"log", log},
+    {"log1p", log1p},
+    {"sin", sin},
+    {"cos", cos},
+    {"tan", tan},
+    {"arcsin", arcsin},
+    {"arccos", arccos},
+    {"sinh", sinh},
+    {"cosh", cosh},
+    {"tanh", tanh},
+    {"arcsinh", arcsinh},
+    {"arccosh", arccosh},
+    {"arctanh", arctanh},
+    {"erf", erf},
+    {"erfinv", erfinv},
+};
+
+constexpr Binary kBinary[] = {
+    {"add", add, "__add__", "__radd__"},
+    {"subtract", subtract, "__sub__", "__rsub__"},
+    {"multiply", multiply, "__mul__", "__rmul__"},
+    {"divide", divide, "__truediv__", "__rtruediv__"},
+    {"true_divide", divide},
+    {"floor_divide", floor_divide, "__floordiv__", "__rfloordiv__"},
+    {"remainder", remainder, "__mod__", "__rmod__"},
+    {"mod", remainder},
+    {"power", power, "__pow__", "__rpow__"},
+    {"matmul", matmul, "__matmul__", "__rmatmul__"},
+    {"bitwise_and", bitwise_and, "__and__", "__rand__"},
+    {"bitwise_or", bitwise_or, "__or__", "__ror__"},
+    {"bitwise_xor", bitwise_xor, "__xor__", "__rxor__"},
+    {"left_shift", left_shift, "__lshift__", "__rlshift__"},
+    {"right_shift", right_shift, "__rshift__", "__rrshift__"},
+    {"equal", equal, "__eq__"},
+    {"not_equal", not_equal, "__ne__"},
+    {"less", less, "__lt__"},
+    {"less_equal", less_equal, "__le__"},
+    {"greater", greater, "__gt__"},
+    {"greater_equal", greater_equal, "__ge__"},
+    {"minimum", minimum},
+    {"maximum", maximum},
+    {"arctan2", arctan2},
+};
+
+void def_operator(OperandClass& operand, const Binary& op, bool reflected) {
+  const char* method = reflected ? op.reflected : op.method;
+  const auto apply = [&op, reflected](nb::handle self, Raw<Tensor> other) {
+    // Text is taken too, or a tensor of strings would silently differ from each of its elements.
+    const bool is_text = PyUnicode_Check(other.value.ptr()) || PyBytes_Check(other.value.ptr());
+    if (!is_tensor_like(other.value) &&
+        !(is_text && to_dtype(op.name, self.attr("dtype")) == DType::String)) {
+      return not_implemented();
+    }
+    return nb::cast(reflected ? op(other.value, self) : op(self, other.value));
+  };
+  const std::string signature =
+      fmt::format("def {}(self, other: plait._typing.TensorLike, /) -> Tensor", method);
+  operand.def(method, apply, nb::sig(signature.c_str()));
+}
+
+}  // namespace
+
+void bind_elementwise(Namespace& names) {
+  nb::module_& module = names.module;
+  for (const Unary& op : kUnary) {
+    def(module, op.name, op.function, "x"_a);
+    if (op.method != nullptr) names.operand.def(op.method, converting(op.name, op.function));
+  }
+  for (const Binary& op : kBinary) {
+    module.def(
+        op.name, [&op](Raw<Tensor> a, Raw<Tensor> b) { return op(a.value, b.value); }, "x1"_a,
+        "x2"_a);
+    if (op.method != nullptr) def_operator(names.operand, op, false);
+    if (op.reflected != nullptr) def_operator(names.operand, op, true);
+  }
+  names.def_with_method(
+      "astype", [](Raw<Tensor> x, DType dtype) { return asarray("astype", x.value, dtype); }, "x"_a,
+      "dtype"_a);
+  def(module, "where", where, "condition"_a, "x"_a, "y"_a);
+  module.def(
+      "result_type",
+      [](const nb::args& operands) {
+        Tensors tensors;
+        for (const nb::handle x : operands) {
+          tensors.push_back(is_tensor_like(x) ? to_tensor("result_type", x)
+                                              : astype(0, to_dtype("result_type", x)));
+        }
+        return to_python(result_type(tensors));
+      },
+      nb::sig("def result_type(*operands: typing.Any) -> numpy.dtype[typing.Any]"));
+}
+
+}  // namespace plait::python

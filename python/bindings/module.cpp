@@ -1,0 +1,28 @@
+// The extension `plait._core`.
+#include "bindings.h"
+#include "numpy.h"
+
+NB_MODULE(_core, module) {
+  using namespace plait::python;
+  // Python does not free everything at exit, and a model left in a global is no fault of its user.
+  nb::set_leak_warnings(false);
+  numpy();
+
+  bind_system(module);
+  bind_dim(module);
+  Namespace names{module, OperandClass(module, "Operand", "What Tensor and Variable share.")};
+  bind_tensor(names);
+  bind_dlpack(names);
+  bind_variable(names);
+  bind_function(module);
+  bind_autodiff(module);
+
+  bind_creation(names);
+  bind_elementwise(names);
+  bind_shape(names);
+  bind_reduction(names);
+  bind_indexing(names);
+  bind_linalg(names);
+  bind_nn(module.def_submodule("nn", "The functions that neural networks are made of."));
+  bind_random(module.def_submodule("random", "Counter-based random numbers."));
+}

@@ -1,0 +1,143 @@
+// Binds Tensor, and the ways to read a tensor or a variable from Python.
+#include "bindings.h"
+#include "numpy.h"
+#include "plait/ops/elementwise.h"
+#include "plait/ops/shape.h"
+#include "trace/tensor_data.h"
+
+namespace plait::python {
+namespace {
+
+/// Unlike a read, this leaves no mark on a trace or a tape.
+ir::Type type_of_operand(nb::handle self) {
+  if (!nb::isinstance<Variable>(self)) return type_of(to_tensor("shape", self));
+  const auto& variable = nb::cast<const Variable&>(self);
+  return {variable.dtype(), variable.shape()};
+}
+
+nb::object item(std::string_view op, const Tensor& x) {
+  const Array& array = x.array();
+  if (array.layout().count() != 1) {
+    fail("{}: needs exactly one element, not the shape {}.", op, x.shape());
+  }
+  switch (x.dtype()) {
+    case DType::Bool: return nb::bool_(x.item<bool>());
+    case DType::UInt64: return nb::int_(x.item<uint64_t>());
+    case DType::String: return to_numpy(array).attr("item")();
+    default: break;
+  }
+  if (is_float(x.dtype())) return nb::float_(x.item<double>());
+  return nb::int_(x.item<int64_t>());
+}
+
+nb::int_ as_index(const Tensor& x) {
+  if (!is_integer(x.dtype()) || x.rank() != 0) {
+    fail<TypeError>("only an integer scalar is an index, not {}.", to_string(type_of(x)));
+  }
+  return nb::int_(item("index", x));
+}
+
+int64_t length(nb::handle self) {
+  const Shape shape = type_of_operand(self).shape;
+  if (shape.empty()) fail<TypeError>("len: a scalar has no length.");
+  return specialize(shape[0]);
+}
+
+nb::object as_numpy_array(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
+  if (copy == false) fail("a tensor is immutable, so NumPy can only have a copy of it.");
+  return numpy().asarray(to_numpy(x.array()), dtype);
+}
+
+nb::str format(nb::handle self, const std::string& specification) {
+  if (specification.empty()) return nb::str(self);
+  const Tensor x = to_tensor("format", self);
+  const nb::object value = x.rank() == 0 ? item("format", x) : to_numpy(x.array());
+  return nb::str(value.attr("__format__")(specification.c_str()));
+}
+
+nb::str describe(const Tensor& x) {
+  if (!x.is_concrete()) {
+    return nb::str("Tensor(traced, shape={}, dtype={})")
+        .format(to_python(x.shape()), std::string(name_of(x.dtype())).c_str());
+  }
+  const nb::object text = nb::module_::import_("numpy").attr("array2string")(
+      to_numpy(x.array()), "separator"_a = ", ", "prefix"_a = "Tensor(");
+  return nb::str("Tensor({}, dtype={})").format(text, std::string(name_of(x.dtype())).c_str());
+}
+
+nb::any any(nb::object value) { return nb::steal<nb::any>(value.release()); }
+
+void bind_reads(OperandClass& operand) {
+  operand.attr("__array_priority__") = kArrayPriority;
+  operand
+      .def_prop_ro(
+          "dtype", [](nb::handle self) { return to_python(type_of_operand(self).dtype); },
+          nb::sig("def dtype(self) -> numpy.dtype[typing.Any]"))
+      .def_prop_ro(
+          "shape", [](nb::handle self) { return to_python(type_of_operand(self).shape); },
+          nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
+          "Integers, and in a traced function a Dim for each size that may vary.")
+      .def_prop_ro("ndim", [](nb::handle self) { return type_of_operand(self).rank(); })
+      .def_prop_ro("size", [](nb::handle self) {
+        return any(to_python(product(type_of_operand(self).shape)));
+      });
+  operand.def("__len__", length);
+  def(
+      operand, "numpy", [](const Tensor& x) { return to_numpy(x.array()); },
+      nb::sig("def numpy(self) -> numpy.typing.NDArray[typing.Any]"), "A copy of the elements.");
+  def(operand, "__array__", as_numpy_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+      nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
+              "numpy.typing.NDArray[typing.Any]"));
+  def(operand, "item", [](const Tensor& x) { return any(item("item", x)); });
+  def(operand, "tolist", [](const Tensor& x) { return any(to_numpy(x.array()).attr("tolist")()); });
+  def(operand, "__bool__", [](const Tensor& x) { return nb::bool_(item("bool", x)); });
+  def(operand, "__float__", [](const Tensor& x) { return nb::float_(item("float", x)); });
+  def(operand, "__int__", [](const Tensor& x) { return nb::int_(item("int", x)); });
+  def(operand, "__index__", as_index);
+  def(operand, "__format__", format);
+}
+
+nb::object as_tensor_object(nb::handle value, std::optional<DType> dtype) {
+  Tensor result = asarray("asarray", value, dtype);
+  // The same object keeps the attributes that were set on it.
+  const bool same =
+      nb::isinstance<Tensor>(value) && &nb::cast<const Tensor&>(value).data() == &result.data();
+  return same ? nb::borrow(value) : nb::cast(std::move(result));
+}
+
+}  // namespace
+
+void bind_tensor(Namespace& names) {
+  bind_reads(names.operand);
+  nb::class_<Tensor> tensor(names.module, "Tensor", names.operand, nb::dynamic_attr(),
+                            nb::is_weak_referenceable(), nb::is_final(),
+                            "An immutable array. Make one with `plait.asarray`.");
+  tensor.def_prop_ro("_is_weak", is_weak)
+      .def_prop_ro("_is_concrete", &Tensor::is_concrete)
+      .def("__repr__", describe)
+      .def("__str__",
+           [](const Tensor& x) {
+             return x.is_concrete() ? nb::str(to_numpy(x.array())) : describe(x);
+           })
+      .def("__copy__", [](const Tensor& x) { return x; })
+      .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return x; })
+      .def("__getstate__",
+           [](const Tensor& x) { return nb::make_tuple(to_numpy(x.array()), is_weak(x)); })
+      .def("__setstate__", [](Tensor* self, const nb::tuple& state) {
+        new (self) Tensor(detached(to_tensor("pickle", state[0]), to_flag("pickle", state[1])));
+      });
+
+  def(names.module, "asarray", as_tensor_object, "value"_a, "dtype"_a = nb::none(),
+      nb::sig("def asarray(value: plait._typing.TensorLike, "
+              "dtype: plait._typing.DTypeLike | None = None) -> Tensor"),
+      "A tensor with the elements of `value`. Arrays keep their dtype, and Python's floats and\n"
+      "integers become float32 and int32 (or int64 if they need it).");
+  def(
+      names.module, "as_operand", [](const Tensor& x) { return x; }, "value"_a,
+      "`value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.");
+  def(
+      names.module, "as_dtype", [](DType dtype) { return to_python(dtype); }, "dtype"_a,
+      nb::sig("def as_dtype(dtype: plait._typing.DTypeLike) -> numpy.dtype[typing.Any]"));
+}
+
+}  // namespace plait::python

@@ -1,0 +1,69 @@
+// Binds Variable.
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "core/variable_state.h"
+#include "numpy.h"
+#include "trace/trace.h"
+
+namespace plait::python {
+namespace {
+
+void construct(Variable* self, Raw<Tensor> initial, Raw<bool> trainable, Raw<std::string> name,
+               Raw<DType> dtype) {
+  constexpr std::string_view kOp = "Variable";
+  // Outside the trace, so that converting a large concrete value gives a concrete one.
+  const bool traced = nb::isinstance<Tensor>(initial.value) &&
+                      !nb::cast<const Tensor&>(initial.value).is_concrete();
+  const ContextScope scope(traced ? context().trace : nullptr);
+  new (self) Variable(
+      asarray(kOp, initial.value, Parameter<std::optional<DType>>::convert(kOp, dtype.value)),
+      to_flag(kOp, trainable.value), name.value.is_none() ? "" : to_text(kOp, name.value));
+}
+
+void def_assignment(nb::class_<Variable>& variable, const char* name,
+                    void (Variable::*assign)(const Tensor&) const) {
+  variable.def(
+      name,
+      [name, assign](const Variable& self, Raw<Tensor> value) -> const Variable& {
+        const bool exact = self.dtype() == DType::Float64;
+        (self.*assign)(exact ? asarray(name, value.value, DType::Float64)
+                             : to_tensor(name, value.value));
+        return self;
+      },
+      "value"_a, nb::rv_policy::none);
+}
+
+nb::str describe(const Variable& self) {
+  return nb::str("Variable({!r}, shape={}, dtype={}, value={})")
+      .format(self.name(), to_python(self.shape()), std::string(name_of(self.dtype())),
+              to_numpy(self.state()->load()));
+}
+
+}  // namespace
+
+void bind_variable(Namespace& names) {
+  nb::class_<Variable> variable(names.module, "Variable", names.operand, nb::dynamic_attr(),
+                                nb::is_weak_referenceable(),
+                                "A tensor of fixed shape and dtype whose value can be replaced.");
+  variable
+      .def("__init__", construct, "initial_value"_a, "trainable"_a = true, "name"_a = nb::none(),
+           "dtype"_a = nb::none())
+      .def_prop_ro("name", &Variable::name)
+      .def_prop_rw("trainable", &Variable::trainable, &Variable::set_trainable)
+      .def("value", &Variable::value, "The value now, which later assignments leave alone.")
+      .def("__repr__", describe)
+      .def("__getstate__",
+           [](const Variable& self) {
+             return nb::make_tuple(to_numpy(self.value().array()), self.trainable(), self.name());
+           })
+      .def("__setstate__", [](Variable* self, const nb::tuple& state) {
+        new (self) Variable(to_tensor("pickle", state[0]), to_flag("pickle", state[1]),
+                            to_text("pickle", state[2]));
+      });
+  def_assignment(variable, "assign", &Variable::assign);
+  def_assignment(variable, "assign_add", &Variable::assign_add);
+  def_assignment(variable, "assign_sub", &Variable::assign_sub);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,29 @@
+"""Writes the type stubs of `plait._core`. Run it after changing the bindings and rebuilding."""
+
+import re
+from pathlib import Path
+
+from nanobind.stubgen import StubGen
+
+from plait import _core
+
+DIRECTORY = Path(__file__).resolve().parents[1] / "plait" / "_core"
+HEADER = "# Written by python/bindings/write_stubs.py.\n"
+# Every parameter lets None through, so that its error can name the op. Few accept it.
+NEEDLESS_NONE = re.compile(r" \| None(?=,|\)| = (?!None))")
+
+
+def stubs() -> dict[Path, str]:
+    """The text that each stub file should have."""
+    texts = {}
+    for name, module in [("__init__", _core), ("nn", _core.nn), ("random", _core.random)]:
+        generator = StubGen(module, include_private=True, quiet=True)
+        generator.put(module)
+        texts[DIRECTORY / f"{name}.pyi"] = HEADER + NEEDLESS_NONE.sub("", generator.get())
+    return texts
+
+
+if __name__ == "__main__":
+    DIRECTORY.mkdir(exist_ok=True)
+    for path, text in stubs().items():
+        path.write_text(text)

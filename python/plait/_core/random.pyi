@@ -1,0 +1,2 @@
+# Written by python/bindings/write_stubs.py.
+"""Counter-based random numbers."""
