@@ -27,6 +27,8 @@ void* allocate(int64_t bytes) {
   return data;
 }
 
+thread_local Block kept_workspace;
+
 }  // namespace
 
 Block::Block(int64_t bytes) : bytes_(bytes) {
@@ -48,5 +50,18 @@ Block::~Block() {
   std::free(data_);
   counters().live_bytes -= bytes_;
 }
+
+Workspace::Workspace(int64_t bytes) : block_(std::move(kept_workspace)) {
+  if (block_.bytes() >= std::max(bytes, kAlignment)) return;
+  block_ = Block();
+  block_ = Block(std::max(bytes, kAlignment));
+}
+
+Workspace::~Workspace() {
+  constexpr int64_t kMostKept = int64_t{64} << 20;
+  if (block_.bytes() <= kMostKept) kept_workspace = std::move(block_);
+}
+
+void Workspace::release() { kept_workspace = Block(); }
 
 }  // namespace plait

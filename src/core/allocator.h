@@ -36,4 +36,22 @@ class Block {
   int64_t bytes_ = 0;
 };
 
+/// Temporary memory for one call. A thread keeps its last block, unless that is large, so a steady
+/// step allocates nothing and finds its pages mapped.
+class Workspace {
+ public:
+  explicit Workspace(int64_t bytes);
+  ~Workspace();
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  std::byte* data() const { return block_.data(); }
+
+  /// Frees the block that this thread keeps.
+  static void release();
+
+ private:
+  Block block_;
+};
+
 }  // namespace plait

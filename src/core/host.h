@@ -1,6 +1,7 @@
 // What the language that embeds plait can do for it.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 namespace plait {
@@ -16,6 +17,16 @@ struct Host {
 inline Host& host() {
   static Host instance;
   return instance;
+}
+
+/// Calls `check_interrupt` if this thread has not for a while, since that may take a lock.
+inline void poll_interrupt() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point next;
+  if (const auto now = Clock::now(); now >= next) {
+    next = now + std::chrono::milliseconds(50);
+    host().check_interrupt();
+  }
 }
 
 }  // namespace plait

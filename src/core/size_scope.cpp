@@ -93,6 +93,10 @@ void SizeScope::learn(const Condition& condition) {
   } else {
     facts_.push_back(condition);
     narrow(condition);
+    const auto& terms = condition.expression.polynomial()->terms;
+    if (condition.relation == Relation::NonZero && terms.size() == 1) {
+      for (const auto& atom : terms[0].factors) narrow(detail::from_terms({{1, {atom}}}) != 0);
+    }
   }
 }
 

@@ -54,8 +54,11 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
 /// Packing cuts a (K, N) matrix into panels of this many columns: (panels, K, width).
 int64_t panel_width(DType dtype);
 Kernel prepare_pack(const Layout& b);
-/// (M, K) times a packed (K, N), on one thread.
-Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue);
+/// (M, K) times a packed (K, N).
+Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers);
+
+/// Roughly how long one core takes to multiply (m, k) by (k, n).
+double matmul_nanoseconds(int64_t m, int64_t k, int64_t n);
 
 /// Tiles whose row count is a multiple of this keep the matrix kernel's registers full.
 inline constexpr int64_t kMatmulRowStep = 24;

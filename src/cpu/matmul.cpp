@@ -155,10 +155,8 @@ template <class T>
 Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers) {
   const BlockedProduct<T> product(a, b);
   const int64_t width = active_table().product<T>().panel_width;
-  // A core does some 50 multiply-adds a nanosecond, but streams only about 4 elements.
-  const double nanoseconds = static_cast<double>(batch.count() * b.rows) *
-                             static_cast<double>(round_up(b.columns, 16)) *
-                             (static_cast<double>(a.rows) / 50 + 0.25);
+  const double nanoseconds =
+      static_cast<double>(batch.count()) * matmul_nanoseconds(a.rows, b.rows, b.columns);
   const int parts = parts_for(nanoseconds, workers);
   const bool by_batch = batch.count() >= parts;
   // Each part packs only its own columns, so splitting them repeats no work.
@@ -271,8 +269,10 @@ Kernel prepare_pack(const Layout& b) {
   });
 }
 
-Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue) {
-  return dispatch_real(a.dtype, [=, left = Matrix::last_axes(a)]<class T>() {
+Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers) {
+  const Matrix left = Matrix::last_axes(a);
+  const int parts = parts_for(matmul_nanoseconds(left.rows, left.columns, n), workers);
+  return dispatch_real(a.dtype, [=]<class T>() {
     return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
       ProductArgs<T> whole = point_at<T>(operands, epilogue);
       whole.k = left.columns;
@@ -281,13 +281,22 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue) {
       whole.b_row = loops.panel_width;
       whole.b_panel = loops.panel_width * whole.k;
       whole.c_row = n;
-      for_each_block({0, whole.k}, kDepth, 1, [&](Range depth) {
-        ProductArgs<T> args = block_of(whole, {0, left.rows}, {0, n}, depth);
-        args.b += depth.begin * args.b_row;
-        loops.multiply(args);
+      run_parts(parts, [&](int part) {
+        const Range columns = parts == 1 ? Range{0, n} : share(n, part, parts, loops.panel_width);
+        for_each_block({0, whole.k}, kDepth, 1, [&](Range depth) {
+          ProductArgs<T> args = block_of(whole, {0, left.rows}, columns, depth);
+          args.b += columns.begin * whole.k + depth.begin * args.b_row;
+          loops.multiply(args);
+        });
       });
     }};
   });
+}
+
+double matmul_nanoseconds(int64_t m, int64_t k, int64_t n) {
+  // A core does some 50 multiply-adds a nanosecond, but streams only about 4 elements.
+  return static_cast<double>(k) * static_cast<double>(round_up(n, 16)) *
+         (static_cast<double>(m) / 50 + 0.25);
 }
 
 }  // namespace plait::cpu

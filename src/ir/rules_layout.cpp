@@ -49,6 +49,7 @@ Types infer_reshape(InputTypes in, const Attributes& with) {
 /// Two axes with as many elements before them are cut alike, if one is a multiple of the other.
 Links link_reshape(InputTypes in, const Type& out, const Attributes& /*with*/) {
   Links links;
+  if (!identical(product(in[0].shape), product(out.shape))) return links;
   Dim before_in = 1;
   for (int i = 0; i < in[0].rank(); before_in = before_in * in[0].shape[i++]) {
     Dim before_out = 1;

@@ -56,8 +56,7 @@ std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes,
       Array& result = arrays[node.outputs[0]];
       result =
           evaluate(node.primitive, node.attributes, sizes, operands, graph.type(node.outputs[0]));
-      constexpr int64_t kSlowNode = int64_t{1} << 22;
-      if (result.layout().count() > kSlowNode) host().check_interrupt();
+      poll_interrupt();
     }
     for (const ir::Value input : node.inputs) {
       if (--uses[input] == 0) arrays[input] = {};

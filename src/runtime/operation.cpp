@@ -136,7 +136,7 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case Matmul: return cpu::prepare_matmul(inputs[0], inputs[1], attributes.epilogue, workers);
     case Pack: return cpu::prepare_pack(inputs[0]);
     case PackedMatmul:
-      return cpu::prepare_packed_matmul(inputs[0], out.sizes[1], attributes.epilogue);
+      return cpu::prepare_packed_matmul(inputs[0], out.sizes[1], attributes.epilogue, workers);
     default: fail<InternalError>("{} has no kernel.", name_of(primitive));
   }
 }

@@ -1,0 +1,61 @@
+#include "runtime/executable.h"
+
+#include "core/allocator.h"
+#include "plait/system.h"
+#include "runtime/evaluate.h"
+#include "runtime/instantiate.h"
+
+namespace plait::runtime {
+
+std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindings& sizes) const {
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& instance : instances_) {
+      if (instance->sizes == sizes) return instance;
+    }
+  }
+  const auto layouts = [&](const std::vector<ir::Value>& values) {
+    std::vector<Layout> result;
+    result.reserve(values.size());
+    for (const ir::Value value : values) {
+      result.push_back(
+          Layout::contiguous(graph().type(value).dtype, sizes(graph().type(value).shape)));
+    }
+    return result;
+  };
+  auto instance = std::make_shared<Instance>(Instance{sizes, layouts(graph().outputs)});
+  instance->kernel = instantiate(
+      program_, {sizes, layouts(graph().inputs), instance->outputs, thread_count(), true});
+
+  // Enough for the full and the last batch of training and of validation.
+  constexpr size_t kMostInstances = 4;
+  const std::lock_guard lock(mutex_);
+  if (instances_.size() == kMostInstances) instances_.pop_back();
+  instances_.insert(instances_.begin(), instance);
+  return instance;
+}
+
+std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
+                                   const std::vector<bool>& writable) const {
+  const auto instance = instance_for(sizes);
+  std::vector<Array> outputs(instance->outputs.size());
+  for (const auto& [output, input] : graph().updates) {
+    if (writable[input]) outputs[output] = inputs[input];
+  }
+  std::vector<std::byte*> operands;
+  operands.reserve(inputs.size() + outputs.size());
+  for (Array& input : inputs) {
+    if (!input.layout().is_contiguous()) input = contiguous(input);
+    operands.push_back(input.data());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Layout& layout = instance->outputs[i];
+    if (!outputs[i].has_value()) outputs[i] = Array::empty(layout.dtype, layout.sizes);
+    operands.push_back(outputs[i].data());
+  }
+  const Workspace arena(instance->kernel.scratch_bytes);
+  instance->kernel.run(operands.data(), arena.data());
+  return outputs;
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,40 @@
+// A program with its kernels for the sizes it last ran at.
+#pragma once
+
+#include <mutex>
+#include <span>
+
+#include "core/polynomial.h"
+#include "cpu/kernels.h"
+#include "runtime/program.h"
+
+namespace plait::runtime {
+
+/// Safe to run from several threads at once.
+class Executable {
+ public:
+  explicit Executable(Program program) : program_(std::move(program)) {}
+
+  const ir::Graph& graph() const { return program_.graph; }
+
+  /// An update is written over its input if that is `writable`, and otherwise to a new array.
+  /// If it throws, no input has changed.
+  std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
+                         const std::vector<bool>& writable) const;
+
+ private:
+  struct Instance {
+    Bindings sizes;
+    std::vector<Layout> outputs;
+    cpu::Kernel kernel;
+  };
+
+  std::shared_ptr<const Instance> instance_for(const Bindings& sizes) const;
+
+  const Program program_;
+  mutable std::mutex mutex_;
+  /// The newest first.
+  mutable std::vector<std::shared_ptr<const Instance>> instances_;
+};
+
+}  // namespace plait::runtime

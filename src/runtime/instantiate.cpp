@@ -1,0 +1,184 @@
+#include "runtime/instantiate.h"
+
+#include <algorithm>
+
+#include "core/allocator.h"
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "core/host.h"
+#include "runtime/operation.h"
+
+namespace plait::runtime {
+namespace {
+
+using ir::Primitive;
+
+/// An offset from one of the kernel's operands or from its arena, or a constant's own address.
+struct Address {
+  static constexpr int kArena = -1;
+  int operand = kArena;
+  int64_t offset = 0;
+  std::byte* constant = nullptr;
+};
+
+struct Step {
+  cpu::Kernel kernel;
+  std::vector<Address> operands;
+  bool polls = false;
+};
+
+/// The arena holds the buffers, then the operand list of the step that is running, then its
+/// scratch.
+struct Sequence {
+  std::vector<Step> steps;
+  int64_t list_offset = 0;
+  int64_t scratch_offset = 0;
+
+  void operator()(cpu::Operands operands, std::byte* arena) const {
+    auto** list = reinterpret_cast<std::byte**>(arena + list_offset);
+    for (const Step& step : steps) {
+      std::byte** next = list;
+      for (const auto& [operand, offset, constant] : step.operands) {
+        std::byte* base = constant != nullptr ? constant : operand < 0 ? arena : operands[operand];
+        *next++ = base + offset;
+      }
+      step.kernel.run(list, arena + scratch_offset);
+      if (step.polls) poll_interrupt();
+    }
+  }
+};
+
+cpu::Kernel instantiate_cond(std::span<const Program> branches, Setting setting) {
+  setting.inputs = setting.inputs.subspan(1);
+  cpu::Kernel if_true = instantiate(branches[0], setting);
+  cpu::Kernel if_false = instantiate(branches[1], setting);
+  const int64_t scratch_bytes = std::max(if_true.scratch_bytes, if_false.scratch_bytes);
+  return {[if_true = std::move(if_true), if_false = std::move(if_false)](cpu::Operands operands,
+                                                                         std::byte* scratch) {
+            (*operands[0] != std::byte{0} ? if_true : if_false).run(operands + 1, scratch);
+          },
+          scratch_bytes};
+}
+
+/// A variable that a branch leaves alone is copied onto itself, which needs no doing.
+cpu::Kernel skipping_self_copy(cpu::Kernel copy) {
+  return {[run = std::move(copy.run)](cpu::Operands operands, std::byte* scratch) {
+    if (operands[0] != operands[1]) run(operands, scratch);
+  }};
+}
+
+class Instantiation {
+ public:
+  Instantiation(const Program& program, const Setting& setting)
+      : program_(program),
+        graph_(program.graph),
+        setting_(setting),
+        layouts_(graph_.values.size()),
+        addresses_(graph_.values.size()) {
+    for (const Dim& bytes : program.buffers) {
+      offsets_.push_back(arena_bytes_);
+      arena_bytes_ = checked_add(arena_bytes_, checked_add(setting.sizes(bytes), kAlignment - 1)) /
+                     kAlignment * kAlignment;
+    }
+    for (int i = 0; i < std::ssize(graph_.inputs); ++i) {
+      layouts_[graph_.inputs[i]] = setting.inputs[i];
+      addresses_[graph_.inputs[i]] = {i};
+    }
+  }
+
+  cpu::Kernel finish() && {
+    for (int i = 0; i < std::ssize(graph_.nodes); ++i) add(graph_.nodes[i], i);
+    int64_t list_bytes = 0;
+    int64_t scratch_bytes = 0;
+    for (const Step& step : steps_) {
+      list_bytes =
+          std::max<int64_t>(list_bytes, std::ssize(step.operands) * int64_t{sizeof(void*)});
+      scratch_bytes = std::max(scratch_bytes, step.kernel.scratch_bytes);
+    }
+    const int64_t scratch_offset = checked_add(arena_bytes_, round_up(list_bytes, kAlignment));
+    return {Sequence{std::move(steps_), arena_bytes_, scratch_offset},
+            checked_add(scratch_offset, round_up(scratch_bytes, kAlignment))};
+  }
+
+ private:
+  void add(const ir::Node& node, int index) {
+    if (node.primitive == Primitive::Constant) {
+      layouts_[node.outputs[0]] = node.attributes.constant->layout();
+      addresses_[node.outputs[0]].constant = node.attributes.constant->data();
+    } else if (ir::is_view(node.primitive)) {
+      add_view(node);
+    } else {
+      add_step(node, index);
+    }
+  }
+
+  void add_view(const ir::Node& node) {
+    const Layout& in = layouts_[node.inputs[0]];
+    const auto view = view_of(node.primitive, node.attributes, setting_.sizes, in);
+    if (!view) fail<InternalError>("a reshape of {} was planned as a view.", in.sizes);
+    layouts_[node.outputs[0]] = view->layout;
+    addresses_[node.outputs[0]] = addresses_[node.inputs[0]];
+    addresses_[node.outputs[0]].offset += view->offset * size_of(in.dtype);
+  }
+
+  void place(ir::Value value) {
+    const auto [kind, index] = program_.places[value];
+    const ir::Type& type = graph_.type(value);
+    layouts_[value] = Layout::contiguous(type.dtype, setting_.sizes(type.shape));
+    if (kind == Place::Kind::Buffer) {
+      addresses_[value].offset = offsets_[index];
+    } else {
+      addresses_[value].operand = static_cast<int>(graph_.inputs.size()) + index;
+      if (graph_.outputs[index] == value) layouts_[value] = setting_.outputs[index];
+    }
+  }
+
+  void add_step(const ir::Node& node, int index) {
+    Step& step = steps_.emplace_back();
+    std::vector<Layout> operands;
+    operands.reserve(node.inputs.size() + node.outputs.size());
+    for (const ir::Value output : node.outputs) place(output);
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const ir::Value value : *values) {
+        operands.push_back(layouts_[value]);
+        step.operands.push_back(addresses_[value]);
+      }
+    }
+    const auto inputs = std::span(operands).first(node.inputs.size());
+    const auto outputs = std::span(operands).last(node.outputs.size());
+    const bool interruptible = setting_.interruptible && index < program_.commit;
+    const std::vector<Program>& nested = program_.nested[index];
+    if (!nested.empty()) {
+      const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible};
+      step.kernel = node.primitive == Primitive::Cond
+                        ? instantiate_cond(nested, inner)
+                        : instantiate_loop(*node.attributes.tiling, nested[0], inner);
+      return;
+    }
+    step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
+                                 outputs[0], setting_.workers);
+    if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
+        inputs[0].strides == outputs[0].strides) {
+      step.kernel = skipping_self_copy(std::move(step.kernel));
+    }
+    // Reading the clock is only worth it after a step that may have taken a while.
+    step.polls = interruptible && outputs[0].count() >= 1 << 14;
+  }
+
+  const Program& program_;
+  const ir::Graph& graph_;
+  const Setting& setting_;
+  std::vector<Layout> layouts_;
+  std::vector<Address> addresses_;
+  std::vector<int64_t> offsets_;
+  int64_t arena_bytes_ = 0;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+cpu::Kernel instantiate(const Program& program, const Setting& setting) {
+  return Instantiation(program, setting).finish();
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,28 @@
+// Turns a program, at concrete sizes, into one kernel. Programs nest because kernels do.
+#pragma once
+
+#include <span>
+
+#include "core/polynomial.h"
+#include "cpu/kernels.h"
+#include "runtime/program.h"
+
+namespace plait::runtime {
+
+/// The circumstances that a program or a node runs in.
+struct Setting {
+  Bindings sizes;
+  std::span<const Layout> inputs;
+  /// Contiguous, except where a copy writes them.
+  std::span<const Layout> outputs;
+  int workers = 1;
+  bool interruptible = false;
+};
+
+/// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
+/// It refers to the program's constants, so the program must outlive it.
+cpu::Kernel instantiate(const Program& program, const Setting& setting);
+
+cpu::Kernel instantiate_loop(const ir::Tiling& tiling, const Program& body, const Setting& setting);
+
+}  // namespace plait::runtime

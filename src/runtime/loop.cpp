@@ -1,0 +1,169 @@
+// Runs a tiled loop. Each worker takes a fixed run of tiles and keeps totals of its own, which are
+// combined in the workers' order, so the result does not depend on timing.
+#include <algorithm>
+#include <atomic>
+
+#include "core/allocator.h"
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "core/host.h"
+#include "core/machine.h"
+#include "core/thread_pool.h"
+#include "runtime/instantiate.h"
+#include "runtime/schedule.h"
+
+namespace plait::runtime {
+namespace {
+
+/// An output that the tiles are combined into.
+struct Total {
+  /// Among the loop's operands.
+  int operand = 0;
+  Combiner combiner{};
+  Layout layout;
+  cpu::Kernel combine;
+  /// In a worker's scratch: its total, and where the body leaves a tile's share of it. A product
+  /// adds its share to the total itself, and has no such place.
+  int64_t total_offset = 0;
+  std::optional<int64_t> share_offset;
+
+  void add(std::byte* total, std::byte* more) const {
+    combine.run(std::array{total, more, total}.data(), nullptr);
+  }
+};
+
+class Loop {
+ public:
+  Loop(const ir::Tiling& tiling, const Program& body, const Setting& setting)
+      : extent_(setting.sizes(tiling.extent)), interruptible_(setting.interruptible) {
+    schedule_ = choose_schedule(extent_, estimate_cost(tiling, body, setting.sizes),
+                                setting.workers, cache_bytes());
+    if (tiling.forced_rows > 0) schedule_ = {tiling.forced_rows, setting.workers};
+    schedule_.rows = std::min(schedule_.rows, std::max<int64_t>(extent_, 1));
+
+    const size_t operands = setting.inputs.size() + setting.outputs.size();
+    reserve(static_cast<int64_t>((operands + 1) * sizeof(void*)));
+    for (size_t i = 0; i < setting.inputs.size(); ++i) {
+      steps_.push_back(step_of(setting.inputs[i], tiling.input_axes[i]));
+    }
+    for (size_t i = 0; i < setting.outputs.size(); ++i) {
+      if (tiling.outputs[i].axis == ir::kNoAxis) {
+        const ir::Node* producer = body.graph.producer(body.graph.outputs[i]);
+        add_total(tiling.outputs[i].combiner, setting.outputs[i],
+                  producer->attributes.epilogue.accumulate);
+      }
+      steps_.push_back(step_of(setting.outputs[i], tiling.outputs[i].axis));
+    }
+    if (extent_ > 0) full_ = instantiate_body(tiling, body, setting, schedule_.rows);
+    if (const int64_t rest = extent_ % schedule_.rows; rest > 0) {
+      last_ = instantiate_body(tiling, body, setting, rest);
+    }
+    arena_offset_ = reserve(std::max(full_.scratch_bytes, last_.scratch_bytes));
+  }
+
+  int64_t scratch_bytes() const { return checked_multiply(part_bytes_, schedule_.parts); }
+
+  void operator()(cpu::Operands operands, std::byte* scratch) const {
+    std::atomic<bool> failed = false;
+    run_parts(schedule_.parts, [&](int part) {
+      try {
+        run_part(operands, scratch + part * part_bytes_, part, failed);
+      } catch (...) {
+        failed = true;
+        throw;
+      }
+    });
+    for (int part = 1; part < schedule_.parts; ++part) {
+      for (const Total& total : totals_) {
+        total.add(operands[total.operand], scratch + part * part_bytes_ + total.total_offset);
+      }
+    }
+  }
+
+ private:
+  int64_t reserve(int64_t bytes) {
+    return std::exchange(part_bytes_, checked_add(part_bytes_, round_up(bytes, kAlignment)));
+  }
+
+  /// The bytes by which an operand moves for each row of the loop.
+  int64_t step_of(const Layout& layout, int axis) const {
+    if (axis == ir::kNoAxis || extent_ == 0 || layout.sizes.contains(0)) return 0;
+    return layout.sizes[axis] / extent_ * layout.strides[axis] * size_of(layout.dtype);
+  }
+
+  void add_total(Combiner combiner, const Layout& layout, bool accumulates) {
+    Total& total = totals_.emplace_back(Total{static_cast<int>(steps_.size()), combiner, layout});
+    total.combine =
+        cpu::prepare_elementwise(opcode_of(combiner), std::array{layout, layout}, layout, 1);
+    if (schedule_.parts > 1) total.total_offset = reserve(layout.bytes());
+    if (!accumulates) total.share_offset = reserve(layout.bytes());
+  }
+
+  cpu::Kernel instantiate_body(const ir::Tiling& tiling, const Program& body,
+                               const Setting& setting, int64_t rows) const {
+    const auto cut = [&](Layout layout, int axis) {
+      if (axis != ir::kNoAxis) layout.sizes[axis] = layout.sizes[axis] / extent_ * rows;
+      return layout;
+    };
+    std::vector<Layout> inputs = {Layout{DType::Int64}};
+    std::vector<Layout> outputs;
+    for (size_t i = 0; i < setting.inputs.size(); ++i) {
+      inputs.push_back(cut(setting.inputs[i], tiling.input_axes[i]));
+    }
+    for (size_t i = 0; i < setting.outputs.size(); ++i) {
+      outputs.push_back(cut(setting.outputs[i], tiling.outputs[i].axis));
+    }
+    // Workers that the loop has no rows for can still share the kernels of its body.
+    Setting inner{setting.sizes, inputs, outputs, schedule_.parts == 1 ? setting.workers : 1};
+    inner.sizes.set(*as_symbol(tiling.rows), rows);
+    return instantiate(body, inner);
+  }
+
+  void run_part(cpu::Operands operands, std::byte* own, int part,
+                const std::atomic<bool>& failed) const {
+    const auto total_of = [&](const Total& total) {
+      return part == 0 ? operands[total.operand] : own + total.total_offset;
+    };
+    int64_t start = 0;
+    auto** list = reinterpret_cast<std::byte**>(own);
+    list[0] = reinterpret_cast<std::byte*>(&start);
+    std::copy_n(operands, steps_.size(), list + 1);
+    for (const Total& total : totals_) {
+      cpu::fill_identity(total.combiner, total.layout.dtype, total_of(total), total.layout.count());
+      list[1 + total.operand] = total.share_offset ? own + *total.share_offset : total_of(total);
+    }
+    const Range rows = share(extent_, part, schedule_.parts, schedule_.rows);
+    for (start = rows.begin; start < rows.end && !failed; start += schedule_.rows) {
+      if (interruptible_ && part == 0 && start > 0) poll_interrupt();
+      for (size_t i = 0; i < steps_.size(); ++i) {
+        if (steps_[i] != 0) list[1 + i] = operands[i] + start * steps_[i];
+      }
+      (rows.end - start < schedule_.rows ? last_ : full_).run(list, own + arena_offset_);
+      for (const Total& total : totals_) {
+        if (total.share_offset) total.add(total_of(total), own + *total.share_offset);
+      }
+    }
+  }
+
+  int64_t extent_;
+  bool interruptible_;
+  Schedule schedule_;
+  std::vector<int64_t> steps_;
+  std::vector<Total> totals_;
+  cpu::Kernel full_;
+  cpu::Kernel last_;
+  /// A worker's scratch holds the body's operand list, the totals, then the body's arena.
+  int64_t arena_offset_ = 0;
+  int64_t part_bytes_ = 0;
+};
+
+}  // namespace
+
+cpu::Kernel instantiate_loop(const ir::Tiling& tiling, const Program& body,
+                             const Setting& setting) {
+  Loop loop(tiling, body, setting);
+  const int64_t scratch_bytes = loop.scratch_bytes();
+  return {std::move(loop), scratch_bytes};
+}
+
+}  // namespace plait::runtime

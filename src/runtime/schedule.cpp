@@ -1,0 +1,100 @@
+#include "runtime/schedule.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/thread_pool.h"
+#include "cpu/kernels.h"
+
+namespace plait::runtime {
+namespace {
+
+using ir::Primitive;
+
+constexpr double kNanosecondsPerElement = 0.15;
+
+bool is_product(const ir::Node& node) {
+  return node.primitive == Primitive::Matmul || node.primitive == Primitive::PackedMatmul;
+}
+
+/// The bytes that a tile touches and the time it takes.
+std::pair<double, double> measure(const Program& body, const Bindings& sizes) {
+  const ir::Graph& graph = body.graph;
+  const auto count = [&](ir::Value value) { return product(sizes(graph.type(value).shape)); };
+  double bytes = 0;
+  for (const Dim& buffer : body.buffers) bytes += static_cast<double>(sizes(buffer));
+  for (const auto* values : {&graph.inputs, &graph.outputs}) {
+    for (const ir::Value value : *values) {
+      bytes += static_cast<double>(count(value) * size_of(graph.type(value).dtype));
+    }
+  }
+  double nanoseconds = 0;
+  for (const ir::Node& node : graph.nodes) {
+    if (ir::is_view(node.primitive) || node.inputs.empty()) continue;
+    if (is_product(node)) {
+      const int64_t k = sizes(graph.type(node.inputs[0]).shape.back());
+      const int64_t n = sizes(graph.type(node.outputs[0]).shape.back());
+      nanoseconds +=
+          cpu::matmul_nanoseconds(count(node.outputs[0]) / std::max<int64_t>(n, 1), k, n);
+    } else {
+      const int64_t elements = std::max(count(node.inputs[0]), count(node.outputs[0]));
+      nanoseconds += kNanosecondsPerElement * static_cast<double>(elements);
+    }
+  }
+  return {bytes, nanoseconds};
+}
+
+}  // namespace
+
+LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes) {
+  // What does not grow with the tile, such as weights, cancels in the difference.
+  constexpr int64_t kProbe = 64;
+  const SymbolId rows = *as_symbol(tiling.rows);
+  sizes.set(rows, 1 + kProbe);
+  const auto [more_bytes, more_time] = measure(body, sizes);
+  sizes.set(rows, 1);
+  const auto [bytes, time] = measure(body, sizes);
+  LoopCost cost{(more_bytes - bytes) / kProbe, (more_time - time) / kProbe};
+  for (const ir::Node& node : body.graph.nodes) {
+    if (!is_product(node)) continue;
+    const Shape& a = body.graph.type(node.inputs[0]).shape;
+    for (const Dim& size : {a[a.size() - 2], a.back()}) {
+      if (!mentions(size, rows)) continue;
+      const int64_t each = std::max<int64_t>(sizes(size), 1);
+      cost.product_rows = cost.product_rows == 0 ? each : std::min(cost.product_rows, each);
+    }
+  }
+  for (size_t i = 0; i < tiling.outputs.size(); ++i) {
+    if (tiling.outputs[i].axis != ir::kNoAxis) continue;
+    cost.total_bytes += static_cast<double>(sizes(body.graph.type(body.graph.outputs[i]).bytes()));
+  }
+  return cost;
+}
+
+Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes) {
+  // Products leave most of the cache to the weights and their gradients. Other loops do so little
+  // with each byte that they gain from staying near the first level.
+  const int64_t budget = cost.product_rows > 0 ? cache_bytes / 4 : int64_t{96} << 10;
+  auto rows = static_cast<int64_t>(static_cast<double>(budget) / std::max(cost.bytes_per_row, 1.0));
+  // Each weight that a product loads should serve many rows, even if the tile outgrows the cache.
+  if (cost.product_rows > 0)
+    rows = std::max(rows, divide_up(2 * cpu::kMatmulRowStep, cost.product_rows));
+  rows = std::max<int64_t>(rows, 1);
+
+  const double time = cost.nanoseconds_per_row * static_cast<double>(extent);
+  // A worker must do more than it costs to clear and combine its totals.
+  const double worth_totals = time / std::max(cost.total_bytes * kNanosecondsPerElement, 1.0);
+  const auto most = static_cast<int>(
+      std::clamp<double>(std::min(worth_totals, static_cast<double>(extent)), 1, workers));
+  const int parts = parts_for(time, most);
+
+  // Equal tiles, as many for each worker, cut where the kernels have no tail.
+  const int64_t tiles = parts * std::max<int64_t>(divide_up(extent, parts * rows), 1);
+  rows = std::max<int64_t>(divide_up(extent, tiles), 1);
+  const bool has_slack = tiles >= int64_t{8} * parts;
+  const int64_t step = cost.product_rows > 0 ? (has_slack ? cpu::kMatmulRowStep : 2) : 16;
+  if (rows >= (has_slack ? step : 8 * step)) rows = round_up(rows, step);
+  return {rows, static_cast<int>(std::clamp<int64_t>(divide_up(extent, rows), 1, parts))};
+}
+
+}  // namespace plait::runtime

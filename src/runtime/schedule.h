@@ -1,0 +1,29 @@
+// How long a loop's tiles are and how many workers share them. It depends on sizes and on the
+// machine, never on a timing, so the same call always gives the same bits.
+#pragma once
+
+#include "core/polynomial.h"
+#include "runtime/program.h"
+
+namespace plait::runtime {
+
+/// What a loop's body needs for each row of the tiled axis, and for each worker.
+struct LoopCost {
+  double bytes_per_row = 0;
+  double nanoseconds_per_row = 0;
+  /// The fewest matrix rows that a product gets from one row of the loop; 0 without products.
+  int64_t product_rows = 0;
+  /// The totals that each worker clears, and that are combined after the loop.
+  double total_bytes = 0;
+};
+
+LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes);
+
+struct Schedule {
+  int64_t rows = 1;
+  int parts = 1;
+};
+
+Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes);
+
+}  // namespace plait::runtime
