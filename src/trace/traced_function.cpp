@@ -2,14 +2,31 @@
 
 #include <algorithm>
 
+#include "compile/compile.h"
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/variable_state.h"
 #include "runtime/evaluate.h"
+#include "runtime/executable.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
 namespace plait {
+namespace {
+
+std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
+                                std::span<const Array> inputs) {
+  std::vector<Array> outputs = runtime::interpret(graph, sizes, inputs);
+  for (Array& output : outputs) {
+    if (output.is_borrowed()) output = runtime::copy_as(output, output.dtype());
+  }
+  for (const ir::Graph::Update& update : graph.updates) {
+    outputs[update.output] = runtime::contiguous(outputs[update.output]);
+  }
+  return outputs;
+}
+
+}  // namespace
 
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
@@ -21,6 +38,12 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
+  if (options.jit_compile) {
+    executable_ = std::make_shared<const runtime::Executable>(
+        compile::compile(std::move(graph_), options.compile));
+    graph_ = executable_->graph();
+    ++counters().compiles;
+  }
 }
 
 void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& arguments,
@@ -94,12 +117,8 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     inputs.push_back(std::move(value));
     writable.push_back(exclusive);
   }
-  std::vector<Array> outputs = runtime::interpret(graph_, sizes, inputs);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    Array& output = outputs[i];
-    if (output.is_borrowed()) output = runtime::copy_as(output, output.dtype());
-    if (i >= weak_results_.size()) output = runtime::contiguous(output);
-  }
+  std::vector<Array> outputs =
+      executable_ ? executable_->run(sizes, inputs, writable) : run_op_by_op(graph_, sizes, inputs);
   for (const ir::Graph::Update& update : graph_.updates) {
     variables_[update.input - graph_.arguments].state()->store(std::move(outputs[update.output]));
   }

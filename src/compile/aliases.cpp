@@ -1,0 +1,45 @@
+#include "compile/aliases.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace plait::compile {
+
+using ir::Primitive;
+
+Aliases::Aliases(const ir::Graph& graph)
+    : graph_(graph),
+      roots_(graph.values.size()),
+      all_of_root_(graph.values.size(), true),
+      computed_(graph.values.size()),
+      last_reads_(graph.values.size(), -1) {
+  std::iota(roots_.begin(), roots_.end(), 0);
+  const auto count = static_cast<int>(graph.nodes.size());
+  for (int i = 0; i < count; ++i) {
+    const ir::Node& node = graph.nodes[i];
+    if (ir::is_view(node.primitive)) {
+      const bool keeps_order =
+          node.primitive == Primitive::Reshape || node.primitive == Primitive::StopGradient;
+      roots_[node.outputs[0]] = roots_[node.inputs[0]];
+      all_of_root_[node.outputs[0]] = keeps_order && all_of_root_[node.inputs[0]];
+      continue;
+    }
+    for (const ir::Value input : node.inputs) last_reads_[root(input)] = i;
+    for (const ir::Value output : node.outputs)
+      computed_[output] = node.primitive != Primitive::Constant;
+  }
+  for (const ir::Value output : graph.outputs) last_reads_[root(output)] = count;
+}
+
+bool Aliases::can_overwrite(const ir::Node& node, ir::Value memory) const {
+  if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert)
+    return false;
+  const ir::Type& out = graph_.type(node.outputs[0]);
+  return std::all_of(node.inputs.begin(), node.inputs.end(), [&](ir::Value input) {
+    const ir::Type& in = graph_.type(input);
+    return root(input) != root(memory) ||
+           (is_all_of_root(input) && in.dtype == out.dtype && identical(in.shape, out.shape));
+  });
+}
+
+}  // namespace plait::compile

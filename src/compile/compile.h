@@ -1,0 +1,12 @@
+// From a traced graph to a program.
+#pragma once
+
+#include "plait/function.h"
+#include "runtime/program.h"
+
+namespace plait::compile {
+
+/// Must run within the `SizeScope` of the graph's symbols, if it has any.
+runtime::Program compile(ir::Graph graph, const CompileOptions& options);
+
+}  // namespace plait::compile

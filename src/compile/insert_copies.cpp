@@ -1,0 +1,194 @@
+// Makes every copy that a program needs a node of its graph: before a reshape that strides cannot
+// express, into an output that no kernel writes, and into a variable whose old value is still read.
+#include <algorithm>
+#include <set>
+
+#include "compile/aliases.h"
+#include "compile/passes.h"
+#include "compile/rewriter.h"
+
+namespace plait::compile {
+namespace {
+
+using ir::kNoAxis;
+using ir::Primitive;
+using ir::Value;
+
+/// What a graph may assume of the memory that it is given.
+struct Boundary {
+  std::vector<bool> contiguous_inputs;
+  /// Outputs that are windows of larger arrays, which only a copy can write.
+  std::set<size_t> strided_outputs;
+};
+
+Value copy_of(ir::Graph& graph, Value value) {
+  return graph.add(Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
+}
+
+/// Whether a run can end at `node`, by an error or an interrupt.
+bool may_stop(const ir::Node& node) {
+  if (node.primitive == Primitive::Gather || node.primitive == Primitive::Scatter) return true;
+  if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
+  return std::any_of(node.attributes.graphs.begin(), node.attributes.graphs.end(),
+                     [](const auto& graph) {
+                       return std::any_of(graph->nodes.begin(), graph->nodes.end(), may_stop);
+                     });
+}
+
+/// Records, by value, whether it is contiguous at every size.
+ir::Graph copy_before_views(const ir::Graph& old, const Boundary& boundary,
+                            std::vector<bool>& contiguous) {
+  Rewriter rewriter(old);
+  ir::Graph& graph = rewriter.graph();
+  contiguous = boundary.contiguous_inputs;
+  const auto make_contiguous = [&](Value& value) {
+    if (contiguous[value]) return;
+    value = copy_of(graph, value);
+    contiguous.push_back(true);
+  };
+  for (const ir::Node& node : old.nodes) {
+    std::vector<Value> inputs = rewriter[node.inputs];
+    const ir::Attributes& with = node.attributes;
+    if (node.primitive == Primitive::Reshape &&
+        !same_but_for_ones(old.type(node.inputs[0]).shape, with.shape)) {
+      make_contiguous(inputs[0]);
+    } else if (with.epilogue != Epilogue{}) {
+      std::for_each(inputs.begin() + 2, inputs.end(), make_contiguous);
+    }
+    bool result = !ir::is_view(node.primitive);
+    if (node.primitive == Primitive::Constant) result = with.constant->layout().is_contiguous();
+    if (node.primitive == Primitive::Reshape || node.primitive == Primitive::StopGradient) {
+      result = contiguous[inputs[0]];
+    }
+    rewriter.copy(node, std::move(inputs), with);
+    contiguous.resize(graph.values.size(), result);
+  }
+  return std::move(rewriter).finish();
+}
+
+class OutputPlacer {
+ public:
+  OutputPlacer(ir::Graph& graph, bool in_place)
+      : graph_(graph), aliases_(graph), in_place_(in_place) {
+    for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+      const ir::Node& node = graph.nodes[i];
+      const bool may_refuse =
+          node.is(Opcode::Power) && !is_float(graph.type(node.outputs[0]).dtype);
+      if (may_refuse || may_stop(node)) last_stop_ = i;
+    }
+  }
+
+  /// Returns, by node, the updates that the graphs in it must allow.
+  std::vector<std::vector<ir::Graph::Update>> run(const std::set<size_t>& strided) && {
+    nested_updates_.resize(graph_.nodes.size());
+    std::vector<Value> replaced(graph_.outputs.size(), ir::kNoValue);
+    for (const auto& [output, input] : graph_.updates) replaced[output] = graph_.inputs[input];
+    std::vector<size_t> copied;
+    std::set<Value> taken;
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const Value value = graph_.outputs[i];
+      const bool direct = !strided.contains(i) && aliases_.is_computed(value) &&
+                          aliases_.is_all_of_root(value) && !taken.contains(aliases_.root(value)) &&
+                          (replaced[i] == ir::kNoValue || claim(aliases_.root(value), replaced[i]));
+      if (direct) {
+        taken.insert(aliases_.root(value));
+      } else {
+        copied.push_back(i);
+      }
+    }
+    // All that reads an old value comes before the first copy over one.
+    const std::set<Value> overwritten(replaced.begin(), replaced.end());
+    for (const size_t i : copied) {
+      Value& output = graph_.outputs[i];
+      if (replaced[i] == ir::kNoValue ||
+          (output != replaced[i] && overwritten.contains(aliases_.root(output)))) {
+        output = copy_of(graph_, output);
+      }
+    }
+    for (const size_t i : copied) {
+      if (replaced[i] != ir::kNoValue) graph_.outputs[i] = copy_of(graph_, graph_.outputs[i]);
+    }
+    return std::move(nested_updates_);
+  }
+
+ private:
+  /// Whether the kernel that computes `result` can write it over the input `old`. Nothing is
+  /// overwritten while the run may still stop, so that a step changes all its variables or none.
+  bool claim(Value result, Value old) {
+    const int index = graph_.values[result].node;
+    if (!in_place_ || index <= last_stop_ || aliases_.last_read(old) > index) return false;
+    const ir::Node& node = graph_.nodes[index];
+    if (aliases_.last_read(old) < index || aliases_.can_overwrite(node, old)) return true;
+    const auto reads_old = [&](Value input) { return aliases_.root(input) == old; };
+    const auto input = std::find(node.inputs.begin(), node.inputs.end(), old) - node.inputs.begin();
+    const auto output =
+        std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
+    if (node.attributes.graphs.empty() || input == std::ssize(node.inputs) ||
+        std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
+        !identical(graph_.type(result).shape, graph_.type(old).shape)) {
+      return false;
+    }
+    const auto& tiling = node.attributes.tiling;
+    if (tiling ? tiling->input_axes[input] != 0 || tiling->outputs[output].axis != 0 : input == 0)
+      return false;
+    // A body has one input more than its node, and a branch one fewer.
+    nested_updates_[index].push_back(
+        {static_cast<int>(output), static_cast<int>(input) + (tiling ? 1 : -1)});
+    return true;
+  }
+
+  ir::Graph& graph_;
+  const Aliases aliases_;
+  bool in_place_;
+  int last_stop_ = -1;
+  std::vector<std::vector<ir::Graph::Update>> nested_updates_;
+};
+
+/// Lets a product whose tiles are summed add each to the total itself.
+void accumulate_products(ir::Graph& body, const ir::Tiling& tiling) {
+  const std::vector<int> uses = body.count_uses();
+  for (size_t i = 0; i < body.outputs.size(); ++i) {
+    if (tiling.outputs[i].axis != kNoAxis || uses[body.outputs[i]] != 1) continue;
+    ir::Node& node = body.nodes[body.values[body.outputs[i]].node];
+    if (node.primitive == Primitive::Matmul) node.attributes.epilogue.accumulate = true;
+  }
+}
+
+Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguous) {
+  const auto& tiling = node.attributes.tiling;
+  Boundary inside;
+  if (tiling) inside.contiguous_inputs.push_back(true);
+  for (size_t i = tiling ? 0 : 1; i < node.inputs.size(); ++i) {
+    inside.contiguous_inputs.push_back(contiguous[node.inputs[i]] &&
+                                       (!tiling || tiling->input_axes[i] <= 0));
+  }
+  for (size_t i = 0; tiling && i < node.outputs.size(); ++i) {
+    if (tiling->outputs[i].axis > 0) inside.strided_outputs.insert(i);
+  }
+  return inside;
+}
+
+ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_place) {
+  std::vector<bool> contiguous;
+  ir::Graph graph = copy_before_views(old, boundary, contiguous);
+  const auto updates = OutputPlacer(graph, in_place).run(boundary.strided_outputs);
+  for (size_t i = 0; i < updates.size(); ++i) {
+    ir::Node& node = graph.nodes[i];
+    for (auto& held : node.attributes.graphs) {
+      ir::Graph nested = *held;
+      nested.updates = updates[i];
+      if (node.attributes.tiling) accumulate_products(nested, *node.attributes.tiling);
+      held = std::make_shared<const ir::Graph>(
+          insert_copies(nested, boundary_inside(node, contiguous), in_place));
+    }
+  }
+  return graph;
+}
+
+}  // namespace
+
+ir::Graph insert_copies(const ir::Graph& graph, bool in_place) {
+  return insert_copies(graph, {std::vector<bool>(graph.inputs.size(), true)}, in_place);
+}
+
+}  // namespace plait::compile

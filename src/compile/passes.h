@@ -1,0 +1,28 @@
+// The passes of the compiler, in the order they run. Each also transforms the graphs that nodes
+// hold, and decides only by proofs.
+#pragma once
+
+#include "runtime/program.h"
+
+namespace plait::compile {
+
+/// Folds constants, shares equal nodes, applies a few exact rules, and drops what is not used.
+ir::Graph simplify(const ir::Graph& graph);
+
+/// Moves the nodes that are independent along a shared axis into loops over tiles of it.
+ir::Graph tile(const ir::Graph& graph, int64_t forced_rows);
+
+/// Folds a bias, a ReLU or its gradient into the matrix product before it.
+ir::Graph fuse_epilogues(const ir::Graph& graph);
+
+/// Packs, once before a loop, the matrices that each of its tiles multiplies by.
+ir::Graph pack_weights(const ir::Graph& graph);
+
+/// Adds the copies that make the graph obey `runtime::Program`'s rules. Unless `in_place`, every
+/// update ends in one.
+ir::Graph insert_copies(const ir::Graph& graph, bool in_place);
+
+/// Gives each value a place. If `reuse`, values whose lives do not overlap share buffers.
+runtime::Program plan_memory(ir::Graph graph, bool reuse);
+
+}  // namespace plait::compile

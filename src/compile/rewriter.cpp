@@ -1,0 +1,67 @@
+#include "compile/rewriter.h"
+
+#include <algorithm>
+
+namespace plait::compile {
+
+Rewriter::Rewriter(const ir::Graph& old) : old_(old), mapped_(old.values.size(), ir::kNoValue) {
+  graph_.arguments = old.arguments;
+  graph_.updates = old.updates;
+  for (const ir::Value input : old.inputs) map(input, graph_.add_input(old.type(input)));
+}
+
+std::vector<ir::Value> Rewriter::operator[](const std::vector<ir::Value>& old) const {
+  std::vector<ir::Value> values;
+  values.reserve(old.size());
+  for (const ir::Value value : old) values.push_back(mapped_[value]);
+  return values;
+}
+
+void Rewriter::copy(const ir::Node& node, std::vector<ir::Value> inputs,
+                    ir::Attributes attributes) {
+  std::vector<ir::Type> types;
+  types.reserve(node.outputs.size());
+  for (const ir::Value output : node.outputs) types.push_back(old_.type(output));
+  const ir::Node& added =
+      graph_.add_node(node.primitive, std::move(inputs), std::move(attributes), std::move(types));
+  for (size_t i = 0; i < node.outputs.size(); ++i) map(node.outputs[i], added.outputs[i]);
+}
+
+ir::Graph Rewriter::finish() && {
+  graph_.outputs = (*this)[old_.outputs];
+  return std::move(graph_);
+}
+
+ir::Attributes with_nested(ir::Attributes attributes,
+                           const std::function<ir::Graph(const ir::Graph&)>& pass) {
+  for (auto& nested : attributes.graphs) nested = std::make_shared<const ir::Graph>(pass(*nested));
+  return attributes;
+}
+
+ir::Graph without_dead_nodes(const ir::Graph& graph) {
+  std::vector<bool> live(graph.values.size());
+  const auto is_live = [&](const ir::Node& node) {
+    return std::any_of(node.outputs.begin(), node.outputs.end(),
+                       [&](ir::Value v) { return live[v]; });
+  };
+  for (const ir::Value output : graph.outputs) live[output] = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!is_live(*node)) continue;
+    for (const ir::Value input : node->inputs) live[input] = true;
+  }
+  Rewriter rewriter(graph);
+  for (const ir::Node& node : graph.nodes) {
+    if (is_live(node)) rewriter.copy(node);
+  }
+  return std::move(rewriter).finish();
+}
+
+bool same_but_for_ones(const Shape& a, const Shape& b) {
+  const auto squeezed = [](Shape shape) {
+    std::erase_if(shape, [](const Dim& size) { return size.constant() == 1; });
+    return shape;
+  };
+  return identical(squeezed(a), squeezed(b));
+}
+
+}  // namespace plait::compile

@@ -1,0 +1,47 @@
+// Builds a new graph from an old one, node by node. Passes never edit a graph in place.
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+
+namespace plait::compile {
+
+class Rewriter {
+ public:
+  /// The new graph starts with the old one's inputs.
+  explicit Rewriter(const ir::Graph& old);
+
+  ir::Graph& graph() { return graph_; }
+  const ir::Graph& graph() const { return graph_; }
+
+  bool has(ir::Value old) const { return mapped_[old] != ir::kNoValue; }
+  /// What stands for an old value in the new graph.
+  ir::Value operator[](ir::Value old) const { return mapped_[old]; }
+  std::vector<ir::Value> operator[](const std::vector<ir::Value>& old) const;
+  void map(ir::Value old, ir::Value value) { mapped_[old] = value; }
+
+  /// Adds an old node with other inputs and attributes but the same output types, and maps those.
+  void copy(const ir::Node& node, std::vector<ir::Value> inputs, ir::Attributes attributes);
+  void copy(const ir::Node& node) { copy(node, (*this)[node.inputs], node.attributes); }
+
+  /// The new graph, with the old one's outputs.
+  ir::Graph finish() &&;
+
+ private:
+  const ir::Graph& old_;
+  ir::Graph graph_;
+  std::vector<ir::Value> mapped_;
+};
+
+/// `attributes`, with `pass` applied to each graph in them.
+ir::Attributes with_nested(ir::Attributes attributes,
+                           const std::function<ir::Graph(const ir::Graph&)>& pass);
+
+/// `graph` without the nodes that no output depends on.
+ir::Graph without_dead_nodes(const ir::Graph& graph);
+
+/// Whether the shapes differ only in axes of size 1.
+bool same_but_for_ones(const Shape& a, const Shape& b);
+
+}  // namespace plait::compile

@@ -1,0 +1,248 @@
+// A short list of named rules, tried on each node as the graph is rebuilt. None changes a bit of
+// any result: x + 0, for one, stays, because it turns -0 into 0.
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "compile/passes.h"
+#include "compile/rewriter.h"
+#include "runtime/evaluate.h"
+
+namespace plait::compile {
+namespace {
+
+using ir::Primitive;
+using ir::Value;
+using Match = std::optional<Value>;
+
+/// A node that is about to be added to the new graph.
+struct Candidate {
+  Primitive primitive;
+  std::vector<Value> inputs;
+  ir::Attributes attributes;
+  ir::Type type;
+};
+
+constexpr int64_t kMostFolded = int64_t{1} << 16;
+
+bool is_one(const Dim& size) { return size.constant() == 1; }
+
+bool is_constant(const Shape& shape) {
+  return std::all_of(shape.begin(), shape.end(), std::mem_fn(&Dim::is_constant));
+}
+
+bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<const Array>& b) {
+  if (a == b) return true;
+  if (!a || !b || a->dtype() != b->dtype() || a->sizes() != b->sizes()) return false;
+  return a->layout().is_contiguous() && b->layout().is_contiguous() &&
+         std::memcmp(a->data(), b->data(), a->layout().bytes()) == 0;
+}
+
+bool same_attributes(const ir::Attributes& a, const ir::Attributes& b) {
+  return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
+         a.epilogue == b.epilogue && a.axes == b.axes && a.steps == b.steps &&
+         identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
+         same_constant(a.constant, b.constant);
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(const ir::Graph& old)
+      : old_(old), rewriter_(old), graph_(rewriter_.graph()) {}
+
+  ir::Graph run() && {
+    for (const ir::Node& node : old_.nodes) {
+      if (node.attributes.graphs.empty()) {
+        const Value output = node.outputs[0];
+        rewriter_.map(output, add({node.primitive, rewriter_[node.inputs], node.attributes,
+                                   old_.type(output)}));
+      } else {
+        rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, simplify));
+      }
+    }
+    return without_dead_nodes(std::move(rewriter_).finish());
+  }
+
+ private:
+  Value add(Candidate node) {
+    using Rule = Match (Simplifier::*)(const Candidate&);
+    static constexpr Rule kRules[] = {
+        &Simplifier::drop_identity,      &Simplifier::fold_constants,
+        &Simplifier::merge_views,        &Simplifier::expose_broadcast,
+        &Simplifier::delay_broadcast,    &Simplifier::reshape_for_ones,
+        &Simplifier::drop_factor_of_one, &Simplifier::share_equal_node};
+    for (const Rule rule : kRules) {
+      if (const Match value = (this->*rule)(node)) return *value;
+    }
+    std::vector<Value>& similar = added_[key_of(node)];
+    return similar.emplace_back(graph_
+                                    .add_node(node.primitive, std::move(node.inputs),
+                                              std::move(node.attributes), {node.type})
+                                    .outputs[0]);
+  }
+
+  Value view(Primitive primitive, Value x, const Shape& shape) {
+    return add({primitive, {x}, {.shape = shape}, {graph_.type(x).dtype, shape}});
+  }
+
+  Value constant(const Array& array) {
+    return add({Primitive::Constant,
+                {},
+                {.constant = std::make_shared<const Array>(array)},
+                {array.dtype(), to_shape(array.sizes())}});
+  }
+
+  const Shape& shape_of(Value value) const { return graph_.type(value).shape; }
+
+  /// The node that computes `value`, if it is a `primitive`. Adding a node invalidates it.
+  const ir::Node* made_by(Value value, Primitive primitive) const {
+    const ir::Node* node = graph_.producer(value);
+    return node != nullptr && node->primitive == primitive ? node : nullptr;
+  }
+
+  Match drop_identity(const Candidate& node) {
+    const bool may_be_identity =
+        node.primitive == Primitive::StopGradient || node.primitive == Primitive::Reshape ||
+        node.primitive == Primitive::Broadcast || node.primitive == Primitive::Convert ||
+        (node.primitive == Primitive::Transpose &&
+         node.attributes.axes == Ints::range(0, node.type.rank()));
+    if (may_be_identity && graph_.type(node.inputs[0]).dtype == node.type.dtype &&
+        identical(shape_of(node.inputs[0]), node.type.shape)) {
+      return node.inputs[0];
+    }
+    return {};
+  }
+
+  /// Broadcasts are left as nodes, for the rules below to see.
+  Match fold_constants(const Candidate& node) {
+    if (node.primitive == Primitive::Constant || node.primitive == Primitive::Broadcast ||
+        !is_constant(node.type.shape) || !is_constant(node.attributes.starts) ||
+        !proven(product(node.type.shape) <= kMostFolded)) {
+      return {};
+    }
+    std::vector<const Array*> arrays;
+    for (const Value input : node.inputs) {
+      const ir::Node* source = made_by(input, Primitive::Constant);
+      if (source == nullptr) return {};
+      arrays.push_back(source->attributes.constant.get());
+    }
+    try {
+      return constant(runtime::evaluate(node.primitive, node.attributes, {}, arrays, node.type));
+    } catch (const std::runtime_error&) {
+      // It may lie in a branch that is never taken, so the error belongs to the run.
+      return {};
+    }
+  }
+
+  Match merge_views(const Candidate& node) {
+    const ir::Node* inner = node.inputs.empty() ? nullptr : made_by(node.inputs[0], node.primitive);
+    if (inner == nullptr) return {};
+    const Value source = inner->inputs.empty() ? ir::kNoValue : inner->inputs[0];
+    if (node.primitive == Primitive::Reshape &&
+        identical(product(shape_of(source)), product(node.type.shape))) {
+      return view(Primitive::Reshape, source, node.type.shape);
+    }
+    if (node.primitive == Primitive::Broadcast && plainly_broadcasts(source, node.type.shape)) {
+      return view(Primitive::Broadcast, source, node.type.shape);
+    }
+    if (node.primitive != Primitive::Transpose) return {};
+    Ints order;
+    for (const int64_t axis : node.attributes.axes) order.push_back(inner->attributes.axes[axis]);
+    return add({Primitive::Transpose, {source}, {.axes = order}, node.type});
+  }
+
+  /// A constant with zero strides, and any rearrangement of one repeated element, is a broadcast.
+  Match expose_broadcast(const Candidate& node) {
+    if (node.primitive == Primitive::Constant) {
+      const Array& array = *node.attributes.constant;
+      Layout distinct = array.layout();
+      for (int axis = 0; axis < distinct.rank(); ++axis) {
+        if (distinct.strides[axis] == 0 && distinct.sizes[axis] > 1) distinct.sizes[axis] = 1;
+      }
+      if (distinct.sizes == array.sizes()) return {};
+      return view(Primitive::Broadcast, constant(array.view(distinct)), node.type.shape);
+    }
+    if (node.primitive != Primitive::Reshape && node.primitive != Primitive::Transpose) return {};
+    const ir::Node* inner = made_by(node.inputs[0], Primitive::Broadcast);
+    if (inner == nullptr || !is_one(product(shape_of(inner->inputs[0])))) return {};
+    return view(Primitive::Broadcast, view(Primitive::Reshape, inner->inputs[0], {}),
+                node.type.shape);
+  }
+
+  bool plainly_broadcasts(Value value, const Shape& target) const {
+    const Shape& shape = shape_of(value);
+    return std::equal(shape.rbegin(), shape.rend(), target.rbegin(),
+                      [](const Dim& a, const Dim& b) { return is_one(a) || identical(a, b); });
+  }
+
+  /// f(broadcast(x)) is broadcast(f(x)), which computes each value once.
+  Match delay_broadcast(const Candidate& node) {
+    if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert) return {};
+    std::vector<Value> inputs = node.inputs;
+    for (Value& input : inputs) {
+      if (const ir::Node* inner = made_by(input, Primitive::Broadcast)) input = inner->inputs[0];
+      if (!plainly_broadcasts(input, node.type.shape)) return {};
+    }
+    if (inputs == node.inputs) return {};
+    ir::Type type = graph_.infer(node.primitive, inputs, node.attributes)[0];
+    const Value small = add({node.primitive, std::move(inputs), node.attributes, std::move(type)});
+    return view(Primitive::Broadcast, small, node.type.shape);
+  }
+
+  /// Moving only axes of size 1 is a reshape, which is known to keep memory contiguous.
+  Match reshape_for_ones(const Candidate& node) {
+    if (node.primitive != Primitive::Transpose) return {};
+    Ints moved;
+    for (const int64_t axis : node.attributes.axes) {
+      if (!is_one(shape_of(node.inputs[0])[axis])) moved.push_back(axis);
+    }
+    if (!std::is_sorted(moved.begin(), moved.end())) return {};
+    return view(Primitive::Reshape, node.inputs[0], node.type.shape);
+  }
+
+  Match drop_factor_of_one(const Candidate& node) {
+    const Opcode opcode = node.attributes.opcode;
+    if (node.primitive != Primitive::Elementwise ||
+        (opcode != Opcode::Multiply && opcode != Opcode::Divide)) {
+      return {};
+    }
+    for (int side = opcode == Opcode::Multiply ? 0 : 1; side < 2; ++side) {
+      const ir::Node* factor = made_by(node.inputs[side], Primitive::Constant);
+      const Value other = node.inputs[1 - side];
+      if (factor != nullptr && factor->attributes.constant->layout().count() == 1 &&
+          identical(shape_of(other), node.type.shape) &&
+          *runtime::copy_as(*factor->attributes.constant, DType::Float64).data_as<double>() == 1) {
+        return other;
+      }
+    }
+    return {};
+  }
+
+  Match share_equal_node(const Candidate& node) {
+    for (const Value value : added_[key_of(node)]) {
+      if (same_attributes(graph_.producer(value)->attributes, node.attributes)) return value;
+    }
+    return {};
+  }
+
+  /// Constants have no inputs, so their first bytes tell them apart.
+  using Key = std::tuple<Primitive, std::vector<Value>, uint64_t>;
+  static Key key_of(const Candidate& node) {
+    uint64_t first = 0;
+    if (const auto& array = node.attributes.constant; array && array->layout().count() > 0) {
+      std::memcpy(&first, array->data(), size_of(array->dtype()));
+    }
+    return {node.primitive, node.inputs, first};
+  }
+
+  const ir::Graph& old_;
+  Rewriter rewriter_;
+  ir::Graph& graph_;
+  std::map<Key, std::vector<Value>> added_;
+};
+
+}  // namespace
+
+ir::Graph simplify(const ir::Graph& graph) { return Simplifier(graph).run(); }
+
+}  // namespace plait::compile
