@@ -1,0 +1,6 @@
+// The neural-network ops.
+#pragma once
+
+#include "plait/ops/nn_activations.h"
+#include "plait/ops/nn_losses.h"
+#include "plait/ops/nn_normalization.h"
