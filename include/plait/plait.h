@@ -9,6 +9,8 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/indexing.h"
 #include "plait/ops/linalg.h"
+#include "plait/ops/nn.h"
+#include "plait/ops/random.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
 #include "plait/system.h"
