@@ -1,0 +1,98 @@
+"""Adjusts two of Keras's modules as they are imported, if its backend is plait.
+
+This is all the patching that plait does. `keras_plait.pth` installs it when Python starts, so it
+imports nothing that is not already loaded by then.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+CONFIG = "keras.src.backend.config"
+_SERIES = "3.16."
+
+
+def _refuse(problem: str) -> ImportError:
+    return ImportError(f"plait needs Keras {_SERIES}x, but {problem}. Install 'keras~={_SERIES}0'.")
+
+
+def _original(module: ModuleType, name: str) -> Any:
+    if not hasattr(module, name):
+        raise _refuse(f"this Keras has no {module.__name__}.{name}")
+    return getattr(module, name)
+
+
+def _allow_backend(config: Any) -> None:
+    """Does for this process what KERAS_ALLOW_UNOFFICIAL_BACKEND would do for its children too."""
+    from keras.src.version import __version__
+
+    if not __version__.startswith(_SERIES):
+        raise _refuse(f"this is Keras {__version__}")
+    _original(config, "is_unofficial_backend_allowed")
+    config.is_unofficial_backend_allowed = lambda: True
+
+
+def _accept_symbolic_sizes(standardization: Any) -> None:
+    """Keras would call `int` on a symbolic size, and so tie the trace to one batch size."""
+    from plait import Dim
+
+    standardize = _original(standardization, "standardize_shape")
+
+    def standardize_shape(shape: Any) -> Any:
+        if isinstance(shape, (tuple, list)):
+            shape = tuple(None if isinstance(size, Dim) else size for size in shape)
+        return standardize(shape)
+
+    standardization.standardize_shape = standardize_shape
+
+
+# Other modules import these functions by name, so each patch must directly follow its module.
+_PATCHES = {
+    CONFIG: _allow_backend,
+    "keras.src.backend.common.standardization": _accept_symbolic_sizes,
+}
+
+
+class _PatchingLoader:
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        self._loader.exec_module(module)
+        backend = getattr(sys.modules.get(CONFIG), "backend", None)
+        if backend is not None and backend() == "plait":
+            _PATCHES[self._spec.name](module)
+
+
+class _PlaitWatcher:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _PATCHES:
+            return None
+        for finder in sys.meta_path:
+            if finder is not self and hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec is not None:
+                    spec.loader = _PatchingLoader(spec)  # type: ignore[assignment]
+                    return spec
+        return None
+
+
+def install() -> None:
+    """Starts watching for Keras's import. A second call does nothing."""
+    # By name, because `keras.config.set_backend` reloads every module that starts with "keras".
+    if all(type(finder).__name__ != _PlaitWatcher.__name__ for finder in sys.meta_path):
+        sys.meta_path.insert(0, _PlaitWatcher())

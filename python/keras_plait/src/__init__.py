@@ -1,0 +1,32 @@
+"""What Keras asks of a backend. It imports `layer` and `trainer` separately, later."""
+
+from keras.src.backend.common.name_scope import name_scope
+
+from keras_plait.src import ops, random, rnn
+from keras_plait.src.ops.core import compute_output_spec, device_scope
+from keras_plait.src.variable import Variable
+
+# True would make Keras hand every batch's callbacks to a thread pool, at ten times the cost.
+IS_THREAD_SAFE = False
+SUPPORTS_COMPLEX_DTYPES = False
+SUPPORTS_GRADIENT = True
+SUPPORTS_RAGGED_TENSORS = False
+SUPPORTS_SPARSE_TENSORS = False
+
+distribution_lib = None
+
+__all__ = [
+    "IS_THREAD_SAFE",
+    "SUPPORTS_COMPLEX_DTYPES",
+    "SUPPORTS_GRADIENT",
+    "SUPPORTS_RAGGED_TENSORS",
+    "SUPPORTS_SPARSE_TENSORS",
+    "Variable",
+    "compute_output_spec",
+    "device_scope",
+    "distribution_lib",
+    "name_scope",
+    "ops",
+    "random",
+    "rnn",
+]

@@ -1,0 +1,66 @@
+"""Between Python's values and plait's tensors, by Keras's rules for dtypes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from keras.src.backend.common import standardize_dtype
+from keras.src.backend.common.dtypes import canonicalize_dtype
+from keras.src.backend.config import floatx
+
+import plait
+from keras_plait.src.unsupported import refuse
+from plait import _core
+
+_NUMBERS = frozenset({bool, int, float, plait.Dim})
+
+
+def default_dtype(dtype: np.dtype[Any]) -> str:
+    """Outside data has no say in precision: float64 is merely what NumPy gives by default."""
+    name: str = floatx() if dtype == np.float64 else canonicalize_dtype(dtype)
+    return name
+
+
+def convert_to_tensor(
+    x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
+) -> plait.Tensor:
+    if sparse or ragged:
+        refuse("sparse or ragged tensors")
+    if dtype is not None:
+        return plait.asarray(x, standardize_dtype(dtype))
+    if isinstance(x, plait.Tensor):
+        return plait.astype(x, default_dtype(x.dtype)) if x._is_weak else x
+    if isinstance(x, (np.ndarray, np.generic)):
+        return plait.asarray(x, default_dtype(x.dtype))
+    if isinstance(x, float):
+        return plait.asarray(x, floatx())
+    tensor = _core.as_operand(x)
+    if not tensor._is_weak:
+        return tensor
+    return plait.asarray(x, floatx() if tensor.dtype.kind == "f" else None)
+
+
+def operand(x: Any) -> Any:
+    """A tensor, unless `x` is a Python number, which takes the dtype of the tensor it meets."""
+    return x if type(x) in _NUMBERS else convert_to_tensor(x)
+
+
+def on_tensor(op: Callable[..., Any]) -> Callable[..., Any]:
+    """`op`, with its first argument converted."""
+
+    @functools.wraps(op)
+    def call(x: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(convert_to_tensor(x), *args, **kwargs)
+
+    return call
+
+
+def on_pair(op: Callable[..., Any]) -> Callable[..., Any]:
+    """`op`, with its first two arguments converted as operands."""
+
+    @functools.wraps(op)
+    def call(x1: Any, x2: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(operand(x1), operand(x2), *args, **kwargs)
+
+    return call

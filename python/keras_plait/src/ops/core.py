@@ -1,0 +1,93 @@
+"""The ops of `keras.ops` that are neither NumPy's nor a neural network's."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from keras.src import tree
+from keras.src.backend.common import KerasTensor, StatelessScope, SymbolicScope
+
+import plait
+from keras_plait.src.conversion import convert_to_tensor as convert_to_tensor
+from keras_plait.src.conversion import on_tensor
+from keras_plait.src.unsupported import missing_from, refuse
+from plait import Tensor, _core
+
+__getattr__ = missing_from("keras.ops")
+
+cond = plait.cond
+stop_gradient = on_tensor(plait.stop_gradient)
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor)
+
+
+def convert_to_numpy(x: Any) -> np.ndarray:
+    return x.numpy() if isinstance(x, Tensor) else np.array(x)
+
+
+def cast(x: Any, dtype: Any) -> Tensor:
+    return convert_to_tensor(x, dtype)
+
+
+def shape(x: Any) -> tuple[Any, ...]:
+    return tuple(x.shape)
+
+
+def unstack(x: Any, num: int | None = None, axis: int = 0) -> list[Tensor]:
+    slices = plait.moveaxis(convert_to_tensor(x), axis, 0)
+    if num is not None and num != slices.shape[0]:
+        raise ValueError(f"unstack: axis {axis} has {slices.shape[0]} slices, not {num}.")
+    return [slices[index] for index in range(slices.shape[0])]
+
+
+def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
+    """Unrolls the leading axis, so a trace is tied to its length."""
+    rows = zip(*map(unstack, tree.flatten(elements)), strict=True)
+    results = [function(tree.pack_sequence_as(elements, list(row))) for row in rows]
+    return tree.map_structure(lambda *parts: plait.stack(parts), *results)
+
+
+def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    differentiated = plait.grad(lambda *args, **kwargs: plait.sum(f(*args, **kwargs)), argnums)
+    positions = [argnums] if isinstance(argnums, int) else argnums
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        arguments = list(args)
+        for position in positions:
+            arguments[position] = tree.map_structure(convert_to_tensor, args[position])
+        return differentiated(*arguments, **kwargs)
+
+    return gradient
+
+
+def compute_output_spec(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Traces `fn` with tensors in place of Keras tensors, and runs nothing."""
+    leaves = tree.flatten((args, kwargs))
+    symbolic = [leaf for leaf in leaves if isinstance(leaf, KerasTensor)]
+    results = None
+
+    def body(tensors: list[Tensor]) -> list[Tensor]:
+        nonlocal results
+        supply = iter(tensors)
+        filled = [next(supply) if isinstance(leaf, KerasTensor) else leaf for leaf in leaves]
+        traced_args, traced_kwargs = tree.pack_sequence_as((args, kwargs), filled)
+        results = tree.map_structure(_describe, fn(*traced_args, **traced_kwargs))
+        return []
+
+    with StatelessScope(), SymbolicScope():
+        _core.infer_specs(body, symbolic)
+    return results
+
+
+def _describe(x: Any) -> Any:
+    return KerasTensor(x.shape, x.dtype) if is_tensor(x) else x
+
+
+@contextlib.contextmanager
+def device_scope(device_name: str) -> Iterator[None]:
+    if device_name.lower() not in ("cpu", "cpu:0"):
+        refuse(f"the device {device_name!r}, only 'cpu:0'")
+    yield

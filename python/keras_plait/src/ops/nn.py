@@ -1,0 +1,103 @@
+"""`keras.ops.nn`."""
+
+from typing import Any
+
+from keras.src.backend.common import standardize_dtype
+from keras.src.backend.config import epsilon as fuzz
+
+import plait
+from keras_plait.src.conversion import convert_to_tensor, on_tensor
+from keras_plait.src.unsupported import missing_from, refuse
+from plait import Tensor
+from plait._core import nn
+
+__getattr__ = missing_from("keras.ops.nn")
+
+celu = on_tensor(nn.celu)
+elu = on_tensor(nn.elu)
+gelu = on_tensor(nn.gelu)
+glu = on_tensor(nn.glu)
+hard_shrink = on_tensor(nn.hard_shrink)
+hard_sigmoid = on_tensor(nn.hard_sigmoid)
+hard_silu = on_tensor(nn.hard_silu)
+hard_tanh = on_tensor(nn.hard_tanh)
+leaky_relu = on_tensor(nn.leaky_relu)
+log_sigmoid = on_tensor(nn.log_sigmoid)
+log_softmax = on_tensor(nn.log_softmax)
+relu = on_tensor(nn.relu)
+relu6 = on_tensor(nn.relu6)
+selu = on_tensor(nn.selu)
+sigmoid = on_tensor(nn.sigmoid)
+silu = on_tensor(nn.silu)
+soft_shrink = on_tensor(nn.soft_shrink)
+softmax = on_tensor(nn.softmax)
+softplus = on_tensor(nn.softplus)
+softsign = on_tensor(nn.softsign)
+sparse_plus = on_tensor(nn.sparse_plus)
+sparse_sigmoid = on_tensor(nn.sparse_sigmoid)
+sparsemax = on_tensor(nn.sparsemax)
+squareplus = on_tensor(nn.squareplus)
+tanh = on_tensor(plait.tanh)
+tanh_shrink = on_tensor(nn.tanh_shrink)
+threshold = on_tensor(nn.threshold)
+
+
+def one_hot(
+    x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False
+) -> Tensor:
+    if sparse:
+        refuse("sparse tensors")
+    return nn.one_hot(convert_to_tensor(x), num_classes, axis, standardize_dtype(dtype))
+
+
+def multi_hot(
+    x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False
+) -> Tensor:
+    labels = convert_to_tensor(x, "int32")
+    return plait.max(one_hot(labels, num_classes, axis, dtype, sparse), 1 if labels.ndim > 1 else 0)
+
+
+def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Tensor:
+    return nn.binary_crossentropy(target, convert_to_tensor(output), from_logits, fuzz())
+
+
+def categorical_crossentropy(
+    target: Any, output: Any, from_logits: bool = False, axis: int = -1
+) -> Tensor:
+    return nn.categorical_crossentropy(target, convert_to_tensor(output), from_logits, axis, fuzz())
+
+
+def sparse_categorical_crossentropy(
+    target: Any, output: Any, from_logits: bool = False, axis: int = -1
+) -> Tensor:
+    scores = convert_to_tensor(output)
+    return nn.sparse_categorical_crossentropy(target, scores, from_logits, axis, fuzz())
+
+
+def moments(
+    x: Any, axes: Any, keepdims: bool = False, synchronized: bool = False
+) -> tuple[Tensor, Tensor]:
+    """A process is the only replica, so its moments are always synchronized."""
+    return nn.moments(convert_to_tensor(x), axes, keepdims)
+
+
+def batch_normalization(
+    x: Any,
+    mean: Any,
+    variance: Any,
+    axis: int,
+    offset: Any = None,
+    scale: Any = None,
+    epsilon: float = 1e-3,
+) -> Tensor:
+    return nn.batch_normalization(
+        convert_to_tensor(x), mean, variance, axis, offset, scale, epsilon
+    )
+
+
+def layer_normalization(x: Any, gamma: Any, beta: Any, axis: Any, epsilon: float) -> Tensor:
+    return nn.layer_normalization(x, gamma, beta, axis, epsilon)
+
+
+def rms_normalization(x: Any, scale: Any, axis: Any, epsilon: float) -> Tensor:
+    return nn.rms_normalization(x, scale, axis, epsilon)

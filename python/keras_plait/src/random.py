@@ -1,0 +1,74 @@
+"""`keras.random`. A seed's state is a variable, so every run of a trace draws afresh."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras.src.backend.common import standardize_dtype
+from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
+from keras.src.random.seed_generator import draw_seed
+from keras.src.random.seed_generator import make_default_seed as make_default_seed
+
+from keras_plait.src.conversion import convert_to_tensor, operand
+from keras_plait.src.unsupported import missing_from
+from plait import Tensor
+from plait._core import random
+
+__getattr__ = missing_from("keras.random")
+
+
+def seed_dtype() -> str:
+    return "uint32"
+
+
+def _key(seed: Any) -> Tensor:
+    key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)
+    return key
+
+
+def _draw(sampler: Any, seed: Any, shape: Any, a: Any, b: Any, dtype: Any) -> Tensor:
+    drawn: Tensor = sampler(_key(seed), shape, operand(a), operand(b), standardize_dtype(dtype))
+    return drawn
+
+
+def uniform(
+    shape: Any, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return _draw(random.uniform, seed, shape, minval, maxval, dtype)
+
+
+def normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return _draw(random.normal, seed, shape, mean, stddev, dtype)
+
+
+def truncated_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return _draw(random.truncated_normal, seed, shape, mean, stddev, dtype)
+
+
+def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Tensor:
+    return _draw(random.randint, seed, shape, minval, maxval, dtype)
+
+
+def categorical(logits: Any, num_samples: Any, dtype: Any = "int32", seed: Any = None) -> Tensor:
+    return random.categorical(
+        _key(seed), convert_to_tensor(logits), num_samples, standardize_dtype(dtype)
+    )
+
+
+def dropout(
+    inputs: Any, rate: Any, noise_shape: Sequence[Any] | None = None, seed: Any = None
+) -> Tensor:
+    x = convert_to_tensor(inputs)
+    if noise_shape is not None:
+        if len(noise_shape) > x.ndim:
+            raise ValueError(f"dropout: noise_shape {noise_shape} has more axes than {x.shape}.")
+        own = x.shape[x.ndim - len(noise_shape) :]
+        noise_shape = [a if b is None else b for a, b in zip(own, noise_shape, strict=True)]
+    return random.dropout(_key(seed), x, float(rate), noise_shape)
+
+
+def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Tensor:
+    return random.shuffle(_key(seed), convert_to_tensor(x), axis)

@@ -1,0 +1,77 @@
+"""A step that reports metrics: over an epoch, or for one batch alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import plait
+from keras_plait.src.class_weights import ClassWeights, by_class, span_of
+from keras_plait.src.step import Step
+
+Logs = dict[str, Any]
+
+
+def to_python(logs: Logs | None) -> Logs:
+    """Flattens nested logs, and gives floats for single numbers and arrays for the rest."""
+    flat: Logs = {}
+    for name, value in sorted((logs or {}).items()):
+        if isinstance(value, dict):
+            flat |= to_python(value)
+        elif isinstance(value, plait.Tensor):
+            flat[name] = np.array(value) if value.ndim else float(value)
+        else:
+            flat[name] = value
+    return flat
+
+
+class ScoredStep:
+    def __init__(self, model: Any, body: Callable[[Any], Logs]) -> None:
+        self._model = model
+        self._body = body
+        self._accumulating = Step(model, body)
+        # Metrics are made on first use, and a trace can reset only those that exist before it.
+        self._alone = Step(model, self._from_zero, build_first=True)
+        self._weighted: dict[range, tuple[ClassWeights, Step]] = {}
+        self._orders: dict[tuple[str, ...], str | list[str]] = {}
+
+    def __call__(self, batches: Sequence[Any]) -> Logs:
+        """Runs each batch, adding to the metrics, and gives the last one's logs."""
+        logs: Logs = {}
+        for batch in batches:
+            logs = self._accumulating(batch)
+        return logs
+
+    def build(self, batch: Any) -> None:
+        self._accumulating.build(batch)
+
+    def alone(self, batch: Any, class_weight: Mapping[Any, float] | None = None) -> Logs:
+        """Runs one batch on fresh metrics."""
+        step = self._alone if class_weight is None else self._weighted_by(by_class(class_weight))
+        return to_python(step(batch))
+
+    def in_order(self, logs: Logs) -> Any:
+        """The values of `logs` in the order of the model's metrics, or the only value."""
+        names = tuple(logs)
+        if names not in self._orders:
+            self._orders[names] = self._model._flatten_metrics_in_order({n: n for n in names})
+        order = self._orders[names]
+        return logs[order] if isinstance(order, str) else [logs[name] for name in order]
+
+    def _from_zero(self, batch: Any) -> Logs:
+        self._model.reset_metrics()
+        return self._body(batch)
+
+    def _weighted_by(self, weights: dict[int, float]) -> Step:
+        span = span_of(weights)
+        if span not in self._weighted:
+            table = ClassWeights(span)
+
+            def body(batch: Any) -> Logs:
+                x, y, _ = batch
+                return self._from_zero((x, y, table.of(y)))
+
+            self._weighted[span] = table, Step(self._model, body, build_first=True)
+        table, step = self._weighted[span]
+        table.set(weights)
+        return step

@@ -1,0 +1,105 @@
+"""Runs a model's `train_step`, `test_step` or `predict_step` as a traced function."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from keras.src import tree
+from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
+
+import plait
+from keras_plait.src import trainable
+from keras_plait.src.conversion import convert_to_tensor, default_dtype
+from plait import _core
+from plait._function import Function
+from plait._nest import flatten
+
+
+def _open_axes(arrays: Any, declared: Any) -> Iterator[list[int]]:
+    """For each of `arrays`, the axes after the first that its Keras tensor leaves as None."""
+    leaves = flatten(arrays)[0]
+    shapes = [tensor.shape for tensor in tree.flatten(declared)]
+    if len(shapes) != len(leaves):
+        shapes = [()] * len(leaves)
+    for leaf, shape in zip(leaves, shapes, strict=True):
+        yield [axis for axis in range(1, min(np.ndim(leaf), len(shape))) if shape[axis] is None]
+
+
+def _symbolic_axes(model: Any, data: Any) -> list[list[int]]:
+    functional = getattr(model, "_functional", None) or model
+    inputs = getattr(functional, "_inputs_struct", [])
+    outputs = getattr(functional, "_outputs_struct", [])
+    x, y, weights = unpack_x_y_sample_weight(data)
+    return [*_open_axes(x, inputs), *_open_axes(y, outputs), *_open_axes(weights, outputs)]
+
+
+def _spec_of(leaf: Any) -> plait.TensorSpec:
+    if isinstance(leaf, plait.Tensor):
+        return plait.TensorSpec(leaf.shape, leaf.dtype)
+    array = np.asarray(leaf)
+    return plait.TensorSpec(array.shape, default_dtype(array.dtype))
+
+
+def _as_result(value: Any) -> Any:
+    """A variable is reported by its value at the end of the step."""
+    return value if isinstance(value, (str, int, float)) else convert_to_tensor(value)
+
+
+class Step:
+    """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say.
+
+    A trace is right only for the `trainable` flags it was made under, so each combination of them
+    has a function of its own. Freezing and thawing by turns then traces twice in all.
+    """
+
+    def __init__(
+        self, model: Any, body: Callable[[Any], Any], *, build_first: bool = False
+    ) -> None:
+        self._model = model
+        self._body = body
+        self._build_first = build_first
+        self._functions: dict[tuple[bool, tuple[int, ...]], Function] = {}
+        self._frozen: tuple[int, ...] = ()
+        self._changes_seen = -1
+
+    def __call__(self, data: Any) -> Any:
+        if self._model.run_eagerly:
+            leaves, structure = flatten(data)
+            return self._run(structure.unflatten(map(_core.as_operand, leaves)))
+        return self.function_for(data)(data)
+
+    def function_for(self, data: Any) -> Function:
+        if self._changes_seen != trainable.changes:
+            self._read_flags()
+        jit_compile = bool(self._model.jit_compile)
+        function = self._functions.get((jit_compile, self._frozen))
+        if function is None:
+            if self._build_first:
+                self.build(data)
+            function = self._functions[jit_compile, self._frozen] = Function(
+                functools.wraps(self._body)(lambda batch: self._run(batch)),
+                jit_compile=jit_compile,
+                share_leading_axis=True,
+                symbolic_axes=functools.partial(_symbolic_axes, self._model),
+            )
+        return function
+
+    def build(self, data: Any) -> None:
+        """Makes whatever the body builds on first use. It computes and assigns nothing."""
+        leaves, structure = flatten(data)
+
+        def rehearse(tensors: list[plait.Tensor]) -> list[plait.Tensor]:
+            self._body(structure.unflatten(tensors))
+            return []
+
+        _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
+
+    def _run(self, data: Any) -> Any:
+        return tree.map_structure(_as_result, self._body(data), none_is_leaf=False)
+
+    def _read_flags(self) -> None:
+        layers = self._model._flatten_layers()
+        parts = [part for layer in layers for part in (layer, *layer._trainable_variables)]
+        self._frozen = tuple(id(part) for part in parts if not part.trainable)
+        self._changes_seen = trainable.changes

@@ -1,0 +1,283 @@
+"""`fit`, `evaluate`, `predict` and their one-batch forms."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from keras.src import tree
+from keras.src.backend import config
+from keras.src.callbacks import CallbackList
+from keras.src.optimizers import Optimizer
+from keras.src.trainers.data_adapters.array_slicing import train_validation_split
+from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
+from keras.src.trainers.epoch_iterator import EpochIterator
+from keras.src.trainers.trainer import BaseTrainer
+from keras.src.utils.traceback_utils import filter_traceback
+
+import plait
+from keras_plait.src.scored_step import Logs, ScoredStep, to_python
+from keras_plait.src.step import Step
+
+
+def _to_numpy(outputs: Any) -> Any:
+    if isinstance(outputs, plait.Tensor):
+        return np.array(outputs)
+    return tree.map_structure(np.array, outputs, none_is_leaf=False)
+
+
+def _join(*parts: np.ndarray) -> np.ndarray:
+    return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
+
+
+class Trainer(BaseTrainer):  # type: ignore[misc]
+    """The steps are stateful: they assign variables, and return only what they report."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # `compile` sets these back to None.
+        self.train_function: ScoredStep | None = None
+        self.test_function: ScoredStep | None = None
+        self.predict_function: Step | None = None
+
+    def train_step(self, data: Any) -> Logs:
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        with plait.GradientTape() as tape:
+            y_pred = self._forward(x, training=True)
+            loss = self._tracked_loss(x, y, y_pred, sample_weight, training=True)
+            if self.optimizer is not None:
+                loss = self.optimizer.scale_loss(loss)
+        if weights := self.trainable_weights:
+            self.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+        else:
+            warnings.warn("The model has no trainable weights.", stacklevel=1)
+        logs: Logs = self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
+        return logs
+
+    def test_step(self, data: Any) -> Logs:
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        y_pred = self._forward(x, training=False)
+        self._tracked_loss(x, y, y_pred, sample_weight, training=False)
+        logs: Logs = self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
+        return logs
+
+    def predict_step(self, data: Any) -> Any:
+        return self._forward(unpack_x_y_sample_weight(data)[0], training=False)
+
+    def make_train_function(self, force: bool = False) -> ScoredStep:
+        if force or self.train_function is None:
+            self.train_function = ScoredStep(self, self.train_step)
+        return self.train_function
+
+    def make_test_function(self, force: bool = False) -> ScoredStep:
+        if force or self.test_function is None:
+            self.test_function = ScoredStep(self, self.test_step)
+        return self.test_function
+
+    def make_predict_function(self, force: bool = False) -> Step:
+        if force or self.predict_function is None:
+            self.predict_function = Step(self, self.predict_step)
+        return self.predict_function
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: int | str = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool | str = True,
+        class_weight: Mapping[Any, float] | None = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: int | list[int] = 1,
+    ) -> Any:
+        self._assert_compile_called("fit")
+        if (limit := config.max_epochs()) and limit < epochs:
+            warnings.warn(f"keras.config.max_epochs() limits fit to {limit} epochs.", stacklevel=3)
+            epochs = limit
+        if validation_split and validation_data is None:
+            (x, y, sample_weight), validation_data = train_validation_split(
+                (x, y, sample_weight), validation_split
+            )
+        batches = self._batches(
+            x, y, sample_weight, batch_size, steps_per_epoch, shuffle, class_weight
+        )
+        validate = self._validator(
+            validation_data, validation_batch_size or batch_size, validation_steps
+        )
+        self._prepare(self.make_train_function(), batches)
+        hooks = self._callbacks(callbacks, batches, verbose, epochs, add_history=True)
+
+        self.stop_training = False
+        hooks.on_train_begin()
+        logs = None
+        # A callback that restores a backup sets `_initial_epoch`.
+        for epoch in range(self._initial_epoch or initial_epoch, epochs):
+            self.reset_metrics()
+            hooks.on_epoch_begin(epoch)
+            logs = self._score("train", batches, hooks)
+            if validate and self._should_eval(epoch, validation_freq):
+                logs |= validate(hooks)
+            hooks.on_epoch_end(epoch, logs)
+            if self.stop_training:
+                break
+        if isinstance(self.optimizer, Optimizer) and epochs > 0:
+            self.optimizer.finalize_variable_values(self.trainable_weights)
+        hooks.on_train_end(logs)
+        return self.history
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        *,
+        _batches: EpochIterator | None = None,
+    ) -> Any:
+        self._assert_compile_called("evaluate")
+        batches = _batches or self._batches(x, y, sample_weight, batch_size, steps)
+        step = self.make_test_function()
+        self._prepare(step, batches)
+        hooks = self._callbacks(callbacks, batches, verbose)
+
+        self.stop_evaluating = False
+        hooks.on_test_begin()
+        self.reset_metrics()
+        logs = self._score("test", batches, hooks)
+        hooks.on_test_end(logs)
+        return logs if return_dict else step.in_order(logs)
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> Any:
+        batches = self._batches(x, None, None, batch_size, steps)
+        step = self.make_predict_function()
+        hooks = self._callbacks(callbacks, batches, verbose)
+
+        self.stop_predicting = False
+        hooks.on_predict_begin()
+        outputs = []
+        for first, last, group in batches:
+            hooks.on_predict_batch_begin(first)
+            outputs += [_to_numpy(step(batch)) for batch in group]
+            hooks.on_predict_batch_end(last, {"outputs": outputs[-1]})
+            if self.stop_predicting:
+                break
+        hooks.on_predict_end()
+        if not outputs:
+            raise ValueError("predict: the data has no batches.")
+        return tree.map_structure(_join, *outputs, none_is_leaf=False)
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Mapping[Any, float] | None = None,
+        return_dict: bool = False,
+    ) -> Any:
+        self._assert_compile_called("train_on_batch")
+        if class_weight is not None and sample_weight is not None:
+            raise ValueError("train_on_batch: give sample_weight or class_weight, not both.")
+        step = self.make_train_function()
+        logs = step.alone((x, y, sample_weight), class_weight)
+        return logs if return_dict else step.in_order(logs)
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        self._assert_compile_called("test_on_batch")
+        step = self.make_test_function()
+        logs = step.alone((x, y, sample_weight))
+        return logs if return_dict else step.in_order(logs)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        return _to_numpy(self.make_predict_function()((x,)))
+
+    def _forward(self, x: Any, training: bool) -> Any:
+        return self(x, training=training) if self._call_has_training_arg else self(x)
+
+    def _tracked_loss(
+        self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool
+    ) -> plait.Tensor:
+        loss: plait.Tensor = self._compute_loss(x, y, y_pred, sample_weight, training=training)
+        rows = next(part for part in tree.flatten(x) if part is not None).shape[0]
+        self._loss_tracker.update_state(loss, sample_weight=rows)
+        return loss
+
+    def _batches(self, *arguments: Any) -> EpochIterator:
+        return EpochIterator(*arguments, steps_per_execution=self.steps_per_execution)
+
+    def _prepare(self, step: ScoredStep, batches: EpochIterator) -> None:
+        """Builds the model, for the callbacks that read it before the first step."""
+        if not self.built:
+            for _, _, group in batches:
+                step.build(group[0])
+                break
+        batches.reset()
+
+    def _callbacks(
+        self, given: Any, batches: EpochIterator, verbose: int | str, epochs: int = 1, **extra: bool
+    ) -> CallbackList:
+        if isinstance(given, CallbackList):
+            return given
+        settings = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches, **extra}
+        return CallbackList(given, add_progbar=verbose != 0, model=self, **settings)
+
+    def _validator(
+        self, data: Any, batch_size: int | None, steps: int | None
+    ) -> Callable[[CallbackList], Logs] | None:
+        if data is None:
+            return None
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        batches = self._batches(x, y, sample_weight, batch_size, steps)
+
+        def validate(hooks: CallbackList) -> Logs:
+            # Through `evaluate`, which a subclass may have overridden.
+            logs = self.evaluate(
+                x=x,
+                y=y,
+                sample_weight=sample_weight,
+                batch_size=batch_size,
+                steps=steps,
+                callbacks=hooks,
+                return_dict=True,
+                _batches=batches,
+            )
+            return {f"val_{name}": value for name, value in logs.items()}
+
+        return validate
+
+    def _score(self, mode: str, batches: EpochIterator, hooks: CallbackList) -> Logs:
+        """One pass over `batches`, in the mode "train" or "test"."""
+        make_step = getattr(self, f"make_{mode}_function")
+        begin, end = (getattr(hooks, f"on_{mode}_batch_{event}") for event in ("begin", "end"))
+        logs: Logs = {}
+        for first, last, group in batches:
+            begin(first)
+            # Asked for each time, because a callback may compile the model again.
+            logs = to_python(make_step()(group))
+            end(last, logs)
+            if self.stop_training if mode == "train" else self.stop_evaluating:
+                break
+        return to_python(self._get_metrics_result_or_logs(logs))

@@ -1,0 +1,64 @@
+"""Keras's variable, stored in a `plait.Variable`."""
+
+from typing import Any
+
+from keras.src.backend.common import KerasVariable
+
+import plait
+from keras_plait.src import trainable
+from keras_plait.src.conversion import convert_to_tensor
+from plait import _core
+
+
+class Variable(KerasVariable):  # type: ignore[misc]
+    # Makes NumPy leave `array + variable` to the variable.
+    __array_priority__ = 100
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._storage: plait.Variable | None = None
+        # Optimizers and metrics make their variables in the middle of a trace.
+        with _core.eager_scope():
+            super().__init__(*args, **kwargs)
+
+    def _deferred_initialize(self) -> None:
+        with _core.eager_scope():
+            super()._deferred_initialize()
+
+    def _initialize(self, value: Any) -> None:
+        initial = convert_to_tensor(value, self._dtype)
+        self._storage = plait.Variable(initial, trainable=self._trainable, name=self.path)
+
+    def _direct_assign(self, value: plait.Tensor) -> None:
+        self.__plait_variable__().assign(value)
+
+    def _convert_to_tensor(self, value: Any, dtype: Any = None) -> plait.Tensor:
+        return convert_to_tensor(value, dtype)
+
+    @property
+    def _value(self) -> plait.Tensor | None:
+        return None if self._storage is None else self._storage.value()
+
+    @_value.setter
+    def _value(self, value: None) -> None:
+        """Keras sets None to put off initialization until its stateless scope ends."""
+        self._storage = value
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self._trainable = bool(value)
+        if self._storage is not None:
+            self._storage.trainable = self._trainable
+        trainable.note_change()
+
+    def __plait_tensor__(self) -> plait.Tensor:
+        value: plait.Tensor = self.value
+        return value
+
+    def __plait_variable__(self) -> plait.Variable:
+        if self._storage is None:
+            raise ValueError(f"The variable {self.path} has no value until its layer is built.")
+        return self._storage

@@ -1,0 +1,21 @@
+"""Importing this before Keras makes plait its backend, as KERAS_BACKEND=plait does."""
+
+import os
+import sys
+
+from keras_plait import hook
+
+
+def _select() -> None:
+    config = sys.modules.get(hook.CONFIG)
+    if config is None:
+        os.environ["KERAS_BACKEND"] = "plait"
+        hook.install()
+    elif config.backend() != "plait":
+        raise ImportError(
+            f"Keras is already running on {config.backend()}. "
+            "Import plait.keras before keras, or set KERAS_BACKEND=plait."
+        )
+
+
+_select()
