@@ -1,3 +1,56 @@
+# Each library is taken from the system if it is there, and otherwise built from a pinned release.
+include(FetchContent)
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+function(plait_fetch name debian_package url sha256)
+  # FetchContent could download it too, but its failure would not say what to install.
+  set(archive "${CMAKE_BINARY_DIR}/downloads/${name}-${sha256}.tar.gz")
+  if(NOT EXISTS "${archive}")
+    file(DOWNLOAD "${url}" "${archive}.part" STATUS status TLS_VERIFY ON TIMEOUT 120)
+    list(POP_FRONT status code)
+    if(NOT code EQUAL 0)
+      message(FATAL_ERROR "plait needs ${name}. It is not installed, and downloading ${url} "
+        "failed: ${status}. On Debian or Ubuntu, run: apt-get install ${debian_package}")
+    endif()
+    file(RENAME "${archive}.part" "${archive}")
+  endif()
+  # Naming a directory that is not there only unpacks. Adding the library with EXCLUDE_FROM_ALL
+  # then keeps its install rules out of the wheel.
+  FetchContent_Declare(${name} URL "${archive}" URL_HASH SHA256=${sha256} SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(BUILD_TESTING OFF)
+  set(BUILD_SHARED_LIBS OFF)
+  add_subdirectory("${${name}_SOURCE_DIR}" "${${name}_BINARY_DIR}" EXCLUDE_FROM_ALL)
+endfunction()
+
 find_package(Threads REQUIRED)
-find_package(hwy 1.0.3 REQUIRED)
-find_package(fmt 9 REQUIRED)
+
+find_package(hwy 1.0.3 QUIET)
+if(NOT hwy_FOUND)
+  foreach(part CONTRIB EXAMPLES INSTALL TESTS)
+    set(HWY_ENABLE_${part} OFF CACHE BOOL "")
+  endforeach()
+  plait_fetch(highway libhwy-dev https://github.com/google/highway/archive/1.0.3.tar.gz
+    566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e)
+  if(NOT TARGET hwy::hwy)
+    add_library(hwy::hwy ALIAS hwy)
+  endif()
+endif()
+
+find_package(fmt 9 QUIET)
+if(NOT fmt_FOUND)
+  plait_fetch(fmt libfmt-dev https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
+    5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2)
+endif()
+
+if(PLAIT_BUILD_TESTS)
+  find_package(GTest CONFIG QUIET)
+  if(NOT TARGET GTest::gmock)
+    plait_fetch(googletest "libgtest-dev libgmock-dev"
+      https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz
+      8ad598c73ad796e0d8280b082cebd82a630d73e73cd3c70057938a6501bba5d7)
+  endif()
+endif()
