@@ -1,0 +1,121 @@
+# Every target sets up what it needs, starting from a fresh Debian or Ubuntu.
+#
+#   make demo       train on ragged batches and print the figures
+#   make test       run the C++ and Python tests
+#   make bench      race plait against its peers (see bench/README.md)
+#   make lint       run the formatters, linters and type checker
+#   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+VENV := .venv
+BIN := $(VENV)/bin
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev
+LINT_PACKAGES := clang-format clang-tidy
+CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy bench
+.PHONY: develop build-packages test-packages lint-packages
+# Each step uses every core itself, and apt and pip cannot run twice at once.
+.NOTPARALLEL:
+
+demo: develop
+	$(BIN)/plait demo
+
+test: test-cpp test-python
+
+test-cpp: test-packages
+	cmake -S . -B build/test -G Ninja -DPLAIT_BUILD_TESTS=ON
+	cmake --build build/test
+	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
+
+test-python: develop $(VENV)/extra-test
+	$(BIN)/pytest
+
+sanitize: test-packages
+	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \
+	  -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1"
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(JOBS)
+
+lint: lint-format lint-python lint-tidy
+
+lint-format: lint-packages
+	@clang-format --dry-run --Werror $(CPP_FILES)
+
+lint-python: develop $(VENV)/extra-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lint-tidy: test-packages lint-packages $(VENV)/build-tools
+	cmake -S . -B build/tidy -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(abspath $(BIN)/python)
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
+
+# Setting up
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+test-packages: build-packages
+	@scripts/install-packages $(TEST_PACKAGES)
+
+lint-packages:
+	@scripts/install-packages $(LINT_PACKAGES)
+
+# The requirements at a path in pyproject.toml.
+requirements = $(BIN)/python -c 'import tomllib; \
+  print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+
+$(VENV)/build-tools: pyproject.toml | build-packages
+	$(PYTHON) -m venv $(VENV)
+	$(call requirements,["build-system"]["requires"]) > $@.txt
+	$(BIN)/pip install --quiet -r $@.txt
+	@touch $@
+
+$(VENV)/extra-%: $(VENV)/build-tools
+	$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
+	$(BIN)/pip install --quiet -r $@.txt
+	@touch $@
+
+# Without isolation the build directory stays valid, so only what changed is compiled.
+develop: $(VENV)/build-tools
+	@echo "Building plait. The first time takes a few minutes."
+	$(BIN)/pip install --quiet --no-build-isolation --editable .
+
+# The benchmark. Each peer has an environment of its own, since their requirements conflict.
+
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
+JAX_PYTHON ?= $(PEERS)/jax/bin/python
+TF_PYTHON ?= $(PEERS)/tensorflow/bin/python
+TORCH_PYTHON ?= $(PEERS)/torch/bin/python
+KERAS := 'keras~=3.16.0'
+OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
+
+bench: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
+	$(BIN)/python bench/report.py --fma-peak build/fma_peak --python jax=$(JAX_PYTHON) \
+	  --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON) $(BENCH)
+
+build/fma_peak: bench/fma_peak.cpp | build-packages
+	@mkdir -p build
+	$(CXX) -std=c++20 -O2 -ffp-contract=fast -pthread $< -o $@
+
+$(PEERS)/jax/ready: PEER := jax
+$(PEERS)/tensorflow/ready: PEER := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
+$(PEERS)/jax/ready $(PEERS)/tensorflow/ready: | build-packages
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(KERAS) $(PEER)
+	@touch $@
+
+$(PEERS)/torch/ready: | build-packages
+	if command -v micromamba > /dev/null; then \
+	  micromamba create --yes --quiet --prefix $(@D) -c conda-forge python=3.11 pytorch-cpu pip; \
+	else \
+	  $(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet torch; \
+	fi
+	$(@D)/bin/pip install --quiet $(KERAS)
+	@touch $@
