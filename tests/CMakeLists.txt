@@ -1,0 +1,19 @@
+find_package(GTest QUIET)
+if(NOT TARGET GTest::gmock_main)
+  message(FATAL_ERROR "The C++ tests need GoogleTest. On Debian or Ubuntu: apt install libgmock-dev")
+endif()
+
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(plait_tests ${test_sources})
+target_include_directories(plait_tests PRIVATE .)
+target_link_libraries(plait_tests PRIVATE plait_internal GTest::gmock_main)
+# The tests take longer to optimise than to run.
+target_compile_options(plait_tests PRIVATE -O0)
+target_precompile_headers(plait_tests PRIVATE support.h)
+
+# Results must be right with fewer workers than cores, and with more.
+foreach(threads 1 3)
+  add_test(NAME plait_tests_${threads}_threads COMMAND plait_tests --gtest_brief=1)
+  set_tests_properties(plait_tests_${threads}_threads PROPERTIES
+    ENVIRONMENT PLAIT_NUM_THREADS=${threads})
+endforeach()

@@ -1,0 +1,39 @@
+#include "runtime/schedule.h"
+
+#include "core/arithmetic.h"
+#include "support.h"
+
+namespace plait::testing {
+namespace {
+
+using runtime::choose_schedule;
+
+constexpr int64_t kCache = 1 << 20;
+constexpr runtime::LoopCost kNetwork = {2000, 1500, 1, 100'000};
+
+TEST(Schedule, TinyWorkStaysOnTheCallingThread) {
+  EXPECT_EQ(choose_schedule(8, kNetwork, 64, kCache).parts, 1);
+  EXPECT_EQ(choose_schedule(0, kNetwork, 64, kCache).parts, 1);
+}
+
+TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
+  for (const int workers : {1, 2, 7, 64}) {
+    const int64_t extent = 1'000'003;
+    const auto [rows, parts] = choose_schedule(extent, kNetwork, workers, kCache);
+    EXPECT_EQ(parts, workers);
+    EXPECT_LT(rows * 2000, kCache / 2);
+    for (int part = 0; part < parts; ++part) {
+      EXPECT_LE(share(extent, part, parts, rows).size(), extent / parts + rows);
+    }
+  }
+}
+
+TEST(Schedule, NoWorkerIsLeftWithoutATile) {
+  for (int64_t extent = 1; extent < 300; ++extent) {
+    const auto [rows, parts] = choose_schedule(extent, {1e5, 1e6, 100, 0}, 64, kCache);
+    EXPECT_LE(parts, divide_up(extent, rows));
+  }
+}
+
+}  // namespace
+}  // namespace plait::testing
