@@ -37,6 +37,8 @@ Dim to_dim(std::string_view op, nb::handle value);
 Shape to_sizes(std::string_view op, nb::handle value);
 /// A sequence of integers, or one.
 Ints to_integers(std::string_view op, nb::handle value);
+/// int32 if `size` fits, else int64: the dtype that the same number has outside a trace.
+DType default_dtype(const Dim& size);
 /// Whether `value` has a length and items: a list, a tuple, a range, or an array with an axis.
 bool is_sequence(nb::handle value);
 

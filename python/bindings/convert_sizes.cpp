@@ -47,6 +47,10 @@ Ints to_integers(std::string_view op, nb::handle value) {
   return result;
 }
 
+DType default_dtype(const Dim& size) {
+  return decide(size <= INT32_MAX) && decide(size >= INT32_MIN) ? DType::Int32 : DType::Int64;
+}
+
 nb::object to_python(const Dim& size) {
   Dim resolved = resolve(size);
   if (const auto value = resolved.constant()) return nb::int_(*value);

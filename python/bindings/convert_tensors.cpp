@@ -41,10 +41,8 @@ Tensor integer_literal(std::string_view op, nb::handle number) {
   fail<OverflowError>("{}: an integer operand exceeds 64 bits.", op);
 }
 
-/// A size has the dtype that the same number has outside a trace.
 Tensor size_as_number(const Dim& size) {
-  const bool small = decide(size <= INT32_MAX) && decide(size >= INT32_MIN);
-  return convert(from_size(size), small ? DType::Int32 : DType::Int64, true);
+  return convert(from_size(size), default_dtype(size), true);
 }
 
 Array owned(std::string_view op, const Array& array, std::optional<DType> wanted) {

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "numpy.h"
 #include "plait/ops/linalg.h"
+#include "plait/ops/math.h"
 
 namespace plait::python {
 namespace {
@@ -60,6 +61,16 @@ constexpr Unary kUnary[] = {
     {"arccosh", arccosh},
     {"arctanh", arctanh},
     {"erf", erf},
+    {"trunc", trunc},
+    {"reciprocal", reciprocal},
+    {"log2", log2},
+    {"log10", log10},
+    {"exp2", exp2},
+    {"arctan", arctan},
+    {"isnan", isnan},
+    {"isinf", isinf},
+    {"isfinite", isfinite},
+    {"logical_not", logical_not},
     {"erfinv", erfinv},
 };
 
@@ -88,6 +99,10 @@ constexpr Binary kBinary[] = {
     {"minimum", minimum},
     {"maximum", maximum},
     {"arctan2", arctan2},
+    {"logaddexp", logaddexp},
+    {"logical_and", logical_and},
+    {"logical_or", logical_or},
+    {"logical_xor", logical_xor},
 };
 
 void def_operator(OperandClass& operand, const Binary& op, bool reflected) {
@@ -125,6 +140,18 @@ void bind_elementwise(Namespace& names) {
       "astype", [](Raw<Tensor> x, DType dtype) { return asarray("astype", x.value, dtype); }, "x"_a,
       "dtype"_a);
   def(module, "where", where, "condition"_a, "x"_a, "y"_a);
+  names.def_with_method(
+      "clip",
+      [](const Tensor& x, std::optional<Tensor> low, std::optional<Tensor> high) {
+        return clip(x, low.value_or(Tensor()), high.value_or(Tensor()));
+      },
+      "a"_a, "min"_a = nb::none(), "max"_a = nb::none());
+  names.def_with_method("round", static_cast<Tensor (*)(const Tensor&, int)>(round), "a"_a,
+                        "decimals"_a = 0);
+  def(module, "isclose", isclose, "a"_a, "b"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
+      "equal_nan"_a = false);
+  def(module, "nan_to_num", nan_to_num, "x"_a, nb::kw_only(), "nan"_a = 0.0,
+      "posinf"_a = nb::none(), "neginf"_a = nb::none());
   module.def(
       "result_type",
       [](const nb::args& operands) {

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
+#include "plait/ops/statistics.h"
 
 namespace plait::python {
 namespace {
@@ -26,12 +27,28 @@ Tensor plain(const Tensor& x, const Axes& axes, NoOut /*out*/, bool keepdims) {
 template <Tensor (*find)(const Tensor&, int, bool)>
 Tensor extreme(const Tensor& x, std::optional<int> axis, NoOut /*out*/, bool keepdims) {
   if (axis) return find(x, *axis, keepdims);
-  return reshape(find(reshape(x, {-1}), 0, false), Shape(keepdims ? x.rank() : 0, 1));
+  return reshape(find(ravel(x), 0, false), Shape(keepdims ? x.rank() : 0, 1));
 }
 
 template <Tensor (*scan)(const Tensor&, int)>
 Tensor running(const Tensor& x, std::optional<int> axis, Chosen dtype, NoOut /*out*/) {
-  return in_dtype(scan(in_dtype(axis ? x : reshape(x, {-1}), dtype), axis.value_or(0)), dtype);
+  return in_dtype(scan(in_dtype(axis ? x : ravel(x), dtype), axis.value_or(0)), dtype);
+}
+
+template <Tensor (*measure)(const Tensor&, const Axes&, bool, int64_t)>
+Tensor spread(const Tensor& x, const Axes& axes, Chosen dtype, NoOut /*out*/, int64_t ddof,
+              bool keepdims) {
+  return in_dtype(measure(in_dtype(x, dtype), axes, keepdims, ddof), dtype);
+}
+
+template <Tensor (*order)(const Tensor&, int)>
+Tensor ordered(const Tensor& x, std::optional<int> axis) {
+  return order(axis ? x : ravel(x), axis.value_or(0));
+}
+
+Tensor weighted(const Tensor& x, const Axes& axes, const std::optional<Tensor>& weights,
+                bool keepdims) {
+  return weights ? average(x, *weights, axes, keepdims) : mean(x, axes, keepdims);
 }
 
 }  // namespace
@@ -55,7 +72,18 @@ void bind_reduction(Namespace& names) {
   names.def_with_method("argmax", extreme<argmax>, a, axis, out, keepdims);
   names.def_with_method("cumsum", running<cumsum>, a, axis, dtype, out);
   names.def_with_method("cumprod", running<cumprod>, a, axis, dtype, out);
-  def(names.module, "argsort", argsort, a, "axis"_a = -1);
+  const auto ddof = "ddof"_a = 0;
+  names.def_with_method("var", spread<var>, a, axis, dtype, out, ddof, keepdims);
+  names.def_with_method("std", spread<stddev>, a, axis, dtype, out, ddof, keepdims);
+
+  nb::module_& module = names.module;
+  def(module, "average", weighted, a, axis, "weights"_a = nb::none(), nb::kw_only(), keepdims);
+  def(module, "count_nonzero", count_nonzero, a, axis, nb::kw_only(), keepdims);
+  def(module, "diff", diff, a, "n"_a = 1, "axis"_a = -1);
+  def(module, "sort", ordered<sort>, a, "axis"_a = -1);
+  def(module, "argsort", ordered<argsort>, a, "axis"_a = -1);
+  def(module, "top_k", top_k, "x"_a, "k"_a,
+      "The k largest along the last axis, and their indices.");
 }
 
 }  // namespace plait::python

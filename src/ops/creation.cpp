@@ -1,5 +1,10 @@
 #include "plait/ops/creation.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "ir/rules.h"
+#include "ops/support.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
@@ -28,6 +33,36 @@ Tensor ones_like(const Tensor& x) { return broadcast_to(astype(1, x.dtype()), x.
 Tensor arange(const Dim& count, DType dtype) {
   return astype(bind(Primitive::Iota, {astype(0, DType::Int64)}, {.shape = {max(count, 0)}}),
                 dtype);
+}
+
+Tensor arange(const Dim& start, const Dim& stop, const Dim& step, DType dtype) {
+  if (decide(step == 0)) fail("arange: the step cannot be 0.");
+  Tensor values = arange(ceil_div(stop - start, step));
+  if (!proven(step == 1)) values = values * from_size(step);
+  if (!proven(start == 0)) values = values + from_size(start);
+  return astype(values, dtype);
+}
+
+Tensor arange_real(double start, double stop, double step, DType dtype) {
+  const double count = std::ceil((stop - start) / step);
+  if (step == 0 || !(count < 0x1p62)) {
+    fail("arange: cannot count from {} to {} in steps of {}.", start, stop, step);
+  }
+  return astype(arange(static_cast<int64_t>(std::max(count, 0.0)), DType::Float64) * step + start,
+                dtype);
+}
+
+Tensor linspace(const Tensor& start, const Tensor& stop, const Dim& count, bool endpoint,
+                DType dtype) {
+  if (decide(count < 0)) fail("linspace: the count {} is negative.", count);
+  const Shape each = ir::broadcast_shapes("linspace", start.shape(), stop.shape());
+  const Tensor first = astype(start, DType::Float64);
+  const Tensor last = astype(stop, DType::Float64);
+  const Tensor gaps = from_size(max(endpoint ? count - 1 : count, 1));
+  const Tensor steps =
+      reshape(arange(count, DType::Float64), ops::joined({count}, Shape(each.size(), 1)));
+  const Tensor values = where(steps == gaps, last, steps * ((last - first) / gaps) + first);
+  return astype(is_float(dtype) ? values : floor(values), dtype);
 }
 
 }  // namespace plait

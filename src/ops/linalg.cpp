@@ -1,6 +1,8 @@
 #include "plait/ops/linalg.h"
 
+#include "ir/rules.h"
 #include "ops/support.h"
+#include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
 
@@ -14,6 +16,23 @@ Shape leading(const Tensor& x, int dropped) {
 Tensor with_batch(const Tensor& matrices, Shape batch) {
   batch.insert(batch.end(), matrices.shape().end() - 2, matrices.shape().end());
   return broadcast_to(matrices, batch);
+}
+
+Tensor contract(std::string_view op, const Tensor& a, const Tensor& b, const Ints& a_axes,
+                const Ints& b_axes) {
+  const Shape summed = ops::sizes_at(a.shape(), ops::checked_axes(op, a, a_axes));
+  if (!ir::decide_equal(summed, ops::sizes_at(b.shape(), ops::checked_axes(op, b, b_axes)))) {
+    fail("{}: cannot pair the axes {} of {} with the axes {} of {}.", op, a_axes, a.shape(), b_axes,
+         b.shape());
+  }
+  const int count = a_axes.size();
+  const Tensor left = moveaxis(a, a_axes, Ints::range(a.rank() - count, a.rank()));
+  const Tensor right = moveaxis(b, b_axes, Ints::range(0, count));
+  const Shape rows = leading(left, count);
+  const Shape columns = ops::tail(right.shape(), count);
+  return reshape(matmul(reshape(left, {product(rows), product(summed)}),
+                        reshape(right, {product(summed), product(columns)})),
+                 ops::joined(rows, columns));
 }
 
 }  // namespace
@@ -46,5 +65,16 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return ops::narrowed(reshape(bind(ir::Primitive::Matmul, {left, right}), shape),
                        operands[0].dtype());
 }
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  if (a.rank() == 0 || b.rank() == 0) return a * b;
+  return contract("dot", a, b, {-1}, {std::max(b.rank() - 2, 0)});
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, const Ints& a_axes, const Ints& b_axes) {
+  return contract("tensordot", a, b, a_axes, b_axes);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) { return expand_dims(ravel(a), 1) * ravel(b); }
 
 }  // namespace plait

@@ -4,11 +4,26 @@
 
 #include "ir/rules.h"
 #include "ops/support.h"
+#include "plait/ops/indexing.h"
 #include "trace/bind.h"
 
 namespace plait {
 
 using ir::Primitive;
+
+namespace {
+
+Tensors equal_parts(std::string_view op, const Tensor& x, int axis, int64_t count,
+                    const Dim& size) {
+  // Each part takes memory even if it is empty, so an absurd count must fail at once.
+  constexpr int64_t kMostParts = int64_t{1} << 24;
+  if (count > kMostParts) fail("{}: {} parts of {} are too many.", op, count, x.shape());
+  Tensors parts;
+  for (int64_t i = 0; i < count; ++i) parts.push_back(slice(x, axis, size * i, size));
+  return parts;
+}
+
+}  // namespace
 
 Tensor reshape(const Tensor& x, Shape shape) {
   const auto is_free = [](const Dim& size) { return size.constant() == -1; };
@@ -42,6 +57,35 @@ Tensor swapaxes(const Tensor& x, int first, int second) {
   std::swap(order[ops::checked_axis("swapaxes", x, first)],
             order[ops::checked_axis("swapaxes", x, second)]);
   return transpose(x, order);
+}
+
+Tensor moveaxis(const Tensor& x, const Ints& from, const Ints& to) {
+  const Ints sources = ops::checked_axes("moveaxis", x, from);
+  const Ints targets = ops::checked_axes("moveaxis", x, to);
+  if (sources.size() != targets.size()) {
+    fail("moveaxis: cannot move the axes {} of {} to {}.", from, x.shape(), to);
+  }
+  Ints order = Ints::filled(x.rank(), -1);
+  for (int i = 0; i < sources.size(); ++i) order[targets[i]] = sources[i];
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!sources.contains(axis)) *std::find(order.begin(), order.end(), -1) = axis;
+  }
+  return transpose(x, order);
+}
+
+Tensor ravel(const Tensor& x) { return reshape(x, {product(x.shape())}); }
+
+Tensor squeeze(const Tensor& x, const Axes& axes) {
+  const Ints chosen = ops::checked_axes("squeeze", x, axes);
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (chosen.contains(axis) && decide(x.shape()[axis] == 1)) continue;
+    if (chosen.contains(axis) && axes.list()) {
+      fail("squeeze: axis {} of {} does not have length 1.", axis, x.shape());
+    }
+    shape.push_back(x.shape()[axis]);
+  }
+  return reshape(x, std::move(shape));
 }
 
 Tensor expand_dims(const Tensor& x, const Axes& axes) {
@@ -92,6 +136,32 @@ Tensor stack(const Tensors& parts, int axis) {
     expanded.push_back(expand_dims(part, axis));
   }
   return concatenate(expanded, axis);
+}
+
+Tensors unstack(const Tensor& x, int axis) {
+  axis = ops::checked_axis("unstack", x, axis);
+  Tensors parts = equal_parts("unstack", x, axis, specialize(x.shape()[axis]), 1);
+  for (Tensor& part : parts) part = squeeze(part, axis);
+  return parts;
+}
+
+Tensors split(const Tensor& x, int64_t count, int axis) {
+  axis = ops::checked_axis("split", x, axis);
+  if (count <= 0 || !decide(mod(x.shape()[axis], count) == 0)) {
+    fail("split: cannot cut axis {} of {} into {} equal parts.", axis, x.shape(), count);
+  }
+  return equal_parts("split", x, axis, count, floor_div(x.shape()[axis], count));
+}
+
+Tensors split_at(const Tensor& x, const Shape& bounds, int axis) {
+  std::vector<Subscript> subscripts(ops::checked_axis("split", x, axis) + 1, Slice{});
+  auto& part = std::get<Slice>(subscripts.back());
+  Tensors parts;
+  for (size_t i = 0; i <= bounds.size(); ++i) {
+    part = {part.stop, i < bounds.size() ? std::optional(bounds[i]) : std::nullopt};
+    parts.push_back(subscript(x, subscripts));
+  }
+  return parts;
 }
 
 }  // namespace plait

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "ir/rules.h"
+#include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 
 namespace plait::ops {
-namespace {
-
 Tensor as_indices(std::string_view op, const Tensor& indices) {
   if (!is_integer(indices.dtype())) {
     fail<TypeError>("{}: indices must be integers, not {}.", op, type_of(indices));
@@ -19,8 +18,6 @@ Tensor as_indices(std::string_view op, const Tensor& indices) {
   const bool may_wrap = indices.dtype() == DType::UInt64;
   return convert(may_wrap ? minimum(indices, INT64_MAX) : indices, DType::Int64);
 }
-
-}  // namespace
 
 int checked_axis(std::string_view op, const Tensor& x, int64_t axis, int added) {
   const int rank = x.rank() + added;
@@ -89,6 +86,42 @@ Tensor scatter(const Tensor& table, const Tensor& indices, const Tensor& updates
       {widened(table), as_indices("scatter", indices), widened(convert(updates, table.dtype()))},
       {.combiner = combiner, .axes = {axis}});
   return narrowed(result, table.dtype());
+}
+
+Tensor in_dtype(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : convert(x, dtype); }
+
+Tensor like(const Tensor& value, const Tensor& x) { return convert(value, x.dtype(), is_weak(x)); }
+
+Shape sizes_at(const Shape& shape, const Ints& axes) {
+  Shape sizes;
+  for (const int64_t axis : axes) sizes.push_back(shape[axis]);
+  return sizes;
+}
+
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Dim from_end(const Dim& index, const Dim& size) {
+  if (const auto number = index.constant()) {
+    const int64_t bounded = std::clamp(*number, -kBeyondAnySize, kBeyondAnySize);
+    return bounded < 0 ? size + bounded : bounded;
+  }
+  if (proven(index >= 0)) return index;
+  return index + (proven(index < 0) ? size : size * min(max(-index, 0), 1));
+}
+
+Tensor flat_indices(std::string_view op, const Tensors& indices, const Shape& sizes) {
+  if (indices.size() == 1) return as_indices(op, indices[0]);
+  Tensor flat = 0;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    ir::broadcast_shapes(op, flat.shape(), indices[i].shape());
+    // Picking from 0, 1, 2... checks an index against its axis, and counts it from the end.
+    const Tensor checked = gather(arange(sizes[i]), as_indices(op, indices[i]), 0);
+    flat = i == 0 ? checked : flat * from_size(sizes[i]) + checked;
+  }
+  return flat;
 }
 
 }  // namespace plait::ops

@@ -23,11 +23,33 @@ Tensor widened(const Tensor& x);
 /// `result` back in `dtype`, if that was widened for it.
 Tensor narrowed(const Tensor& result, DType dtype);
 
+/// `x` itself, weak or not, if it has `dtype` already.
+Tensor in_dtype(const Tensor& x, DType dtype);
+/// `value` in the dtype of `x`, and as weak, so that combining the two changes neither.
+Tensor like(const Tensor& value, const Tensor& x);
+
 /// Promotes the operands, which broadcast, and applies `opcode`.
 Tensor elementwise(Opcode opcode, std::initializer_list<Tensor> operands);
 
 /// `shape` with 1 at each of `axes`.
 Shape with_ones_at(Shape shape, const Ints& axes);
+
+Shape sizes_at(const Shape& shape, const Ints& axes);
+/// The sizes before `axis`, and those from it on.
+inline Shape head(const Shape& shape, int axis) { return {shape.begin(), shape.begin() + axis}; }
+inline Shape tail(const Shape& shape, int axis) { return {shape.begin() + axis, shape.end()}; }
+Shape joined(Shape first, const Shape& second);
+
+/// Longer than any axis, yet short enough to add sizes to.
+inline constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
+/// `index`, plus `size` if it is negative. It needs no guard.
+Dim from_end(const Dim& index, const Dim& size);
+
+/// As int64. Throws `TypeError` unless they are integers.
+Tensor as_indices(std::string_view op, const Tensor& indices);
+/// Row-major positions among `sizes`, from indices along each of those axes, which broadcast. An
+/// index that is outside its own axis throws, now or when the positions are used.
+Tensor flat_indices(std::string_view op, const Tensors& indices, const Shape& sizes);
 
 /// (B..., N, R...) at indices (B..., I...) gives (B..., I..., R...), where B has `axis` axes.
 Tensor gather(const Tensor& table, const Tensor& indices, int axis);
