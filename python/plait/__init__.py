@@ -1,6 +1,6 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core
+from plait import _core, nn, random
 from plait._autodiff import GradientTape, grad, value_and_grad
 from plait._control_flow import cond
 from plait._core import (
@@ -252,6 +252,7 @@ __all__ = [
     "multiply",
     "nan_to_num",
     "negative",
+    "nn",
     "nonzero",
     "not_equal",
     "ones",
@@ -261,6 +262,7 @@ __all__ = [
     "positive",
     "power",
     "prod",
+    "random",
     "ravel",
     "reciprocal",
     "remainder",

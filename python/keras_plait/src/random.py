@@ -10,8 +10,7 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
-from plait import Tensor
-from plait._core import random
+from plait import Tensor, random
 
 __getattr__ = missing_from("keras.random")
 

@@ -17,6 +17,7 @@ from plait import Tensor, _core
 __getattr__ = missing_from("keras.ops")
 
 cond = plait.cond
+scatter_update = on_tensor(plait.scatter_update)
 stop_gradient = on_tensor(plait.stop_gradient)
 
 
@@ -37,10 +38,27 @@ def shape(x: Any) -> tuple[Any, ...]:
 
 
 def unstack(x: Any, num: int | None = None, axis: int = 0) -> list[Tensor]:
-    slices = plait.moveaxis(convert_to_tensor(x), axis, 0)
-    if num is not None and num != slices.shape[0]:
-        raise ValueError(f"unstack: axis {axis} has {slices.shape[0]} slices, not {num}.")
-    return [slices[index] for index in range(slices.shape[0])]
+    slices = plait.unstack(convert_to_tensor(x), axis)
+    if num not in (None, len(slices)):
+        raise ValueError(f"unstack: axis {axis} has {len(slices)} slices, not {num}.")
+    return slices
+
+
+def slice(inputs: Any, start_indices: Any, shape: Any) -> Tensor:
+    """A size of -1 takes the rest of its axis."""
+    x = convert_to_tensor(inputs)
+    rows = zip(shape, x.shape, start_indices, strict=True)
+    sizes = [length - start if size == -1 else size for size, length, start in rows]
+    return plait.dynamic_slice(x, list(start_indices), sizes)
+
+
+def slice_update(inputs: Any, start_indices: Any, updates: Any) -> Tensor:
+    return plait.dynamic_update_slice(convert_to_tensor(inputs), updates, list(start_indices))
+
+
+def scatter(indices: Any, values: Any, shape: Any) -> Tensor:
+    updates = convert_to_tensor(values)
+    return plait.scatter_update(plait.zeros(shape, updates.dtype), indices, updates, "add")
 
 
 def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:

@@ -8,8 +8,7 @@ from keras.src.backend.config import epsilon as fuzz
 import plait
 from keras_plait.src.conversion import convert_to_tensor, on_tensor
 from keras_plait.src.unsupported import missing_from, refuse
-from plait import Tensor
-from plait._core import nn
+from plait import Tensor, nn
 
 __getattr__ = missing_from("keras.ops.nn")
 
