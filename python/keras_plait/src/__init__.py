@@ -1,8 +1,7 @@
 """What Keras asks of a backend. It imports `layer` and `trainer` separately, later."""
 
-from keras.src.backend.common.name_scope import name_scope
-
 from keras_plait.src import ops, random, rnn
+from keras_plait.src.name_scope import name_scope
 from keras_plait.src.ops.core import compute_output_spec, device_scope
 from keras_plait.src.variable import Variable
 

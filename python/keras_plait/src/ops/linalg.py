@@ -24,4 +24,4 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> T
         return (plait.max if ord > 0 else plait.min)(abs(values), axis, keepdims=keepdims)
     if ord == 0:
         return plait.sum(values != 0, axis, values.dtype, keepdims=keepdims)
-    return plait.sum(abs(values) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+    return plait.power(plait.sum(abs(values) ** ord, axis, keepdims=keepdims), 1 / ord)

@@ -36,4 +36,4 @@ def in_top_k(targets: Any, predictions: Any, k: Any) -> Tensor:
     """Ties count in the target's favour. A target whose score is NaN is in no top k."""
     scores = convert_to_tensor(predictions)
     own = plait.take_along_axis(scores, plait.expand_dims(targets, -1), -1)
-    return (plait.sum(scores > own, axis=-1) < k) & ~plait.isnan(own[..., 0])
+    return plait.logical_and(plait.sum(scores > own, axis=-1) < k, ~plait.isnan(own[..., 0]))

@@ -252,5 +252,5 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = N
     return plait.pad(convert_to_tensor(x), pad_width, mode, fill)
 
 
-def take_along_axis(x: Any, indices: Any, axis: int | None = None) -> Tensor:
+def take_along_axis(x: Any, indices: Any, axis: Any = None) -> Tensor:
     return plait.take_along_axis(convert_to_tensor(x), indices, axis)
