@@ -1,0 +1,38 @@
+"""The `plait` command."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import plait
+
+
+def run(*arguments, **variables):
+    command = [Path(sys.executable).with_name("plait"), *arguments]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_info_prints_the_version_the_target_and_the_threads():
+    assert run("info", PLAIT_NUM_THREADS="3").stdout.splitlines() == [
+        f"plait {plait.__version__}",
+        f"SIMD target: {plait._core.simd_target()}",
+        "threads: 3",
+    ]
+
+
+def test_the_demo_learns_in_one_trace_whatever_backend_is_configured():
+    done = run("demo", "--steps", "10", KERAS_BACKEND="jax")
+    assert done.returncode == 0, done.stderr
+    last, first = map(float, re.search(r"loss +(\S+), from (\S+)", done.stdout).groups())
+    assert last < first
+    assert re.search(r"traces +1, for 10 batch sizes", done.stdout)
+    assert re.search(r"time per step +[\d.]+ ms", done.stdout)
+    assert re.search(r"peak memory +[\d.]+ MiB", done.stdout)
+
+
+def test_a_wrong_argument_is_explained():
+    done = run("demo", "--steps", "0")
+    assert done.returncode == 2
+    assert "'0' is not a positive whole number" in done.stderr
