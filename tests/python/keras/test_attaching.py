@@ -15,7 +15,11 @@ def test_training_and_saving_need_no_other_framework(tmp_path):
     program = f"""
 import sys
 # Keras itself imports those of them that are installed.
-sys.modules.update(dict.fromkeys(["jax", "tensorflow", "torch"]))
+class Absent:
+    def find_spec(self, name, path, target):
+        if name in ("jax", "tensorflow", "torch"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
 from keras_support import floats, keras, mlp
 model = mlp()
 model.compile("adam", "mse")
