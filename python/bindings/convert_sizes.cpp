@@ -28,7 +28,7 @@ int64_t to_integer(std::string_view op, nb::handle value) {
 }
 
 Dim to_dim(std::string_view op, nb::handle value) {
-  return nb::isinstance<Dim>(value) ? *nb::inst_ptr<Dim>(value) : Dim(to_integer(op, value));
+  return nb::isinstance<Dim>(value) ? nb::cast<Dim>(value) : Dim(to_integer(op, value));
 }
 
 Shape to_sizes(std::string_view op, nb::handle value) {

@@ -60,13 +60,12 @@ struct Leaves {
   void add(nb::handle value, int depth) {
     if (!is_list(value)) return add_leaf(value, depth);
     const auto length = static_cast<int64_t>(nb::len(value));
+    if (depth == kMaxRank) fail("{}: a tensor has at most {} axes.", op, kMaxRank);
     if (depth == sizes.size() && values.empty()) {
-      if (depth == kMaxRank) fail("{}: a tensor has at most {} axes.", op, kMaxRank);
       sizes.push_back(length);
       values.reserve(Layout::contiguous(DType::Int64, sizes).count());
     }
     ragged |= depth >= sizes.size() || sizes[depth] != length;
-    if (depth == kMaxRank) return;
     for (const nb::handle item : value) add(item, depth + 1);
   }
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, overload
 
 from plait import _core
-from plait._nest import Template, flatten
+from plait._keys import key_maker
+from plait._nest import Template, flatten, flatten_with_orders
 from plait._signature import Signature
 
 SymbolicAxes = Sequence[Sequence[int]]
@@ -17,68 +18,27 @@ _MOST_KEYS = 64
 _TRACES_BEFORE_WARNING = 32
 
 
-class _Identity:
-    """A key that equals only the key of the same object, which it keeps alive."""
-
-    __slots__ = ("_target",)
-
-    def __init__(self, target: object) -> None:
-        self._target = target
-
-    def __hash__(self) -> int:
-        return id(self._target)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other._target is self._target
-
-
-def _float_key(value: float) -> Hashable:
-    # Unlike the number, its text tells -0.0 from 0.0, and finds NaN equal to itself.
-    return type(value), value.hex()
-
-
-def _value_key(value: Hashable) -> Hashable:
-    return type(value), value
-
-
-@functools.lru_cache(maxsize=256)
-def _key_maker(kind: type) -> Callable[[Any], Hashable] | None:
-    """How leaves of this type enter the cache key; None if they are traced instead."""
-    if issubclass(kind, _core.Variable) or hasattr(kind, "__plait_variable__"):
-        return _Identity
-    if issubclass(kind, str | bytes):
-        return _value_key
-    if hasattr(kind, "__array__") or hasattr(kind, "__plait_tensor__"):
-        return None
-    return _float_key if issubclass(kind, float) else _value_key
-
-
-def _type_of(leaf: object) -> type:
-    return type(leaf)
-
-
 class _Result:
     """How to rebuild what a function returned from the tensors that its trace gives."""
 
     __slots__ = ("_sizes", "_template")
+
+    def __init__(self, template: Template, sizes: list[int]) -> None:
+        self._template = template
+        self._sizes = sizes
 
     @classmethod
     def split(cls, result: Any) -> tuple[list[Any], "_Result"]:
         leaves, structure = flatten(result)
         holes = [i for i, leaf in enumerate(leaves) if isinstance(leaf, _core.Tensor | _core.Dim)]
         outputs = [leaves[hole] for hole in holes]
-        note = cls()
-        note._template = Template(structure, leaves, holes)
-        note._sizes = [i for i, output in enumerate(outputs) if isinstance(output, _core.Dim)]
-        return outputs, note
+        sizes = [i for i, output in enumerate(outputs) if isinstance(output, _core.Dim)]
+        return outputs, cls(Template(structure, leaves, holes), sizes)
 
     def join(self, outputs: list[Any]) -> Any:
         for i in self._sizes:
             outputs[i] = int(outputs[i])
         return self._template.fill(outputs)
-
-    _sizes: list[int]
-    _template: Template
 
 
 class Function:
@@ -126,11 +86,12 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._signature is not None:
             args, kwargs = self._signature.apply(self._fn, args, kwargs)
-        leaves, structure = flatten((args, kwargs))
+        leaves, structure, orders = flatten_with_orders((args, kwargs))
         holes, tensors = [], []
-        keys: list[Hashable] = [structure]
+        keys: list[Hashable] = [structure, *orders]
         for i, leaf in enumerate(leaves):
-            make_key = _key_maker(_type_of(leaf))
+            kind: type = type(leaf)
+            make_key = key_maker(kind)
             if make_key is None:
                 holes.append(i)
                 tensors.append(leaf)

@@ -9,6 +9,19 @@ import optree
 flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
 
 
+def flatten_with_orders(nest: Any) -> tuple[list[Any], optree.PyTreeSpec, list[tuple[Any, ...]]]:
+    """Also gives each dict's keys in order. Structures ignore that, but a loop over one sees it."""
+    orders = []
+
+    def note_order(node: Any) -> bool:
+        if isinstance(node, dict):
+            orders.append(tuple(node))
+        return False
+
+    leaves, structure = optree.tree_flatten(nest, note_order)
+    return leaves, structure, orders
+
+
 class Template:
     """A nest with some of its leaves taken out, so that others can be put in their place."""
 
