@@ -5,6 +5,7 @@
 #include "convert.h"
 #include "core/fail.h"
 #include "numpy.h"
+#include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/shape.h"
 #include "runtime/evaluate.h"
@@ -142,14 +143,18 @@ Tensor from_lists(std::string_view op, nb::handle value, std::optional<DType> dt
   if (leaves.arrays == leaves.values.size() && !leaves.ragged) {
     return from_user_array(owned(op, view_numpy(op, value), dtype));
   }
-  Tensors rows;
-  for (const nb::handle item : value) {
-    const Tensor row = dtype                       ? asarray(op, item, dtype)
-                       : nb::isinstance<Dim>(item) ? size_as_number(to_dim(op, item))
-                                                   : to_tensor(op, item);
-    rows.push_back(row);
+  const auto convert_item = [&](nb::handle item) {
+    if (dtype) return asarray(op, item, dtype);
+    return nb::isinstance<Dim>(item) ? size_as_number(to_dim(op, item)) : to_tensor(op, item);
+  };
+  Tensors items;
+  // Rows may be tensors and lists side by side.
+  if (leaves.ragged) {
+    for (const nb::handle row : value) items.push_back(convert_item(row));
+    return stack(items);
   }
-  return stack(rows);
+  for (const nb::object& leaf : leaves.values) items.push_back(convert_item(leaf));
+  return reshape(stack(items), ops::joined(to_shape(leaves.sizes), items[0].shape()));
 }
 
 /// A tensor, a variable, or an object that stands for one.

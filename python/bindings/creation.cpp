@@ -12,9 +12,9 @@ namespace {
 
 using Chosen = std::optional<DType>;
 
-template <int value>
+template <Tensor (*fill)(const Shape&, DType)>
 Tensor filled(const Shape& shape, Chosen dtype) {
-  return full(shape, value, dtype.value_or(DType::Float32));
+  return fill(shape, dtype.value_or(DType::Float32));
 }
 
 Tensor filled_with(const Shape& shape, Raw<Tensor> value, Chosen dtype) {
@@ -22,7 +22,6 @@ Tensor filled_with(const Shape& shape, Raw<Tensor> value, Chosen dtype) {
   return full(shape, fill, fill.dtype());
 }
 
-/// The dtype of a weak tensor is taken as it is.
 Tensor filled_like(const Tensor& x, Raw<Tensor> value, Chosen dtype) {
   return broadcast_to(asarray("full_like", value.value, dtype.value_or(x.dtype())), x.shape());
 }
@@ -81,8 +80,8 @@ Tensor ones_on_diagonal(const Dim& rows, const std::optional<Dim>& columns, cons
 void bind_creation(Namespace& names) {
   nb::module_& module = names.module;
   const auto dtype = "dtype"_a = nb::none();
-  def(module, "zeros", filled<0>, "shape"_a, dtype);
-  def(module, "ones", filled<1>, "shape"_a, dtype);
+  def(module, "zeros", filled<zeros>, "shape"_a, dtype);
+  def(module, "ones", filled<ones>, "shape"_a, dtype);
   def(module, "full", filled_with, "shape"_a, "fill_value"_a, dtype);
   def(module, "zeros_like", constant_like<0>, "a"_a, dtype);
   def(module, "ones_like", constant_like<1>, "a"_a, dtype);

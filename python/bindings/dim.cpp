@@ -79,21 +79,26 @@ bool compare_sizes(const Dim& a, const Dim& b, int relation) {
 }
 
 nb::object compare(const Dim& size, nb::handle other, int relation) {
+  if (nb::isinstance<Dim>(other)) {
+    return nb::bool_(compare_sizes(size, to_dim("compare", other), relation));
+  }
   const bool whole = is_whole(other);
   if (!whole && !PyFloat_Check(other.ptr())) return not_implemented();
-  if (!nb::isinstance<Dim>(other)) {
-    const double number = to_real("compare", other);
-    // Infinities, NaN and huge numbers compare with every size as they do with 0.
-    if (!(std::abs(number) < 0x1p63)) {
-      return nb::steal(PyObject_RichCompare(nb::int_(0).ptr(), other.ptr(), relation));
-    }
-    if (!whole) {
-      const auto floor = static_cast<int64_t>(std::floor(number));
-      return nb::bool_(std::floor(number) == number ? compare_sizes(size, floor, relation)
-                                                    : compare_between(size, floor, relation));
-    }
+  // Infinities, NaN and huge numbers compare with every size as they do with 0.
+  if (!(other > nb::int_(INT64_MIN) && other < nb::int_(INT64_MAX))) {
+    return nb::steal(PyObject_RichCompare(nb::int_(0).ptr(), other.ptr(), relation));
   }
-  return nb::bool_(compare_sizes(size, to_dim("compare", other), relation));
+  if (whole) return nb::bool_(compare_sizes(size, to_integer("compare", other), relation));
+  const double number = to_real("compare", other);
+  const auto floor = static_cast<int64_t>(std::floor(number));
+  return nb::bool_(std::floor(number) == number ? compare_sizes(size, floor, relation)
+                                                : compare_between(size, floor, relation));
+}
+
+/// Plain formatting shows the expression, so that a message about a shape adds no guard.
+nb::str format(const Dim& size, const nb::str& specification) {
+  if (nb::len(specification) == 0) return nb::str(to_string(resolve(size)).c_str());
+  return nb::str(nb::int_(specialize(size)).attr("__format__")(specification));
 }
 
 void def_comparison(DimClass& dim, const std::string& name, int relation) {
@@ -134,6 +139,7 @@ void bind_dim(nb::module_& module) {
       .def("__hash__", [](const Dim& size) { return nb::hash(nb::int_(specialize(size))); })
       .def("__copy__", [](const Dim& size) { return size; })
       .def("__deepcopy__", [](const Dim& size, Other /*memo*/) { return size; })
+      .def("__format__", format)
       .def("__repr__", text);
 }
 

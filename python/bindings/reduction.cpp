@@ -48,7 +48,7 @@ Tensor ordered(const Tensor& x, std::optional<int> axis) {
 
 Tensor weighted(const Tensor& x, const Axes& axes, const std::optional<Tensor>& weights,
                 bool keepdims) {
-  return weights ? average(x, *weights, axes, keepdims) : mean(x, axes, keepdims);
+  return average(x, weights.value_or(Tensor()), axes, keepdims);
 }
 
 }  // namespace

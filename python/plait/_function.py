@@ -190,11 +190,10 @@ class Function:
 class _BoundFunction:
     """A traced method, which keeps its instance alive as a bound method does."""
 
-    __slots__ = ("__self__", "_function")
-
     def __init__(self, function: Function, instance: object) -> None:
         self._function = function
         self.__self__ = instance
+        self.__doc__ = function.__doc__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)

@@ -41,5 +41,3 @@ def key_maker(kind: type) -> Callable[[Any], Hashable] | None:
     if hasattr(kind, "__array__") or hasattr(kind, "__plait_tensor__"):
         return None
     return _float_key if issubclass(kind, float) else _value_key
-
-

@@ -12,6 +12,9 @@ from plait import _core
 from plait._nest import flatten
 from plait._typing import DTypeLike
 
+# NumPy's kinds of dtype that each kind converts to. bfloat16 is of the kind "V".
+_WIDER_KINDS = {"b": "iufV", "i": "iufV", "u": "iufV", "f": "fV"}
+
 
 @dataclass(frozen=True, init=False)
 class TensorSpec:
@@ -69,8 +72,6 @@ def _as_array(value: Any, spec: TensorSpec) -> Any:
         return value
     tensor = _core.asarray(value)
     # Python's numbers convert from their exact values, so no digit is lost and none overflows.
-    exact = tensor.dtype.kind == spec.dtype.kind or (tensor.dtype.kind, spec.dtype.kind) == (
-        "i",
-        "u",
-    )
+    # Any other conversion is left to the check, which refuses those that would lose a fraction.
+    exact = spec.dtype.kind in _WIDER_KINDS.get(tensor.dtype.kind, "")
     return _core.asarray(value, spec.dtype) if exact else tensor

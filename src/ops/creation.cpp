@@ -14,19 +14,27 @@ namespace plait {
 
 using ir::Primitive;
 
+namespace {
+
+Tensor filled(std::string_view op, const Shape& shape, const Tensor& value, DType dtype) {
+  ir::check_shape(op, shape);
+  const Tensor view = broadcast_to(astype(value, dtype), shape);
+  // Outside a trace the memory is taken now, so that a size too large fails where it is asked for.
+  return context().trace != nullptr ? view : bind(Primitive::Convert, {view}, {.dtype = dtype});
+}
+
+}  // namespace
+
 Tensor from_size(const Dim& size) {
   if (const auto value = resolve(size).constant()) return *value;
   return bind(Primitive::Size, {}, {.starts = {size}});
 }
 
 Tensor full(const Shape& shape, const Tensor& value, DType dtype) {
-  const Tensor view = broadcast_to(astype(value, dtype), shape);
-  // Outside a trace the memory is taken now, so that a size too large fails where it is asked for.
-  return context().trace != nullptr ? view : bind(Primitive::Convert, {view}, {.dtype = dtype});
+  return filled("full", shape, value, dtype);
 }
-
-Tensor zeros(const Shape& shape, DType dtype) { return full(shape, 0, dtype); }
-Tensor ones(const Shape& shape, DType dtype) { return full(shape, 1, dtype); }
+Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, dtype); }
+Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
 Tensor zeros_like(const Tensor& x) { return broadcast_to(astype(0, x.dtype()), x.shape()); }
 Tensor ones_like(const Tensor& x) { return broadcast_to(astype(1, x.dtype()), x.shape()); }
 

@@ -10,6 +10,7 @@
 #include "plait/ops/reduction.h"
 #include "plait/ops/repetition.h"
 #include "plait/ops/shape.h"
+#include "trace/trace.h"
 
 namespace plait {
 namespace {
@@ -43,7 +44,8 @@ Tensor diagonal_of(std::string_view op, const Tensor& x, int64_t offset, int fir
 
 Tensor eye(const Dim& rows, const Dim& columns, const Dim& offset, DType dtype) {
   ir::check_shape("eye", {rows, columns});
-  // Comparing two vectors makes the matrix at once, as bools.
+  // A matrix too large must fail before gigabytes of indices have been written.
+  if (context().trace == nullptr) Array::empty(dtype, {specialize(rows), specialize(columns)});
   return astype(arange(columns) == expand_dims(arange(rows) + from_size(offset), 1), dtype);
 }
 
@@ -60,8 +62,9 @@ Tensor diag(const Tensor& x, int64_t offset) {
   if (x.rank() != 1) fail("diag: needs a vector or a matrix, not {}.", x.shape());
   const Dim extra = max(Dim(offset), -Dim(offset));
   const Dim size = x.shape()[0] + extra;
+  const Tensor on_diagonal = eye(size, size, offset, DType::Bool);
   const Tensor line = expand_dims(pad(x, {{0, extra}}), offset >= 0 ? 1 : 0);
-  return where(eye(size, size, offset, DType::Bool), line, ops::like(0, x));
+  return where(on_diagonal, line, ops::like(0, x));
 }
 
 Tensor tril(const Tensor& x, const Dim& offset) {

@@ -48,6 +48,7 @@ Tensor stddev(const Tensor& x, const Axes& axes, bool keepdims, int64_t ddof) {
 }
 
 Tensor average(const Tensor& x, const Tensor& weights, const Axes& axes, bool keepdims) {
+  if (!weights.has_value()) return mean(x, ops::checked_axes("average", x, axes), keepdims);
   const Tensors operands = ops::promoted("average", std::array{x, weights}, true);
   const Tensor each = spread(ops::widened(operands[1]), x, axes);
   const Tensor total = sum(ops::widened(operands[0]) * each, axes, keepdims);

@@ -11,7 +11,7 @@ namespace plait {
 /// The squared deviations' sum, over their count less `ddof`.
 Tensor var(const Tensor& x, const Axes& axes = {}, bool keepdims = false, int64_t ddof = 0);
 Tensor stddev(const Tensor& x, const Axes& axes = {}, bool keepdims = false, int64_t ddof = 0);
-/// `weights` has the rank of `x`, or else its sizes along `axes`.
+/// `weights` has the rank of `x`, or else its sizes along `axes`. Without a value, they are equal.
 Tensor average(const Tensor& x, const Tensor& weights, const Axes& axes = {},
                bool keepdims = false);
 Tensor count_nonzero(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
