@@ -79,7 +79,9 @@ def test_top_k_puts_the_first_of_equal_elements_first():
 
 
 @pytest.mark.parametrize("wrap", [lambda fn: fn, plait.function], ids=["eager", "traced"])
-@pytest.mark.parametrize(("starts", "row", "column"), [((1, 2), 1, 2), ((9, -4), 2, 1), ((-9, 4), 0, 2)])
+@pytest.mark.parametrize(
+    ("starts", "row", "column"), [((1, 2), 1, 2), ((9, -4), 2, 1), ((-9, 4), 0, 2)]
+)
 def test_a_block_is_moved_until_it_fits(wrap, starts, row, column):
     x, starts, block = X[0], np.array([0, *starts]), -np.ones((3, 2, 3))
     read = wrap(lambda x, at: plait.dynamic_slice(x, [0, at[1], at[2]], (x.shape[0], 2, 3)))
@@ -107,7 +109,9 @@ def test_scatter_update_combines_repeated_positions(reduction, combine):
 
 def test_segments_drop_ids_that_are_out_of_range():
     x, ids = np.array([[1.0], [2], [4], [8], [16]]), np.array([2, 0, -1, 2, 3])
-    both = plait.function(lambda x, ids: [f(x, ids, 3) for f in (plait.segment_sum, plait.segment_max)])
+    both = plait.function(
+        lambda x, ids: [f(x, ids, 3) for f in (plait.segment_sum, plait.segment_max)]
+    )
     assert [y.tolist() for y in both(x, ids)] == [[[2], [0], [9]], [[2], [-np.inf], [8]]]
     assert plait.segment_sum(x, ids).tolist() == [[2], [0], [9], [16]]
     assert plait.segment_max([-5, -3], [0, 0], 2).tolist() == [-3, -(2**31)]

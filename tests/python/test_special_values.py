@@ -13,7 +13,20 @@ EXTREMES = np.array([-np.inf, -1e30, -1.5, -0.0, 0.0, 0.5, 2.5, 1e30, np.inf, np
 
 
 @pytest.mark.parametrize(
-    "name", "isnan isinf isfinite nan_to_num log2 log10 exp2 arctan round trunc sort".split()
+    "name",
+    [
+        "isnan",
+        "isinf",
+        "isfinite",
+        "nan_to_num",
+        "log2",
+        "log10",
+        "exp2",
+        "arctan",
+        "round",
+        "trunc",
+        "sort",
+    ],
 )
 def test_unary_op_at_extremes_equals_numpy(name):
     with np.errstate(all="ignore"):
@@ -29,8 +42,18 @@ def test_binary_op_at_extremes_equals_numpy(name):
 
 @pytest.mark.parametrize(
     "name",
-    """add subtract multiply floor_divide remainder bitwise_and bitwise_or bitwise_xor minimum
-    less""".split(),
+    [
+        "add",
+        "subtract",
+        "multiply",
+        "floor_divide",
+        "remainder",
+        "bitwise_and",
+        "bitwise_or",
+        "bitwise_xor",
+        "minimum",
+        "less",
+    ],
 )
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "int64", "uint64"])
 def test_integer_op_equals_numpy(name, dtype):

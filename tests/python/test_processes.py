@@ -1,0 +1,97 @@
+"""plait among threads, forks and signals, and at import and exit."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numeric import assert_matches
+
+import plait
+
+
+def run(script):
+    """Runs a script in a new interpreter, which must end well and quietly."""
+    result = subprocess.run(
+        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script)],
+        env={**os.environ, "PLAIT_NUM_THREADS": "2"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout.strip()
+
+
+def test_import_leaves_keras_alone_and_exit_is_quiet():
+    script = """
+        import sys, plait
+        v = plait.Variable([1.0])
+        fn = plait.function(lambda x: (x * v, fn))
+        kept = fn(plait.ones(2))
+        plait.GradientTape().__enter__()
+        y = v * 2
+        print("keras" in sys.modules)
+    """
+    assert run(script) == "False"
+
+
+def test_children_forked_after_a_threaded_call_give_the_parents_answer():
+    script = """
+        import os, numpy as np, plait
+        rng = np.random.default_rng(0)
+        w, x = plait.Variable(rng.normal(size=(64, 64))), rng.normal(size=(20_000, 64))
+        predict = plait.function(lambda x: plait.tanh(x @ w).sum(0))
+        answer = predict(x).tolist()
+        children = []
+        for _ in range(4):
+            children.append(os.fork())
+            if children[-1] == 0:
+                os._exit(predict(x).tolist() != answer)
+        print([os.waitpid(child, 0)[1] for child in children])
+    """
+    assert run(script) == "[0, 0, 0, 0]"
+
+
+def test_an_interrupt_stops_a_long_call():
+    script = """
+        import signal, time, numpy as np, plait
+        w = plait.Variable(np.eye(512, dtype=np.float32))
+
+        @plait.function
+        def long(x):
+            x = plait.broadcast_to(x, (x.shape[0], 512))
+            for _ in range(400):
+                x = plait.tanh(x @ w)
+            return x.sum()
+
+        long(np.ones((1, 1), np.float32))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        start = time.process_time()
+        try:
+            long(np.ones((20_000, 1), np.float32))
+        except KeyboardInterrupt:
+            # Processor time, of two threads, because a busy machine stretches the clock's.
+            print(time.process_time() - start < 2, float(long(np.zeros((1, 1), np.float32))))
+    """
+    assert run(script) == "True 0.0"
+
+
+def test_threads_share_a_function_but_not_their_tapes():
+    w = plait.Variable(np.random.default_rng(0).normal(size=(16, 16)))
+
+    def gradient(x):
+        with plait.GradientTape() as tape:
+            loss = plait.mean(plait.tanh(x @ w))
+        return tape.gradient(loss, w)
+
+    traced = plait.function(gradient)
+    batches = [np.random.default_rng(n).normal(size=(1 + 97 * n, 16)) for n in range(48)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda x: [traced(x), gradient(x)], batches))
+    for x, pair in zip(batches, results, strict=True):
+        assert_matches(pair, [gradient(x)] * 2)
+    assert traced.trace_count <= 4
