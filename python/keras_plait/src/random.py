@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras.src.backend.common import standardize_dtype
+from keras.src.backend.common.global_state import get_global_attribute
+from keras.src.random.seed_generator import GLOBAL_SEED_GENERATOR, draw_seed
 from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
-from keras.src.random.seed_generator import draw_seed
 from keras.src.random.seed_generator import make_default_seed as make_default_seed
 
 from keras_plait.src.conversion import convert_to_tensor, operand
@@ -14,12 +15,21 @@ from plait import Tensor, random
 
 __getattr__ = missing_from("keras.random")
 
+unseeded_draws = 0
+
 
 def seed_dtype() -> str:
     return "uint32"
 
 
+def global_generator() -> SeedGenerator | None:
+    """What unseeded ops draw from. `keras.utils.set_random_seed` discards it."""
+    return get_global_attribute(GLOBAL_SEED_GENERATOR)
+
+
 def _key(seed: Any) -> Tensor:
+    global unseeded_draws
+    unseeded_draws += seed is None
     key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)
     return key
 

@@ -9,7 +9,7 @@ from keras.src import tree
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 
 import plait
-from keras_plait.src import trainable
+from keras_plait.src import random, trainable
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
 from plait import _core
 from plait._function import Function
@@ -62,6 +62,7 @@ class Step:
         self._functions: dict[tuple[bool, tuple[int, ...]], Function] = {}
         self._frozen: tuple[int, ...] = ()
         self._changes_seen = -1
+        self._generator: Any = None
 
     def __call__(self, data: Any) -> Any:
         if self._model.run_eagerly:
@@ -72,6 +73,10 @@ class Step:
     def function_for(self, data: Any) -> Function:
         if self._changes_seen != trainable.changes:
             self._read_flags()
+        if self._generator is not None and self._generator is not random.global_generator():
+            # The traces draw from a generator that has since been replaced.
+            self._functions.clear()
+            self._generator = None
         jit_compile = bool(self._model.jit_compile)
         function = self._functions.get((jit_compile, self._frozen))
         if function is None:
@@ -96,7 +101,11 @@ class Step:
         _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
 
     def _run(self, data: Any) -> Any:
-        return tree.map_structure(_as_result, self._body(data), none_is_leaf=False)
+        draws = random.unseeded_draws
+        results = self._body(data)
+        if random.unseeded_draws != draws:
+            self._generator = random.global_generator()
+        return tree.map_structure(_as_result, results, none_is_leaf=False)
 
     def _read_flags(self) -> None:
         layers = self._model._flatten_layers()

@@ -144,3 +144,13 @@ def test_random_ops_differ_between_steps(noise, counted):
     draws = {model.predict_on_batch(np.ones((4, 50))).tobytes() for _ in range(5)}
     assert len(draws) == 5
     assert counted() == (1, 1)
+
+
+def test_setting_the_seed_again_repeats_unseeded_draws():
+    noise = layers.Lambda(lambda x: x + keras.random.normal(keras.ops.shape(x)))
+    model = keras.Sequential([keras.Input((5,)), noise])
+    draws = []
+    for seed in (1, 2, 1):
+        keras.utils.set_random_seed(seed)
+        draws.append(model.predict_on_batch(np.zeros((2, 5))).tobytes())
+    assert draws[0] == draws[2] != draws[1]
