@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "numpy.h"
 #include "plait/ops/elementwise.h"
+#include "trace/conversion.h"
 
 namespace plait::python {
 namespace {
@@ -33,7 +34,20 @@ struct Arithmetic {
       return is_tensor_like(x) && !PyList_Check(x.ptr()) && !PyTuple_Check(x.ptr());
     };
     if (!is_number(a) || !is_number(b)) return not_implemented();
-    return nb::cast(on_tensors(to_tensor(op, a), to_tensor(op, b)));
+    // Outside a trace, two numbers would give a Python float: 64 bits wide, and weak.
+    const auto is_scalar = [](nb::handle x) { return is_whole(x) || PyFloat_Check(x.ptr()); };
+    const auto operand = [&](nb::handle x) {
+      const Tensor tensor = to_tensor(op, x);
+      return gives_float(a, b) && is_scalar(a) && is_scalar(b)
+                 ? convert(tensor, DType::Float64, true)
+                 : tensor;
+    };
+    return nb::cast(on_tensors(operand(a), operand(b)));
+  }
+
+  bool gives_float(nb::handle a, nb::handle b) const {
+    return on_tensors == divide || PyFloat_Check(a.ptr()) || PyFloat_Check(b.ptr()) ||
+           (!nb::isinstance<Dim>(b) && is_whole(b) && b < nb::int_(0));
   }
 };
 

@@ -139,10 +139,20 @@ void bind_elementwise(Namespace& names) {
   names.def_with_method(
       "astype", [](Raw<Tensor> x, DType dtype) { return asarray("astype", x.value, dtype); }, "x"_a,
       "dtype"_a);
+  def(names.operand, "__divmod__", [](const Tensor& a, const Tensor& b) {
+    return std::pair(floor_divide(a, b), remainder(a, b));
+  });
+  def(names.operand, "__rdivmod__", [](const Tensor& b, const Tensor& a) {
+    return std::pair(floor_divide(a, b), remainder(a, b));
+  });
+  def(
+      names.operand, "__round__",
+      [](const Tensor& x, std::optional<int> digits) { return round(x, digits.value_or(0)); },
+      "ndigits"_a = nb::none());
   def(module, "where", where, "condition"_a, "x"_a, "y"_a);
   names.def_with_method(
       "clip",
-      [](const Tensor& x, std::optional<Tensor> low, std::optional<Tensor> high) {
+      [](const Tensor& x, const std::optional<Tensor>& low, const std::optional<Tensor>& high) {
         return clip(x, low.value_or(Tensor()), high.value_or(Tensor()));
       },
       "a"_a, "min"_a = nb::none(), "max"_a = nb::none());

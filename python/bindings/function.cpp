@@ -44,7 +44,7 @@ std::pair<Tensors, nb::any> call(TraceCache& cache, const nb::list& values, Raw<
     arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kOp, value))
                                         : to_tensor(kOp, value));
   }
-  TraceCache::Call prepared = cache.prepare(arguments, [body](const Tensors& traced) {
+  TraceCache::Call prepared = cache.prepare(arguments, [&](const Tensors& traced) {
     const nb::object result = body.value(traced);
     return TracedFunction::Result{to_tensors(kOp, result[0]), nb::object(result[1])};
   });

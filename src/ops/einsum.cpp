@@ -123,7 +123,7 @@ class Equation {
   }
 
   Labels checked_output(const std::string& text) const {
-    const Labels labels = expanded(text, static_cast<int>(ellipsis().size()));
+    Labels labels = expanded(text, static_cast<int>(ellipsis().size()));
     if (labels.find(ellipsis()) == Labels::npos) reject("the output lacks '...'");
     for (const char label : labels) {
       if (!sizes_.contains(label) || labels.find(label) != labels.rfind(label)) {

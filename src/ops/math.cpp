@@ -77,7 +77,7 @@ Tensor logaddexp(const Tensor& a, const Tensor& b) {
   return ops::narrowed(high + log1p(exp(gap)), operands[0].dtype());
 }
 
-Tensor isnan(const Tensor& x) { return x != x; }
+Tensor isnan(const Tensor& x) { return not_equal(x, x); }
 Tensor isinf(const Tensor& x) { return abs(floating("isinf", x)) == kInfinity; }
 Tensor isfinite(const Tensor& x) { return abs(floating("isfinite", x)) < kInfinity; }
 

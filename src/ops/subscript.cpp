@@ -83,7 +83,7 @@ class Selection {
     const bool whole = identical(window_.shape, x_.shape()) &&
                        window_.steps == Ints::filled(x_.rank(), 1) &&
                        identical(window_.starts, Shape(x_.rank()));
-    const Tensor view = reshape(whole ? x_ : bind(ir::Primitive::Slice, {x_}, window_), shape_);
+    Tensor view = reshape(whole ? x_ : bind(ir::Primitive::Slice, {x_}, window_), shape_);
     if (indices_.empty()) return view;
     const Shape sizes = ops::sizes_at(shape_, indexed_);
     const Tensor moved =

@@ -99,8 +99,19 @@ def test_a_size_stays_symbolic_until_it_meets_a_float_or_a_tensor():
     for n in (1, 3):
         results = fn(np.ones((n, 2), np.float16))
         assert [y.tolist() for y in results] == [n / 2, n / 2, n, [n, 2], n]
-        assert [y.dtype for y in results] == ["float32", "float32", "float16", "int32", "int32"]
+        assert [y.dtype for y in results] == ["float64", "float64", "float16", "int32", "int32"]
     assert fn.trace_count == 1
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_real_number_made_from_a_size_scales_as_a_python_float_does(dtype):
+    def scale(x):
+        n = x.shape[0]
+        return [x * (1 / n), x * (n * 0.1), x * n**-1, x * n**0.5]
+
+    x = plait.ones(3, dtype)
+    for traced, eager in zip(plait.function(scale)(x), scale(x), strict=True):
+        assert (traced.dtype, traced.tolist()) == (eager.dtype, eager.tolist())
 
 
 def test_overflow_and_division_by_zero_raise_as_in_python():

@@ -167,6 +167,13 @@ def test_a_tensor_acts_as_a_python_number_or_sequence():
     assert f"{x.mean():.2f} {x[0]}" == "3.50 [1 2 3]"
     assert repr(x[0]) == "Tensor([1, 2, 3], dtype=int32)"
     assert x.astype("float16").reshape(3, 2).transpose(1, 0).flatten().shape == (6,)
+    assert [y.tolist() for y in (*divmod(x[1], 4), *divmod(7, x[0, 2]), round(x[0] / 2))] == [
+        [1, 1, 1],
+        [0, 1, 2],
+        2,
+        1,
+        [0, 1, 2],
+    ]
     assert x not in (None, "text")
 
 
