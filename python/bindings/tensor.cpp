@@ -84,10 +84,10 @@ void bind_reads(OperandClass& operand) {
   operand.def("__len__", length);
   def(
       operand, "numpy", [](const Tensor& x) { return to_numpy(x.array()); },
-      nb::sig("def numpy(self) -> numpy.typing.NDArray[typing.Any]"), "A copy of the elements.");
+      nb::sig("def numpy(self) -> plait._typing.NumPyArray"), "A copy of the elements.");
   def(operand, "__array__", as_numpy_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
       nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
-              "numpy.typing.NDArray[typing.Any]"));
+              "plait._typing.NumPyArray"));
   def(operand, "item", [](const Tensor& x) { return any(item("item", x)); });
   def(operand, "tolist", [](const Tensor& x) { return any(to_numpy(x.array()).attr("tolist")()); });
   def(operand, "__bool__", [](const Tensor& x) { return nb::bool_(item("bool", x)); });

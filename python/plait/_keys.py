@@ -22,12 +22,12 @@ class _Identity:
         return isinstance(other, _Identity) and other._target is self._target
 
 
-def _float_key(value: float) -> Hashable:
+def _float_key(value: float) -> tuple[type, str]:
     # Unlike the number, its text tells -0.0 from 0.0, and finds NaN equal to itself.
     return type(value), value.hex()
 
 
-def _value_key(value: Hashable) -> Hashable:
+def _value_key(value: Hashable) -> tuple[type, Hashable]:
     return type(value), value
 
 

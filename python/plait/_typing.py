@@ -17,4 +17,6 @@ class SupportsTensor(Protocol):
 TensorLike: TypeAlias = SupportsArray | SupportsTensor | SupportsIndex | float | Sequence[Any]
 TensorsLike: TypeAlias = Sequence[TensorLike] | SupportsArray
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+# The stubs need a name of their own for it, because `Tensor.numpy` hides the module.
+NumPyArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DTypeLike: TypeAlias = str | type | np.dtype[Any]

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from typing import Any, SupportsIndex
 
 import numpy
-import numpy.typing
 
 from plait._core import nn as nn, random as random
 import plait._typing
@@ -131,10 +130,10 @@ class Operand:
 
     def __len__(self) -> int: ...
 
-    def numpy(self) -> numpy.typing.NDArray[Any]:
+    def numpy(self) -> plait._typing.NumPyArray:
         """A copy of the elements."""
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.typing.NDArray[Any]: ...
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> plait._typing.NumPyArray: ...
 
     def item(self) -> Any: ...
 
