@@ -24,8 +24,8 @@ class Tensor {
   /// A weakly typed number: it takes the dtype of a tensor of its kind that it meets, and is
   /// otherwise float32, or int32 if it fits.
   template <class T>
-  requires std::is_arithmetic_v<T> Tensor(T number)
-      : Tensor(literal(number)) {}  // NOLINT(google-explicit-constructor)
+  requires std::is_arithmetic_v<T> Tensor(T number)  // NOLINT(google-explicit-constructor)
+      : Tensor(literal(number)) {}
 
   /// A copy of `values`, in row-major order.
   template <class T>
