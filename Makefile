@@ -72,6 +72,8 @@ requirements = $(BIN)/python -c 'import tomllib; \
   print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
 $(VENV)/build-tools: pyproject.toml | build-packages
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+	  sys.exit("plait needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(call requirements,["build-system"]["requires"]) > $@.txt
 	$(BIN)/pip install --quiet -r $@.txt
