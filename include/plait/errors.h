@@ -36,6 +36,11 @@ struct ZeroDivisionError : ValueError {
   using ValueError::ValueError;
 };
 
+/// A NaN or an infinity, found by a `NumericsCheck`.
+struct FloatingPointError : Error {
+  using Error::Error;
+};
+
 /// Valid input that plait cannot handle.
 struct NotImplementedError : Error {
   using Error::Error;

@@ -27,7 +27,10 @@ Value copy_of(ir::Graph& graph, Value value) {
 
 /// Whether a run can end at `node`, by an error or an interrupt.
 bool may_stop(const ir::Node& node) {
-  if (node.primitive == Primitive::Gather || node.primitive == Primitive::Scatter) return true;
+  using enum Primitive;
+  for (const Primitive primitive : {Gather, Scatter, While, Scan, WithSize, Effect}) {
+    if (node.primitive == primitive) return true;
+  }
   if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
   return std::any_of(node.attributes.graphs.begin(), node.attributes.graphs.end(),
                      [](const auto& graph) {
@@ -158,10 +161,12 @@ Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguo
   const auto& tiling = node.attributes.tiling;
   Boundary inside;
   if (tiling) inside.contiguous_inputs.push_back(true);
-  for (size_t i = tiling ? 0 : 1; i < node.inputs.size(); ++i) {
-    inside.contiguous_inputs.push_back(contiguous[node.inputs[i]] &&
-                                       (!tiling || tiling->input_axes[i] <= 0));
+  for (int i = node.primitive == Primitive::Cond ? 1 : 0; i < std::ssize(node.inputs); ++i) {
+    // A loop keeps its state in its own outputs.
+    const bool is_state = i < node.attributes.loop.state;
+    inside.contiguous_inputs.push_back(is_state || (contiguous[node.inputs[i]] && (!tiling || tiling->input_axes[i] <= 0)));
   }
+  inside.contiguous_inputs.resize(node.attributes.graphs[0]->inputs.size());
   for (size_t i = 0; tiling && i < node.outputs.size(); ++i) {
     if (tiling->outputs[i].axis > 0) inside.strided_outputs.insert(i);
   }
@@ -177,6 +182,7 @@ ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_
     for (auto& held : node.attributes.graphs) {
       ir::Graph nested = *held;
       nested.updates = updates[i];
+ for (int k = 0; k < node.attributes.loop.state; ++k) nested.updates.push_back({k, k});
       if (node.attributes.tiling) accumulate_products(nested, *node.attributes.tiling);
       held = std::make_shared<const ir::Graph>(
           insert_copies(nested, boundary_inside(node, contiguous), in_place));

@@ -27,7 +27,7 @@ class SizeScope {
   static SizeScope* current();
 
   /// A new size whose value in the call being traced is `seen`.
-  Dim add_symbol(std::string name, int64_t seen);
+  Dim add_symbol(std::string name, int64_t seen, Interval bounds = {0, Interval::kHighest});
   /// The symbols' values in the call being traced. They may guide a schedule, never a result.
   const Bindings& seen() const { return seen_; }
   const std::vector<Guard>& guards() const { return guards_; }

@@ -1,6 +1,7 @@
 // The operations that graphs are made of. Each states its shape rule and how its axes relate.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -47,6 +48,10 @@ std::string to_string(const Type& type);
   X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                        \
   X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */           \
   X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */ \
+  X(While)        /* state, captured values, whether to start; graphs = {body}, loop */ \
+  X(Scan)         /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */ \
+  X(WithSize)     /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */ \
+  X(Effect)       /* a token, which it passes on, then what the effect is given; effect */ \
   X(Tiled)        /* the body's inputs but its first; graphs = {body}, tiling */
 
 enum class Primitive : uint8_t {
@@ -78,6 +83,18 @@ struct Tiling {
   int64_t forced_rows = 0;
 };
 
+/// A loop's body gives its next state first. While's then gives whether to go on, and its node the
+/// number of turns; Scan's gives rows, which its node stacks.
+struct Loop {
+  int state = 0;
+  /// Inputs that a Scan's body gets one row of at a time.
+  int sequences = 0;
+  bool reverse = false;
+};
+
+/// The arrays are valid during the call alone.
+using Effect = std::function<void(std::span<const Array>)>;
+
 /// Plain data, the same for all primitives, so that printing and comparing are written once.
 struct Attributes {
   Opcode opcode{};
@@ -92,6 +109,10 @@ struct Attributes {
   std::shared_ptr<const Array> constant;
   std::vector<std::shared_ptr<const Graph>> graphs;
   std::shared_ptr<const Tiling> tiling;
+  Loop loop;
+  std::shared_ptr<const Effect> effect;
+  /// The user's "file:line" that made the node, if known. It is no part of the node's meaning.
+  std::shared_ptr<const std::string> origin;
 };
 
 /// The types of a node's inputs.

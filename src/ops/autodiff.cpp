@@ -64,8 +64,8 @@ class Backward {
     if (std::none_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::has_value))) return;
     std::vector<bool> wanted;
     for (const Tensor& x : entry.inputs) wanted.push_back(reached_.contains(&x.data()));
-    if (entry.primitive == ir::Primitive::Cond) {
-      const Tensors results = ops::cond_gradients(entry, wanted, gradients);
+    if (!entry.attributes.graphs.empty()) {
+      const Tensors results = ops::nested_gradients(entry, wanted, gradients);
       for (size_t i = 0; i < results.size(); ++i) add(entry.inputs[i], results[i]);
       return;
     }

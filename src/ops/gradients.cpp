@@ -1,8 +1,7 @@
 #include "ops/gradients.h"
 
 #include "ops/support.h"
-#include "plait/autodiff.h"
-#include "plait/control_flow.h"
+
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/linalg.h"
@@ -126,42 +125,6 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
       return index == 0 ? matmul(g, swapaxes(in[1], -1, -2)) : matmul(swapaxes(in[0], -1, -2), g);
     default: fail<InternalError>("{} has no gradient rule.", name_of(entry.primitive));
   }
-}
-
-Tensors cond_gradients(const TapeEntry& entry, const std::vector<bool>& wanted,
-                       const Tensors& gradients) {
-  // The branch is run again under a tape, which spares it from keeping what only it computes.
-  const auto backward = [&](const ir::Graph& branch) {
-    GradientTape tape(false);
-    tape.start();
-    const Tensors inputs(entry.inputs.begin() + 1, entry.inputs.end());
-    std::vector<GradientTape::Source> sources;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (wanted[i + 1]) tape.watch(sources.emplace_back(inputs[i]));
-    }
-    const Tensors outputs = replay(branch, inputs);
-    tape.stop();
-    Tensors targets;
-    Tensors weights;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (!gradients[i].has_value()) continue;
-      targets.push_back(outputs[i]);
-      weights.push_back(gradients[i]);
-    }
-    Tensors results = tape.gradient(targets, sources, weights);
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (!results[i].has_value()) results[i] = zeros_like(std::get<Tensor>(sources[i]));
-    }
-    return results;
-  };
-  const auto& graphs = entry.attributes.graphs;
-  const Tensors found = cond(
-      entry.inputs[0], [&] { return backward(*graphs[0]); }, [&] { return backward(*graphs[1]); });
-  Tensors results(wanted.size());
-  for (size_t i = 0, next = 0; i < wanted.size(); ++i) {
-    if (wanted[i]) results[i] = found[next++];
-  }
-  return results;
 }
 
 }  // namespace plait::ops

@@ -13,10 +13,6 @@ namespace plait::runtime {
 Array evaluate(ir::Primitive primitive, const ir::Attributes& attributes, const Bindings& sizes,
                std::span<const Array* const> inputs, const ir::Type& out);
 
-/// A graph as it was traced, op by op. Each array is freed after its last use.
-std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes,
-                             std::span<const Array> inputs);
-
 /// A new contiguous array with the elements of `array`, as `dtype`.
 Array copy_as(const Array& array, DType dtype);
 

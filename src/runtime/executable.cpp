@@ -7,6 +7,8 @@
 
 namespace plait::runtime {
 
+
+
 std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindings& sizes) const {
   {
     const std::lock_guard lock(mutex_);

@@ -25,6 +25,7 @@ struct Step {
   cpu::Kernel kernel;
   std::vector<Address> operands;
   bool polls = false;
+  const std::string* origin = nullptr;
 };
 
 /// The arena holds the buffers, then the operand list of the step that is running, then its
@@ -42,23 +43,15 @@ struct Sequence {
         std::byte* base = constant != nullptr ? constant : operand < 0 ? arena : operands[operand];
         *next++ = base + offset;
       }
-      step.kernel.run(list, arena + scratch_offset);
+      try {
+step.kernel.run(list, arena + scratch_offset);
+} catch (const Error&) {
+rethrow_with_origin(step.origin);
+}
       if (step.polls) poll_interrupt();
     }
   }
 };
-
-cpu::Kernel instantiate_cond(std::span<const Program> branches, Setting setting) {
-  setting.inputs = setting.inputs.subspan(1);
-  cpu::Kernel if_true = instantiate(branches[0], setting);
-  cpu::Kernel if_false = instantiate(branches[1], setting);
-  const int64_t scratch_bytes = std::max(if_true.scratch_bytes, if_false.scratch_bytes);
-  return {[if_true = std::move(if_true), if_false = std::move(if_false)](cpu::Operands operands,
-                                                                         std::byte* scratch) {
-            (*operands[0] != std::byte{0} ? if_true : if_false).run(operands + 1, scratch);
-          },
-          scratch_bytes};
-}
 
 /// A variable that a branch leaves alone is copied onto itself, which needs no doing.
 cpu::Kernel skipping_self_copy(cpu::Kernel copy) {
@@ -150,12 +143,11 @@ class Instantiation {
     const std::vector<Program>& nested = program_.nested[index];
     if (!nested.empty()) {
       const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible};
-      step.kernel = node.primitive == Primitive::Cond
-                        ? instantiate_cond(nested, inner)
-                        : instantiate_loop(*node.attributes.tiling, nested[0], inner);
-      return;
+      step.kernel = instantiate_nested(node, nested, inner);
+return;
     }
-    step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
+    step.origin = node.attributes.origin.get();
+step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
                                  outputs[0], setting_.workers);
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {

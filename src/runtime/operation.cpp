@@ -83,6 +83,15 @@ cpu::Kernel prepare_windows(std::span<const Layout> inputs, std::span<const View
   }};
 }
 
+cpu::Kernel prepare_effect(const std::shared_ptr<const ir::Effect>& effect, std::span<const Layout> inputs) {
+  return {[effect, layouts = std::vector(inputs.begin(), inputs.end())](cpu::Operands operands, std::byte*) {
+    std::vector<Array> arrays;
+    for (size_t i = 1; i < layouts.size(); ++i) arrays.push_back(Array::borrow(operands[i], layouts[i], nullptr));
+    (*effect)(arrays);
+    *operands[layouts.size()] = std::byte{0};
+  }};
+}
+
 cpu::Kernel prepare_concatenate(std::span<const Layout> inputs, const Layout& out, int64_t axis,
                                 int workers) {
   std::vector<View> windows;
@@ -134,11 +143,34 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case Scatter:
       return cpu::prepare_scatter(combiner, inputs[0], inputs[1], inputs[2], axis, workers);
     case Matmul: return cpu::prepare_matmul(inputs[0], inputs[1], attributes.epilogue, workers);
+    case Effect: return prepare_effect(attributes.effect, inputs);
     case Pack: return cpu::prepare_pack(inputs[0]);
     case PackedMatmul:
       return cpu::prepare_packed_matmul(inputs[0], out.sizes[1], attributes.epilogue, workers);
     default: fail<InternalError>("{} has no kernel.", name_of(primitive));
   }
+}
+
+void rethrow_with_origin(const std::string* origin) {
+  if (origin == nullptr) throw;
+  try {
+    throw;
+  } catch (const IndexError& error) {
+    fail<IndexError>("{} The op was made at {}.", error.what(), *origin);
+  } catch (const ValueError& error) {
+    fail("{} The op was made at {}.", error.what(), *origin);
+  }
+}
+
+Layout row_of(const Layout& layout) {
+  return {layout.dtype, Ints(layout.sizes.begin() + 1, layout.sizes.end()), Ints(layout.strides.begin() + 1, layout.strides.end())};
+}
+
+Bindings with_size_set(Bindings sizes, const Attributes& attributes, const std::byte* value) {
+  const int64_t size = *reinterpret_cast<const int64_t*>(value);
+  if (size < 0) fail("with_size: a size cannot be {}.", size);
+  sizes.set(*as_symbol(attributes.starts[0]), size);
+  return sizes;
 }
 
 }  // namespace plait::runtime

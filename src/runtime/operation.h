@@ -26,4 +26,13 @@ cpu::Kernel prepare_kernel(ir::Primitive primitive, const ir::Attributes& attrib
                            const Bindings& sizes, std::span<const Layout> inputs, const Layout& out,
                            int workers);
 
+/// Call it in a handler. Rethrows, with the line that made the node added to an op's own error.
+[[noreturn]] void rethrow_with_origin(const std::string* origin);
+
+/// The layout of one index of the first axis.
+Layout row_of(const Layout& layout);
+
+/// `sizes`, with the symbol of a WithSize node set to the int64 at `value`.
+Bindings with_size_set(Bindings sizes, const ir::Attributes& attributes, const std::byte* value);
+
 }  // namespace plait::runtime

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/host.h"
 #include "runtime/evaluate.h"
+#include "trace/numerics.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -21,19 +23,18 @@ bool is_constant(const Shape& shape) {
 bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attributes& attributes,
            const std::vector<ir::Type>& types, const Trace& trace) {
   constexpr int64_t kMostElements = int64_t{1} << 16;
-  // A branch that is never taken must not fail, and a tape outside it must see what it computes.
-  if (trace.is_branch() || !attributes.graphs.empty() || !is_constant(attributes.starts) ||
-      !is_constant(types[0].shape) ||
-      !std::all_of(inputs.begin(), inputs.end(), [](const Tensor& x) { return x.is_concrete(); })) {
+    const auto is_free = [&](const Tensor& x) { return x.is_concrete() && !trace.is_followed_outside(x); };
+  if (!attributes.graphs.empty() || attributes.effect || !is_constant(attributes.starts) || !is_constant(types[0].shape) ||
+      !std::all_of(inputs.begin(), inputs.end(), is_free)) {
     return false;
   }
-  return ir::is_view(primitive) || proven(product(types[0].shape) <= kMostElements);
+return ir::is_view(primitive) || proven(product(types[0].shape) <= kMostElements);
 }
 
 /// Arithmetic among weak tensors stays weak, as it would have stayed NumPy's or Python's.
 bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype) {
   if (primitive == Primitive::Size) return true;
-  if (primitive == Primitive::Convert || primitive == Primitive::Cond ||
+  if (primitive == Primitive::Convert || primitive >= Primitive::Cond ||
       primitive == Primitive::Iota || !is_float(dtype)) {
     return false;
   }
@@ -44,6 +45,15 @@ bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype
     any = true;
   }
   return any && dtype == DType::Float64;
+}
+
+std::shared_ptr<const std::string> current_origin() {
+  // Nodes come in runs from one line.
+  thread_local std::shared_ptr<const std::string> last;
+  std::string location = host().user_location();
+  if (location.empty()) return nullptr;
+  if (!last || *last != location) last = std::make_shared<const std::string>(std::move(location));
+  return last;
 }
 
 Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
@@ -61,6 +71,16 @@ Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
   return Tensor(std::move(data));
 }
 
+ir::Attributes without_effects(ir::Attributes attributes) {
+  if (attributes.effect) attributes.effect = std::make_shared<const ir::Effect>([](std::span<const Array>) {});
+  for (auto& held : attributes.graphs) {
+    ir::Graph graph = *held;
+    for (ir::Node& node : graph.nodes) node.attributes = without_effects(std::move(node.attributes));
+    held = std::make_shared<const ir::Graph>(std::move(graph));
+  }
+  return attributes;
+}
+
 Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs,
                const ir::Attributes& attributes, std::vector<ir::Type> types) {
   std::vector<ir::Value> operands;
@@ -68,8 +88,10 @@ Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs
   for (const Tensor& x : inputs) operands.push_back(trace.value_of(x));
   ir::Graph& graph = trace.graph();
   Tensors outputs;
+  ir::Attributes located = attributes;
+  if (!located.origin) located.origin = current_origin();
   for (const ir::Value value :
-       graph.add_node(primitive, std::move(operands), attributes, std::move(types)).outputs) {
+       graph.add_node(primitive, std::move(operands), std::move(located), std::move(types)).outputs) {
     outputs.push_back(
         trace.tensor_of(value, gives_weak(primitive, inputs, graph.type(value).dtype)));
   }
@@ -89,6 +111,7 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
   Tensors outputs;
   if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
     outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0])));
+ if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
   } else {
     outputs = add_to(*now.trace, primitive, inputs, attributes, std::move(types));
   }
@@ -107,8 +130,8 @@ Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs) {
   };
   for (size_t i = 0; i < inputs.size(); ++i) tensors[graph.inputs[i]] = inputs[i];
   for (const ir::Node& node : graph.nodes) {
-    const Tensors outputs = bind_all(node.primitive, pick(node.inputs), node.attributes);
-    for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
+    const Tensors outputs = bind_all(node.primitive, pick(node.inputs), without_effects(node.attributes));
+for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
   }
   return pick(graph.outputs);
 }

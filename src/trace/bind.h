@@ -19,7 +19,7 @@ inline Tensor bind(ir::Primitive primitive, std::initializer_list<Tensor> inputs
   return std::move(bind_all(primitive, inputs, attributes).front());
 }
 
-/// Binds each node of `graph` in turn, and returns its outputs.
+/// Binds each node of `graph` in turn, and returns its outputs. Effects do not happen again.
 Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs);
 
 }  // namespace plait

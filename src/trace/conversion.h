@@ -12,4 +12,7 @@ Tensor convert(const Tensor& x, DType dtype, bool weak = false);
 /// Whether `from` goes to `to` without being asked: not from a float to an integer, nor to bool.
 bool converts_implicitly(DType from, DType to);
 
+/// An int64 or float64 scalar as a literal, which is `dtype` where it meets no tensor of its kind.
+Tensor as_literal(const Tensor& exact, DType dtype);
+
 }  // namespace plait

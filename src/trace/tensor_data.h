@@ -19,7 +19,8 @@ struct detail::TensorData {
   /// users' float64 arrays are weak.
   bool weak = false;
   /// A literal's value before it was rounded to its default dtype.
-  std::variant<std::monostate, int64_t, double> literal;
+  /// For a number that changes between calls or turns, it is a 64-bit scalar.
+  std::variant<std::monostate, int64_t, double, Tensor> literal;
 };
 
 inline const ir::Type& type_of(const Tensor& x) { return x.data().type; }

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include "compile/rewriter.h"
 #include "core/variable_state.h"
 #include "ir/rules.h"
 #include "runtime/evaluate.h"
+#include "runtime/interpret.h"
 #include "trace/tensor_data.h"
 
 namespace plait {
@@ -58,18 +60,62 @@ int Trace::load(const Variable& variable) {
   Slot& slot = slots_[variable.state()];
   if (slot.loaded < 0) {
     slot.loaded = static_cast<int>(loaded_.size());
-    loaded_.push_back(variable);
     const ir::Value input = graph_.add_input({variable.dtype(), variable.shape()});
+ loaded_.emplace_back(variable, input);
     if (!slot.assigned) slot.value = tensor_of(input);
   }
   return slot.loaded;
+}
+
+bool Trace::is_followed_outside(const Tensor& x) const {
+  const auto follows = [&](const auto& tape) { return tape->open && tape->follows(x); };
+  return is_branch() && (std::any_of(outer_.tapes.begin(), outer_.tapes.end(), follows) || outer_.trace->is_followed_outside(x));
+}
+
+std::optional<Array> Trace::evaluate_now(const Tensor& x) const {
+  if (x.is_concrete()) return x.array();
+  if (x.data().trace != id_) return is_branch() ? outer_.trace->evaluate_now(x) : std::nullopt;
+  ir::Graph needed = graph_;
+  needed.outputs = {x.data().value};
+  needed = compile::without_dead_nodes(needed);
+  const std::vector<int> uses = needed.count_uses();
+  std::vector<Array> inputs(graph_.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (uses[needed.inputs[i]] == 0) continue;
+    std::optional<Array> known;
+    for (const auto& [variable, input] : loaded_) {
+      if (input == graph_.inputs[i]) known = variable.state()->load();
+    }
+    for (const Tensor& outer : captured_) {
+      if (is_branch() && known_.at(&outer.data()) == graph_.inputs[i]) known = evaluate_now(outer);
+    }
+    if (!known) return std::nullopt;
+    inputs[i] = *known;
+  }
+  return runtime::interpret(needed, {}, inputs)[0];
+}
+
+Tensor Trace::add_supplied(ir::Type type) {
+  return tensor_of(supplied_.emplace_back(graph_.add_input(std::move(type))));
+}
+
+const Variable& Trace::effect_token() {
+  if (is_branch()) return root().effect_token();
+  if (!effect_token_) effect_token_.emplace(Tensor(false), false);
+  return *effect_token_;
+}
+
+Tensor Trace::entry_read(const Variable& variable) {
+  Slot& slot = slots_[variable.state()];
+  if (!slot.entry_read.has_value()) slot.entry_read = outer_.read(variable);
+  return slot.entry_read;
 }
 
 Tensor Trace::current_value(const Variable& variable) {
   Slot& slot = slots_[variable.state()];
   if (slot.value.has_value()) return slot.value;
   if (is_branch()) {
-    slot.value = tensor_of(value_of(outer_.read(variable)));
+    slot.value = tensor_of(value_of(entry_read(variable)));
   } else {
     load(variable);
   }

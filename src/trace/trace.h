@@ -55,14 +55,29 @@ class Trace {
   /// Throws `TypeError` for a tensor of a trace that has ended.
   ir::Value value_of(const Tensor& x);
 
+  /// The function's trace: this one, or the one that it is nested in.
+  Trace& root() { return is_branch() ? outer_.trace->root() : *this; }
+  /// Whether a tape that is open around this branch follows `x`, and so must see it enter.
+  bool is_followed_outside(const Tensor& x) const;
+  /// The value of `x` in the call being traced, if constants and variables alone give it.
+  std::optional<Array> evaluate_now(const Tensor& x) const;
+
+  /// A function's input that its host supplies on each call.
+  Tensor add_supplied(ir::Type type);
+  const std::vector<ir::Value>& supplied() const { return supplied_; }
+  /// Each effect reads and assigns this, which keeps effects alive and in order through all passes.
+  const Variable& effect_token();
+
+  /// The read, outside a branch, of the value that `variable` has on entry.
+  Tensor entry_read(const Variable& variable);
   Tensor current_value(const Variable& variable);
   void assign(const Variable& variable, const Tensor& value);
 
   /// A branch's inputs, as the outer tensors they stand for.
   const Tensors& captured() const { return captured_; }
-  /// The variables behind a function's last inputs, in order.
-  const std::vector<Variable>& loaded() const { return loaded_; }
-  const std::vector<Variable>& assigned() const { return assigned_; }
+  /// The variables that a function reads or assigns, and their inputs.
+  const std::vector<std::pair<Variable, ir::Value>>& loaded() const { return loaded_; }
+const std::vector<Variable>& assigned() const { return assigned_; }
   /// The position of `variable` in `loaded`, where it is added if it was never read.
   int load(const Variable& variable);
 
@@ -71,6 +86,7 @@ class Trace {
     Tensor value;
     int loaded = -1;
     bool assigned = false;
+ Tensor entry_read;
   };
 
   uint64_t id_;
@@ -80,7 +96,9 @@ class Trace {
   std::unordered_map<const detail::TensorData*, ir::Value> known_;
   Tensors captured_;
   std::unordered_map<std::shared_ptr<VariableState>, Slot> slots_;
-  std::vector<Variable> loaded_;
+  std::vector<std::pair<Variable, ir::Value>> loaded_;
+ std::vector<ir::Value> supplied_;
+ std::optional<Variable> effect_token_;
   std::vector<Variable> assigned_;
 };
 

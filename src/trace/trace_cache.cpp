@@ -5,6 +5,7 @@
 #include "ir/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/conversion.h"
+#include "trace/numerics.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -28,7 +29,7 @@ bool fits(const Shape& shape, const TensorSpec& spec) {
 
 }  // namespace
 
-bool TraceCache::must_inline() { return context().trace != nullptr || context().is_taping(); }
+bool TraceCache::must_inline() { return context().trace != nullptr || context().is_taping() || is_checking_numerics(); }
 
 void TraceCache::check_signature(const Tensors& arguments) const {
   if (!options_.input_signature) return;
@@ -58,35 +59,46 @@ Tensors TraceCache::conform(const Tensors& arguments) const {
   return converted;
 }
 
-std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments) const {
-  const std::lock_guard lock(mutex_);
-  for (auto trace = traces_.rbegin(); trace != traces_.rend(); ++trace) {
-    Call call{*trace};
-    const auto& parameters = call.function->parameters();
-    if (!call.function->bind_sizes(arguments, call.sizes)) continue;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const Tensor& argument = arguments[i];
-      const DType traced = parameters[i].type.dtype;
-      if (!options_.input_signature) {
-        if (argument.dtype() != traced || is_weak(argument) != parameters[i].weak) break;
-        call.arguments.push_back(argument.array());
-      } else if (argument.dtype() == traced) {
-        call.arguments.push_back(argument.array());
-      } else {
-        // A whole copy costs less than another trace, if the traced dtype loses nothing.
-        const DType wanted = (*options_.input_signature)[i].dtype;
-        if (traced != wanted && !(traced == DType::Float64 && is_float(wanted))) break;
-        call.arguments.push_back(convert(argument, traced).array());
-      }
+bool TraceCache::take_arguments(const Tensors& arguments, Call& call) const {
+  const auto& parameters = call.function->parameters();
+  call.arguments.reserve(call.function->input_count());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor& argument = arguments[i];
+    const DType traced = parameters[i].type.dtype;
+    if (argument.dtype() == traced) {
+      if (!options_.input_signature && is_weak(argument) != parameters[i].weak) return false;
+      call.arguments.push_back(argument.array());
+      continue;
     }
-    if (call.arguments.size() == arguments.size()) return call;
+    if (!options_.input_signature) return false;
+    // A whole copy costs less than another trace, if the traced dtype loses nothing.
+    const DType wanted = (*options_.input_signature)[i].dtype;
+    if (traced != wanted && !(traced == DType::Float64 && is_float(wanted))) return false;
+    call.arguments.push_back(convert(argument, traced).array());
+  }
+  return true;
+}
+
+std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments, const TracedFunction::Supplier& supply) const {
+  for (const Tensor& argument : arguments) {
+    if (!argument.is_concrete()) fail_on_escaped(argument);
+  }
+  check_signature(arguments);
+  const auto all = traces();
+  for (auto trace = all->rbegin(); trace != all->rend(); ++trace) {
+    Call call{*trace};
+    if (call.function->bind_shapes(arguments, call.sizes) && take_arguments(arguments, call) &&
+        call.function->bind_supplied(supply, call.sizes, call.arguments) &&
+        call.function->broken_guard(call.sizes) == nullptr) {
+      return call;
+    }
   }
   return std::nullopt;
 }
 
 std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) const {
-  const std::lock_guard lock(mutex_);
-  std::vector<Ints> axes(arguments.size());
+  const auto all = traces();
+ std::vector<Ints> axes(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Shape& shape = arguments[i].shape();
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -99,7 +111,7 @@ std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) con
           i < options_.symbolic_axes.size() && options_.symbolic_axes[i].contains(axis);
       if (options_.input_signature
               ? !(*options_.input_signature)[i].shape[axis]
-              : axis == 0 || asked || std::any_of(traces_.begin(), traces_.end(), has_differed)) {
+              : axis == 0 || asked || std::any_of(all->begin(), all->end(), has_differed)) {
         axes[i].push_back(axis);
       }
     }
@@ -107,35 +119,26 @@ std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) con
   return axes;
 }
 
-TraceCache::Call TraceCache::prepare(const Tensors& arguments, const TracedFunction::Body& body) {
-  for (const Tensor& argument : arguments) {
-    if (!argument.is_concrete()) fail_on_escaped(argument);
-  }
-  check_signature(arguments);
-  if (auto call = find(arguments)) return *std::move(call);
-
+TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunction::Body& body, const TracedFunction::Supplier& supply) {
   const auto conforming = [&](const Tensors& traced) { return body(conform(traced)); };
-  Call call{std::make_shared<const TracedFunction>(conforming, arguments,
-                                                   choose_symbolic_axes(arguments), options_)};
+  Call call{std::make_shared<const TracedFunction>(conforming, arguments, choose_symbolic_axes(arguments), options_)};
   ++trace_count_;
-  if (!call.function->bind_sizes(arguments, call.sizes)) {
+  if (!call.function->bind_shapes(arguments, call.sizes) || !take_arguments(arguments, call) ||
+      !call.function->bind_supplied(supply, call.sizes, call.arguments)) {
     fail<InternalError>("{}: a new trace does not accept its own arguments.", options_.name);
   }
-  for (const Tensor& argument : arguments) call.arguments.push_back(argument.array());
   // Freed after the lock, since a host's note may run code of its own when it goes.
-  std::shared_ptr<const TracedFunction> dropped;
+  std::shared_ptr<const Traces> old;
   const std::lock_guard lock(mutex_);
-  if (traces_.size() == kMostTraces) {
-    dropped = std::move(traces_.front());
-    traces_.erase(traces_.begin());
-  }
-  traces_.push_back(call.function);
+  Traces kept(traces_->begin() + (traces_->size() == kMostTraces ? 1 : 0), traces_->end());
+  kept.push_back(call.function);
+  old = std::exchange(traces_, std::make_shared<const Traces>(std::move(kept)));
   return call;
 }
 
-std::shared_ptr<const TracedFunction> TraceCache::newest() const {
+std::shared_ptr<const TraceCache::Traces> TraceCache::traces() const {
   const std::lock_guard lock(mutex_);
-  return traces_.empty() ? nullptr : traces_.back();
+  return traces_;
 }
 
 Function::Function(Body body, FunctionOptions options)
@@ -144,14 +147,15 @@ Function::Function(Body body, FunctionOptions options)
 Tensors Function::operator()(const Tensors& arguments) const {
   if (TraceCache::must_inline()) return body_(cache_->conform(arguments));
   const auto body = [this](const Tensors& traced) { return TracedFunction::Result{body_(traced)}; };
-  return cache_->prepare(arguments, body).run();
+  auto call = cache_->find(arguments);
+ return (call ? *std::move(call) : cache_->trace(arguments, body)).run();
 }
 
 int64_t Function::trace_count() const { return cache_->trace_count(); }
 
 std::string Function::graph_text() const {
-  const auto trace = cache_->newest();
-  return trace ? trace->graph_text() : "";
+  const auto all = cache_->traces();
+ return all->empty() ? "" : all->back()->graph_text();
 }
 
 }  // namespace plait

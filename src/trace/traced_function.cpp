@@ -1,6 +1,7 @@
 #include "trace/traced_function.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "compile/compile.h"
 #include "core/counters.h"
@@ -8,6 +9,7 @@
 #include "core/variable_state.h"
 #include "runtime/evaluate.h"
 #include "runtime/executable.h"
+#include "runtime/interpret.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -31,10 +33,18 @@ std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
                                const FunctionOptions& options) {
+  auto mark = std::chrono::steady_clock::now();
+  const auto lap = [&] {
+    const auto start = std::exchange(mark, std::chrono::steady_clock::now());
+    return std::chrono::duration<double>(mark - start).count();
+  };
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
   trace(body);
-  ++counters().traces;
+ forget_updates_of_local_variables();
+ ++counters().traces;
+ cost_.traced_nodes = std::count_if(graph_.nodes.begin(), graph_.nodes.end(), [](const ir::Node& node) { return node.primitive != ir::Primitive::Constant; });
+ cost_.trace_seconds = lap();
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
@@ -43,6 +53,7 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
         compile::compile(std::move(graph_), options.compile));
     graph_ = executable_->graph();
     ++counters().compiles;
+ cost_.compile_seconds = lap();
   }
 }
 
@@ -81,16 +92,36 @@ void TracedFunction::trace(const Body& body) {
     graph.outputs.push_back(trace.value_of(tensor));
     weak_results_.push_back(is_weak(tensor) && !is_literal(tensor));
   }
+    supplied_sizes_ = std::move(result.supplied_sizes);
+  effect_token_ = trace.effect_token().state().get();
+  const auto first_variable = static_cast<int>(parameters_.size() + trace.supplied().size());
   for (const Variable& variable : trace.assigned()) {
-    graph.updates.push_back(
-        {static_cast<int>(graph.outputs.size()), graph.arguments + trace.load(variable)});
+    graph.updates.push_back({static_cast<int>(graph.outputs.size()), first_variable + trace.load(variable)});
     graph.outputs.push_back(trace.value_of(trace.current_value(variable)));
   }
-  variables_ = trace.loaded();
+  graph.inputs.resize(parameters_.size());
+  graph.inputs.insert(graph.inputs.end(), trace.supplied().begin(), trace.supplied().end());
+  for (const auto& [variable, input] : trace.loaded()) {
+    variables_.push_back(variable);
+    graph.inputs.push_back(input);
+  }
   graph_ = std::move(graph);
 }
 
-bool TracedFunction::bind_sizes(const Tensors& arguments, Bindings& sizes) const {
+/// A variable that the body made and did not keep is new on each eager call, so here it must start
+/// each call with its first value.
+void TracedFunction::forget_updates_of_local_variables() {
+  const std::vector<ir::Value> outputs = graph_.outputs;
+  graph_.outputs.resize(weak_results_.size());
+  for (const auto& [output, input] : std::exchange(graph_.updates, {})) {
+    const auto& state = variables_[input - (graph_.inputs.size() - variables_.size())].state();
+    if (state.use_count() == 1 && state.get() != effect_token_) continue;
+    graph_.updates.push_back({static_cast<int>(graph_.outputs.size()), input});
+    graph_.outputs.push_back(outputs[output]);
+  }
+}
+
+bool TracedFunction::bind_shapes(const Tensors& arguments, Bindings& sizes) const {
   if (arguments.size() != parameters_.size()) return false;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Ints& given = arguments[i].array().sizes();
@@ -104,11 +135,34 @@ bool TracedFunction::bind_sizes(const Tensors& arguments, Bindings& sizes) const
       }
     }
   }
-  return std::all_of(guards_.begin(), guards_.end(),
-                     [&](const Guard& guard) { return sizes(guard.condition); });
+  return true;
+}
+
+bool TracedFunction::bind_supplied(const Supplier& supply, Bindings& sizes, std::vector<Array>& arguments) const {
+  if (!supply) return true;
+  std::optional<Supply> supplied = supply(note_, sizes);
+  if (!supplied) return false;
+  for (size_t i = 0; i < supplied_sizes_.size(); ++i) {
+    sizes.set(*as_symbol(supplied_sizes_[i]), supplied->sizes.at(i));
+  }
+  for (Array& input : supplied->inputs) {
+    const ir::Type& wanted = graph_.type(graph_.inputs.at(arguments.size()));
+    if (input.dtype() != wanted.dtype || input.sizes() != sizes(wanted.shape)) return false;
+    arguments.push_back(std::move(input));
+  }
+  return true;
+}
+
+const Guard* TracedFunction::broken_guard(const Bindings& sizes) const {
+  const auto found = std::find_if(guards_.begin(), guards_.end(), [&](const Guard& guard) { return !sizes(guard.condition); });
+  return found == guards_.end() ? nullptr : &*found;
 }
 
 Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {
+  const size_t first_variable = graph_.inputs.size() - variables_.size();
+  if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
+  std::unique_lock turn(updating_, std::defer_lock);
+  if (!graph_.updates.empty()) turn.lock();
   std::vector<Array> inputs = std::move(arguments);
   std::vector<bool> writable(inputs.size());
   inputs.reserve(graph_.inputs.size());
@@ -120,7 +174,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   std::vector<Array> outputs =
       executable_ ? executable_->run(sizes, inputs, writable) : run_op_by_op(graph_, sizes, inputs);
   for (const ir::Graph::Update& update : graph_.updates) {
-    variables_[update.input - graph_.arguments].state()->store(std::move(outputs[update.output]));
+    variables_[update.input - first_variable].state()->store(std::move(outputs[update.output]));
   }
   Tensors results;
   results.reserve(weak_results_.size());

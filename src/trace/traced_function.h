@@ -2,6 +2,7 @@
 #pragma once
 
 #include <any>
+#include <mutex>
 
 #include "core/size_scope.h"
 #include "ir/graph.h"
@@ -20,8 +21,24 @@ class TracedFunction {
     Tensors tensors;
     /// Whatever the host needs to rebuild the function's result from them.
     std::any note;
+    /// Symbols that the host made during the trace, and gives values on each call.
+    Shape supplied_sizes;
   };
   using Body = std::function<Result(const Tensors&)>;
+
+  /// What a host adds to a call: the values of `supplied_sizes`, and of the trace's supplied inputs.
+  struct Supply {
+    std::vector<int64_t> sizes;
+    std::vector<Array> inputs;
+  };
+  /// Gives nothing if, for reasons of the host's own, the trace with this note is not right.
+  using Supplier = std::function<std::optional<Supply>(const std::any& note, const Bindings& sizes)>;
+
+  struct Cost {
+    double trace_seconds = 0;
+    double compile_seconds = 0;
+    int64_t traced_nodes = 0;
+  };
 
   struct Parameter {
     /// Each size is a number or a lone symbol.
@@ -37,8 +54,15 @@ class TracedFunction {
   const std::any& note() const { return note_; }
   std::string graph_text() const { return to_string(graph_); }
 
-  /// Reads the symbols' values off `arguments`, and tells whether all shapes and guards hold.
-  bool bind_sizes(const Tensors& arguments, Bindings& sizes) const;
+  const Cost& cost() const { return cost_; }
+  const std::vector<Guard>& guards() const { return guards_; }
+  const ir::Graph& graph() const { return graph_; }
+  size_t input_count() const { return graph_.inputs.size(); }
+
+  // The three steps of a match. The first two add to `sizes`, and tell whether they could.
+  bool bind_shapes(const Tensors& arguments, Bindings& sizes) const;
+  bool bind_supplied(const Supplier& supply, Bindings& sizes, std::vector<Array>& arguments) const;
+  const Guard* broken_guard(const Bindings& sizes) const;
 
   /// Variables change only if it succeeds.
   Tensors run(const Bindings& sizes, std::vector<Array> arguments) const;
@@ -47,11 +71,17 @@ class TracedFunction {
   void declare_parameters(SizeScope& scope, const Tensors& arguments,
                           const std::vector<Ints>& symbolic_axes, bool share_leading_axis);
   void trace(const Body& body);
+ void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;
   std::vector<Guard> guards_;
   std::vector<Variable> variables_;
   std::vector<bool> weak_results_;
+  Shape supplied_sizes_;
+  const VariableState* effect_token_ = nullptr;
+  Cost cost_;
+  /// Calls that assign variables take turns, so that none loses another's update.
+  mutable std::recursive_mutex updating_;
   std::any note_;
   ir::Graph graph_;
   /// Null if the graph runs op by op.

@@ -16,11 +16,14 @@ Array storable(const Array& array) {
 }
 
 Array initial_array(const Tensor& initial) {
-  if (!initial.is_concrete()) {
-    fail<TypeError>("Variable: the initial {} is traced. Make the variable outside the function.",
+    const Trace* trace = context().trace;
+  if (trace == nullptr && !initial.is_concrete()) fail_on_escaped(initial);
+  const auto value = trace == nullptr ? initial.array() : trace->evaluate_now(initial);
+  if (!value) {
+    fail<TypeError>("Variable: the initial {} depends on the function's arguments. Start from zeros and assign to it, or make the variable outside the function.",
                     type_of(initial));
   }
-  return storable(initial.array());
+  return storable(*value);
 }
 
 Tensor in_dtype_of(const Variable& variable, std::string_view op, const Tensor& value) {
