@@ -19,7 +19,8 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
 
 /// Replaces `state` by `body(i, state)` for each i from `lower` up to, and not including, `upper`.
 Tensors fori_loop(const Tensor& lower, const Tensor& upper,
-                  const std::function<Tensors(const Tensor& index, const Tensors& state)>& body, Tensors state);
+                  const std::function<Tensors(const Tensor& index, const Tensors& state)>& body,
+                  Tensors state);
 
 struct ScanResult {
   Tensors state;

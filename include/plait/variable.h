@@ -13,7 +13,8 @@ class VariableState;
 /// Copies share one value. Reads and assignments take effect in program order, traced or not.
 class Variable {
  public:
-  /// In a traced function, `initial` may not depend on the arguments. A tape watches the trainable variables that are read under it.
+  /// In a traced function, `initial` may not depend on the arguments. A tape watches the trainable
+  /// variables that are read under it.
   explicit Variable(const Tensor& initial, bool trainable = true, std::string name = "");
 
   DType dtype() const;

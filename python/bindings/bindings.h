@@ -11,6 +11,9 @@ void bind_tensor(Namespace& names);
 void bind_dlpack(Namespace& names);
 void bind_variable(Namespace& names);
 void bind_function(nb::module_& module);
+void bind_control_flow(nb::module_& module);
+void bind_supplied(nb::module_& module);
+void bind_debug(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 
 void bind_creation(Namespace& names);
@@ -21,6 +24,25 @@ void bind_indexing(Namespace& names);
 void bind_linalg(Namespace& names);
 void bind_nn(nb::module_ module);
 void bind_random(nb::module_ module);
+
+/// A context manager that holds a `Scope` while it is open.
+template <class Scope>
+struct Opened {
+  std::unique_ptr<Scope> scope;
+
+  template <class... Arguments>
+  void enter(const Arguments&... arguments) {
+    if (scope) fail("this context is open already.");
+    scope = std::make_unique<Scope>(arguments...);
+  }
+
+  template <class Owner>
+  static void def_exit(nb::class_<Owner>& owner) {
+    owner.def(
+        "__exit__", [](Owner& self, const nb::args& /*error*/) { self.scope.reset(); },
+        nb::sig("def __exit__(self, *error: object) -> None"));
+  }
+};
 
 inline nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 

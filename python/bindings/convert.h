@@ -27,11 +27,15 @@ Tensor to_tensor_beside(std::string_view op, nb::handle value, const Tensor& oth
 Tensor asarray(std::string_view op, nb::handle value, std::optional<DType> dtype);
 /// The operands in a sequence, or the rows of an array.
 Tensors to_tensors(std::string_view op, nb::handle values);
+/// A Python bool, int or float as a bool, int64 or float64 scalar.
+Array exact_scalar(nb::handle number);
 /// The variable that `value` is, or stands for.
 std::optional<Variable> as_variable(nb::handle value);
 
 DType to_dtype(std::string_view op, nb::handle value);
 int64_t to_integer(std::string_view op, nb::handle value);
+/// Whether it is a `plait._numbers.Number`.
+bool is_symbolic_number(nb::handle value);
 Dim to_dim(std::string_view op, nb::handle value);
 /// A sequence of sizes, or one.
 Shape to_sizes(std::string_view op, nb::handle value);

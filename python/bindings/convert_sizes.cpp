@@ -27,8 +27,14 @@ int64_t to_integer(std::string_view op, nb::handle value) {
   return result;
 }
 
+bool is_symbolic_number(nb::handle value) {
+  return !PyLong_CheckExact(value.ptr()) && nb::hasattr(value.type(), "__plait_size__");
+}
+
 Dim to_dim(std::string_view op, nb::handle value) {
-  return nb::isinstance<Dim>(value) ? nb::cast<Dim>(value) : Dim(to_integer(op, value));
+  if (nb::isinstance<Dim>(value)) return nb::cast<Dim>(value);
+  return is_symbolic_number(value) ? to_dim(op, value.attr("__plait_size__")())
+                                   : Dim(to_integer(op, value));
 }
 
 Shape to_sizes(std::string_view op, nb::handle value) {

@@ -214,6 +214,15 @@ Tensors to_tensors(std::string_view op, nb::handle values) {
   return tensors;
 }
 
+Array exact_scalar(nb::handle number) {
+  const auto scalar = [](auto value) {
+    return Tensor::from(std::span<const decltype(value)>(&value, 1), {}).array();
+  };
+  if (PyBool_Check(number.ptr())) return scalar(number.ptr() == Py_True);
+  return PyLong_Check(number.ptr()) ? scalar(to_integer("function", number))
+                                    : scalar(nb::cast<double>(number));
+}
+
 std::optional<Variable> as_variable(nb::handle value) {
   if (nb::isinstance<Variable>(value)) return nb::cast<Variable>(value);
   if (!nb::hasattr(value.type(), "__plait_variable__")) return std::nullopt;

@@ -29,6 +29,13 @@ struct Arithmetic {
     if (is_whole(a) && is_whole(b)) {
       if (const auto size = on_sizes(to_dim(op, a), to_dim(op, b))) return to_python(*size);
     }
+    if (is_symbolic_number(a) || is_symbolic_number(b)) return not_implemented();
+    const auto is_plain = [](nb::handle x) { return is_whole(x) || PyFloat_CheckExact(x.ptr()); };
+    if (is_plain(a) && is_plain(b)) {
+      // What is no size is still a Python number, which `int` or `round` may make one again.
+      nb::object number = nb::module_::import_("plait._numbers").attr("on_sizes")(op, a, b);
+      if (!number.is_none()) return number;
+    }
     // A list times a size is Python's repetition.
     const auto is_number = [](nb::handle x) {
       return is_tensor_like(x) && !PyList_Check(x.ptr()) && !PyTuple_Check(x.ptr());

@@ -1,10 +1,10 @@
-// Binds tracing and control flow on flat lists of tensors. `plait/_function.py` adds the nests.
+// Binds tracing on flat lists of tensors. `plait/_function.py` adds the nests.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
 #include "numpy.h"
-#include "plait/control_flow.h"
+
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 #include "trace/trace_cache.h"
@@ -35,27 +35,90 @@ void construct(TraceCache* self, std::string name, Raw<nb::handle> signature, bo
   new (self) TraceCache(std::move(options));
 }
 
-/// `body` gives a list of tensors and a note, and so does this.
-std::pair<Tensors, nb::any> call(TraceCache& cache, const nb::list& values, Raw<nb::handle> body) {
-  constexpr std::string_view kOp = "function";
+constexpr std::string_view kFunction = "function";
+
+Tensors to_arguments(const nb::list& values) {
   Tensors arguments;
   arguments.reserve(values.size());
   for (const nb::handle value : values) {
-    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kOp, value))
-                                        : to_tensor(kOp, value));
+    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kFunction, value))
+                                        : to_tensor(kFunction, value));
   }
-  TraceCache::Call prepared = cache.prepare(arguments, [&](const Tensors& traced) {
-    const nb::object result = body.value(traced);
-    return TracedFunction::Result{to_tensors(kOp, result[0]), nb::object(result[1])};
-  });
+  return arguments;
+}
+
+const nb::object& note_of(const std::any& note) { return *std::any_cast<nb::object>(&note); }
+
+/// A note's `supply(numbers, sizes)` gives None if its trace is stale, True if it has nothing to
+/// add, or the supplied sizes and the supplied 64-bit scalars.
+TracedFunction::Supplier supplier_for(nb::handle numbers) {
+  return [numbers](const std::any& note,
+                   const Bindings& sizes) -> std::optional<TracedFunction::Supply> {
+    const nb::object given = note_of(note).attr("supply")(numbers, nb::cast(sizes));
+    if (given.is_none()) return std::nullopt;
+    TracedFunction::Supply supply;
+    if (given.ptr() == Py_True) return supply;
+    for (const nb::handle size : given[0]) supply.sizes.push_back(nb::cast<int64_t>(size));
+    for (const nb::handle number : given[1]) supply.inputs.push_back(exact_scalar(number));
+    return supply;
+  };
+}
+
+using Outcome = std::pair<Tensors, nb::any>;
+
+Outcome run(TraceCache::Call call) {
   // The trace holds a Python object, so it must be let go with the GIL held.
-  const auto function = prepared.function;
+  const auto function = call.function;
   Tensors results;
   {
     const nb::gil_scoped_release release;
-    results = std::move(prepared).run();
+    results = std::move(call).run();
   }
-  return {std::move(results), nb::borrow<nb::any>(std::any_cast<nb::object>(function->note()))};
+  return {std::move(results), nb::borrow<nb::any>(note_of(function->note()))};
+}
+
+std::optional<Outcome> call(const TraceCache& cache, const nb::list& values,
+                            Raw<nb::handle> numbers) {
+  auto found = cache.find(to_arguments(values), supplier_for(numbers.value));
+  if (!found) return std::nullopt;
+  return run(*std::move(found));
+}
+
+/// `body` gives a list of tensors, a note, and the sizes that the note supplies.
+TraceCache::Call trace(TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers,
+                       Raw<nb::handle> body) {
+  const auto traced_body = [body](const Tensors& traced) {
+    const nb::object result = body.value(traced);
+    return TracedFunction::Result{to_tensors(kFunction, result[0]), nb::object(result[1]),
+                                  nb::cast<Shape>(result[2])};
+  };
+  return cache.trace(to_arguments(values), traced_body, supplier_for(numbers.value));
+}
+
+/// Why the newest trace is not right for these arguments; "" if its note is what refuses them.
+std::string mismatch(const TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers) {
+  const auto traces = cache.traces();
+  return traces->empty()
+             ? ""
+             : traces->back()->mismatch(to_arguments(values), supplier_for(numbers.value));
+}
+
+/// The newest `count` traces, the oldest of them first.
+nb::list describe_traces(const TraceCache& cache, size_t count) {
+  nb::list descriptions;
+  const auto traces = cache.traces();
+  for (const auto& trace : std::span(*traces).last(std::min(count, traces->size()))) {
+    const auto& cost = trace->cost();
+    nb::list parameters;
+    for (const auto& parameter : trace->parameters()) parameters.append(to_string(parameter.type));
+    nb::list guards;
+    for (const auto& [condition, location] : trace->guards())
+      guards.append(nb::make_tuple(to_string(condition), location));
+    descriptions.append(nb::make_tuple(note_of(trace->note()), parameters, guards,
+                                       cost.trace_seconds, cost.compile_seconds, cost.traced_nodes,
+                                       trace->graph().outputs.size(), trace->graph_text()));
+  }
+  return descriptions;
 }
 
 nb::list infer(nb::handle body, nb::handle specs) {
@@ -69,16 +132,6 @@ nb::list infer(nb::handle body, nb::handle specs) {
   return results;
 }
 
-Tensors choose(const Tensor& predicate, nb::handle if_true, nb::handle if_false) {
-  return cond(
-      predicate, [&] { return to_tensors("cond", if_true()); },
-      [&] { return to_tensors("cond", if_false()); });
-}
-
-struct EagerScope {
-  std::unique_ptr<ContextScope> scope;
-};
-
 }  // namespace
 
 void bind_function(nb::module_& module) {
@@ -91,34 +144,38 @@ void bind_function(nb::module_& module) {
       .def_rw("plan_memory", &CompileOptions::plan_memory)
       .def_rw("tile_rows", &CompileOptions::tile_rows);
 
+  nb::class_<TraceCache::Call>(module, "Call", "A call that is ready to run, once.")
+      .def("run", [](TraceCache::Call& ready) {
+        if (!ready.function) fail("this call has run already.");
+        return run(std::move(ready));
+      });
   nb::class_<TraceCache>(module, "TraceCache")
       .def("__init__", construct, "name"_a, "signature"_a.none(), "jit_compile"_a,
            "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a)
-      .def("call", call, "arguments"_a, "body"_a)
+      .def("call", call, "arguments"_a, "numbers"_a,
+           "The results and the note, if a trace is right.")
+      .def(
+          "find",
+          [](const TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers) {
+            return cache.find(to_arguments(values), supplier_for(numbers.value));
+          },
+          "arguments"_a, "numbers"_a)
+      .def("trace", trace, "arguments"_a, "numbers"_a, "body"_a)
+      .def("mismatch", mismatch, "arguments"_a, "numbers"_a)
       .def("conform",
            [](const TraceCache& cache, Raw<Tensors> arguments) {
              return cache.conform(to_tensors("function", arguments.value));
            })
-      .def("graph_text", [](const TraceCache& cache) {
-        const auto trace = cache.newest();
-        return trace ? trace->graph_text() : "";
-      });
+      .def("describe", describe_traces, "count"_a = SIZE_MAX, nb::sig("def describe(self, count: int = ...) -> list[typing.Any]"));
   module.def("must_inline", TraceCache::must_inline);
   module.def("is_tracing", [] { return context().trace != nullptr; });
   def(module, "infer_specs", infer, "body"_a, "specs"_a,
       "The TensorSpecs of what `body`, from a list of tensors to a list, gives. Nothing runs.");
-  def(module, "cond", choose, "predicate"_a, "if_true"_a, "if_false"_a);
 
-  nb::class_<EagerScope>(module, "eager_scope", "Runs ops at once, unseen by traces and tapes.")
-      .def(nb::init<>())
-      .def("__enter__",
-           [](EagerScope& self) {
-             if (self.scope) fail("eager_scope: this scope is open already.");
-             self.scope = std::make_unique<ContextScope>(nullptr);
-           })
-      .def(
-          "__exit__", [](EagerScope& self, const nb::args& /*error*/) { self.scope.reset(); },
-          nb::sig("def __exit__(self, *error: object) -> None"));
+  using Eager = Opened<ContextScope>;
+  nb::class_<Eager> eager(module, "eager_scope", "Runs ops at once, unseen by traces and tapes.");
+  Eager::def_exit(
+      eager.def(nb::init<>()).def("__enter__", [](Eager& self) { self.enter(nullptr); }));
 }
 
 }  // namespace plait::python

@@ -15,6 +15,9 @@ NB_MODULE(_core, module) {
   bind_dlpack(names);
   bind_variable(names);
   bind_function(module);
+  bind_control_flow(module);
+  bind_supplied(module);
+  bind_debug(module);
   bind_autodiff(module);
 
   bind_creation(names);

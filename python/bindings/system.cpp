@@ -16,15 +16,34 @@ bool is_library(std::string_view module) {
          package == "optree";
 }
 
-std::string user_location() {
+/// The first text that `describe` gives for a frame, from the innermost outwards.
+template <class Describe>
+std::string search_frames(const Describe& describe) {
   const nb::gil_scoped_acquire gil;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
-    if (is_library(nb::str(frame.attr("f_globals").attr("get")("__name__")).c_str())) continue;
-    const nb::object file = frame.attr("f_code").attr("co_filename");
-    return to_text("trace", nb::str("{}:{}").format(file, frame.attr("f_lineno")));
+    const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
+    if (const nb::object text = describe(frame, module.c_str())) return to_text("trace", text);
   }
   return "";
+}
+
+std::string user_location() {
+  return search_frames([](nb::handle frame, std::string_view module) -> nb::object {
+    if (is_library(module)) return {};
+    return nb::str("{}:{}").format(frame.attr("f_code").attr("co_filename"),
+                                   frame.attr("f_lineno"));
+  });
+}
+
+std::string user_layer() {
+  return search_frames([](nb::handle frame, std::string_view module) -> nb::object {
+    if (module != "keras.src.layers.layer" ||
+        !frame.attr("f_code").attr("co_name").equal(nb::str("__call__"))) {
+      return {};
+    }
+    return frame.attr("f_locals")["self"].attr("name");
+  });
 }
 
 void check_interrupt() {
@@ -57,6 +76,8 @@ void bind_errors(nb::module_& module) {
       PyErr_SetString(PyExc_TypeError, error.what());
     } catch (const IndexError& error) {
       PyErr_SetString(PyExc_IndexError, error.what());
+    } catch (const FloatingPointError& error) {
+      PyErr_SetString(PyExc_FloatingPointError, error.what());
     } catch (const MemoryError& error) {
       PyErr_SetString(PyExc_MemoryError, error.what());
     } catch (const NotImplementedError& error) {
@@ -71,6 +92,7 @@ void bind_errors(nb::module_& module) {
 
 void bind_system(nb::module_& module) {
   host().user_location = user_location;
+  host().user_layer = user_layer;
   host().check_interrupt = check_interrupt;
   bind_errors(module);
 
@@ -88,6 +110,7 @@ void bind_system(nb::module_& module) {
   module.def("thread_count", thread_count);
   module.def("simd_target", simd_target);
   module.def("version", version);
+  module.def("user_location", user_location);
 }
 
 }  // namespace plait::python

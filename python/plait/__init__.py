@@ -2,7 +2,7 @@
 
 from plait import _core, nn, random
 from plait._autodiff import GradientTape, grad, value_and_grad
-from plait._control_flow import cond
+from plait._control_flow import cond, fori_loop, scan, while_loop
 from plait._core import (
     Dim,
     Tensor,
@@ -33,6 +33,7 @@ from plait._core import (
     bitwise_xor,
     broadcast_to,
     ceil,
+    check_numerics,
     clip,
     concatenate,
     cos,
@@ -151,7 +152,9 @@ from plait._core import (
     zeros,
     zeros_like,
 )
+from plait._explain import NoEffectWarning, RetraceWarning
 from plait._function import function
+from plait._print import print
 from plait._signature import TensorSpec
 
 __version__ = _core.version()
@@ -159,6 +162,8 @@ __version__ = _core.version()
 __all__ = [
     "Dim",
     "GradientTape",
+    "NoEffectWarning",
+    "RetraceWarning",
     "Tensor",
     "TensorSpec",
     "Variable",
@@ -189,6 +194,7 @@ __all__ = [
     "bitwise_xor",
     "broadcast_to",
     "ceil",
+    "check_numerics",
     "clip",
     "concatenate",
     "cond",
@@ -216,6 +222,7 @@ __all__ = [
     "flip",
     "floor",
     "floor_divide",
+    "fori_loop",
     "from_dlpack",
     "full",
     "full_like",
@@ -261,6 +268,7 @@ __all__ = [
     "pad",
     "positive",
     "power",
+    "print",
     "prod",
     "random",
     "ravel",
@@ -275,6 +283,7 @@ __all__ = [
     "roll",
     "round",
     "rsqrt",
+    "scan",
     "scatter_update",
     "segment_max",
     "segment_sum",
@@ -310,6 +319,7 @@ __all__ = [
     "value_and_grad",
     "var",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

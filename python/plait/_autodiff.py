@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from plait import _core
+from plait._convert import convert_if_tracing
 from plait._nest import flatten
 
 
@@ -66,7 +67,7 @@ def value_and_grad(
             watched: Any = structure.unflatten(inputs)
             for i, argument in zip(positions, watched, strict=True):
                 arguments[i] = argument
-            result = fn(*arguments, **kwargs)
+            result = convert_if_tracing(fn)(*arguments, **kwargs)
             if has_aux:
                 if not isinstance(result, tuple | list) or len(result) != 2:
                     raise TypeError("grad: with has_aux, the function must return a pair.")

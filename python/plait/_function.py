@@ -1,44 +1,22 @@
 """`plait.function`: from Python's arguments and results to the flat lists that a trace takes."""
 
 import functools
-import warnings
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, overload
 
-from plait import _core
-from plait._keys import key_maker
-from plait._nest import Template, flatten, flatten_with_orders
+from plait import _core, _explain, _tracing
+from plait._arguments import Arguments
+from plait._convert import convert_if_tracing
+from plait._session import Site
 from plait._signature import Signature
+from plait._tracebacks import without_internals
 
 SymbolicAxes = Sequence[Sequence[int]]
 
 # Past this many kinds of call the oldest is dropped, so that memory levels off.
 _MOST_KEYS = 64
-_TRACES_BEFORE_WARNING = 32
-
-
-class _Result:
-    """How to rebuild what a function returned from the tensors that its trace gives."""
-
-    __slots__ = ("_sizes", "_template")
-
-    def __init__(self, template: Template, sizes: list[int]) -> None:
-        self._template = template
-        self._sizes = sizes
-
-    @classmethod
-    def split(cls, result: Any) -> tuple[list[Any], "_Result"]:
-        leaves, structure = flatten(result)
-        holes = [i for i, leaf in enumerate(leaves) if isinstance(leaf, _core.Tensor | _core.Dim)]
-        outputs = [leaves[hole] for hole in holes]
-        sizes = [i for i, output in enumerate(outputs) if isinstance(output, _core.Dim)]
-        return outputs, cls(Template(structure, leaves, holes), sizes)
-
-    def join(self, outputs: list[Any]) -> Any:
-        for i in self._sizes:
-            outputs[i] = int(outputs[i])
-        return self._template.fill(outputs)
 
 
 class Function:
@@ -73,8 +51,10 @@ class Function:
         self._forget_traces()
 
     def _forget_traces(self) -> None:
-        self._caches: dict[Hashable, _core.TraceCache] = {}
-        self._newest: _core.TraceCache | None = None
+        # The newest is last.
+        self._caches: dict[tuple[Hashable, ...], _core.TraceCache] = {}
+        self._unstaged: dict[Site, str] = {}
+        self._tracing = threading.RLock()
         self._methods: dict[int, Function] = {}
         self._trace_count = 0
 
@@ -86,37 +66,70 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._signature is not None:
             args, kwargs = self._signature.apply(self._fn, args, kwargs)
-        leaves, structure, orders = flatten_with_orders((args, kwargs))
-        holes, tensors = [], []
-        keys: list[Hashable] = [structure, *orders]
-        for i, leaf in enumerate(leaves):
-            kind: type = type(leaf)
-            make_key = key_maker(kind)
-            if make_key is None:
-                holes.append(i)
-                tensors.append(leaf)
-            else:
-                keys += i, make_key(leaf)
+        arguments = Arguments(args, kwargs)
         if _core.must_inline():
-            return self._run_body(Template(structure, leaves, holes), self._conform(tensors))
+            return self._call_inline(arguments, args, kwargs)
+        try:
+            cache = self._caches.get(arguments.key())
+            outcome = cache and cache.call(arguments.tensors, arguments.numbers)
+            results, note = outcome or self._prepare(arguments, args, kwargs).run()
+        except Exception as error:
+            error.__traceback__ = without_internals(error.__traceback__)
+            raise
+        return note.outputs.join(results)
 
-        def trace(traced: list[_core.Tensor]) -> tuple[list[Any], _Result]:
-            result = self._run_body(Template(structure, leaves, holes), traced)
-            self._count_trace(cache)
-            return _Result.split(result)
-
-        cache = self._cache_for(tuple(keys), args, kwargs)
-        outputs, note = cache.call(tensors, trace)
-        return note.join(outputs)
-
-    def _run_body(self, arguments: Template, tensors: list[_core.Tensor]) -> Any:
-        args, kwargs = arguments.fill(tensors)
-        return self._fn(*args, **kwargs)
-
-    def _conform(self, values: list[Any]) -> list[_core.Tensor]:
+    def _call_inline(
+        self, arguments: Arguments, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        tensors = arguments.tensors
         if self._signature is not None:
-            return self._new_cache(()).conform(values)
-        return [x if isinstance(x, _core.Tensor) else _core.as_operand(x) for x in values]
+            args, kwargs = arguments.rebuild(
+                self._new_cache(()).conform(tensors), arguments.numbers
+            )
+        elif any(type(x) is not _core.Tensor for x in tensors):
+            operands = [x if type(x) is _core.Tensor else _core.as_operand(x) for x in tensors]
+            args, kwargs = arguments.rebuild(operands, arguments.numbers)
+        return convert_if_tracing(self._fn)(*args, **kwargs)
+
+    def _prepare(
+        self, arguments: Arguments, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> _core.Call:
+        """Traces the function, unless another thread has done so meanwhile."""
+        with self._tracing:
+            key = arguments.key()
+            cache = self._caches.get(key)
+            if cache is None:
+                axes = self._symbolic_axes
+                cache = self._new_cache(axes(*args, **kwargs) if callable(axes) else axes)
+            if call := cache.find(arguments.tensors, arguments.numbers):
+                return call
+            call = _tracing.trace(
+                self._fn,
+                cache,
+                arguments,
+                number=self._trace_count + 1,
+                reason=self._reason_to_trace(cache, arguments),
+                unstaged=self._unstaged,
+            )
+            self._trace_count += 1
+            older = [entry for entry in self._caches.items() if entry[1] is not cache]
+            self._caches = dict([*older[1 - _MOST_KEYS :], (key, cache)])
+        _explain.warn_of(self._name, _explain.Trace(*cache.describe(1)[0]))
+        return call
+
+    def _reason_to_trace(self, cache: _core.TraceCache, arguments: Arguments) -> str:
+        if not self._caches:
+            return "it was the first call"
+        if newest := cache.describe(1):
+            reason = cache.mismatch(arguments.tensors, arguments.numbers)
+            return reason or _explain.Trace(*newest[0]).note.refusal
+        return arguments.describe_change(self._fn, next(reversed(self._caches)))
+
+    def explain(self) -> str:
+        """Each trace that is kept: why it was made, what it cost, what it relies on, and its loops."""
+        caches = self._caches.values()
+        traces = [_explain.Trace(*entry) for cache in caches for entry in cache.describe()]
+        return _explain.explain(self._name, self._trace_count, traces)
 
     def _new_cache(self, symbolic_axes: SymbolicAxes) -> _core.TraceCache:
         return _core.TraceCache(
@@ -128,37 +141,10 @@ class Function:
             self._compile_options,
         )
 
-    def _cache_for(
-        self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> _core.TraceCache:
-        try:
-            cache = self._caches.get(key)
-        except TypeError as error:
-            raise TypeError(
-                f"{self._name}: an argument that is no tensor must be hashable ({error})."
-            ) from None
-        if cache is None:
-            axes = self._symbolic_axes
-            cache = self._new_cache(axes(*args, **kwargs) if callable(axes) else axes)
-            cache = self._caches.setdefault(key, cache)
-            for oldest in list(self._caches)[:-_MOST_KEYS]:
-                self._caches.pop(oldest, None)
-        return cache
-
-    def _count_trace(self, cache: _core.TraceCache) -> None:
-        self._newest = cache
-        self._trace_count += 1
-        if self._trace_count == _TRACES_BEFORE_WARNING:
-            warnings.warn(
-                f"{self._name} has been traced {self._trace_count} times. Pass the numbers that "
-                "change as tensors, and do not use a size that changes as a Python integer.",
-                RuntimeWarning,
-                stacklevel=4,
-            )
-
     def _graph_text(self) -> str:
         """The graph of the newest trace, after the compiler's passes."""
-        return self._newest.graph_text() if self._newest else ""
+        newest = next(reversed(self._caches.values()), None)
+        return _explain.Trace(*newest.describe(1)[0]).graph if newest else ""
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
@@ -180,7 +166,9 @@ class Function:
         method.__dict__.update(self.__dict__)
         method._forget_traces()
         method._fn = functools.partial(
-            functools.wraps(fn)(lambda _, /, *args, **kwargs: fn(reference(), *args, **kwargs)),
+            functools.wraps(fn)(
+                lambda _, /, *args, **kwargs: convert_if_tracing(fn)(reference(), *args, **kwargs)
+            ),
             None,
         )
         weakref.finalize(instance, self._methods.pop, id(instance), None)

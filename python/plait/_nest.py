@@ -1,5 +1,8 @@
 """Nests: tuples, lists, dicts and None around leaves, as optree sees them."""
 
+import dataclasses
+import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -7,19 +10,6 @@ import optree
 
 # optree's own annotations describe nests of one known leaf type, which these are not.
 flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
-
-
-def flatten_with_orders(nest: Any) -> tuple[list[Any], optree.PyTreeSpec, list[tuple[Any, ...]]]:
-    """Also gives each dict's keys in order. Structures ignore that, but a loop over one sees it."""
-    orders = []
-
-    def note_order(node: Any) -> bool:
-        if isinstance(node, dict):
-            orders.append(tuple(node))
-        return False
-
-    leaves, structure = optree.tree_flatten(nest, note_order)
-    return leaves, structure, orders
 
 
 class Template:
@@ -39,3 +29,52 @@ class Template:
         for hole, value in zip(self._holes, values, strict=True):
             leaves[hole] = value
         return self._structure.unflatten(leaves)
+
+
+# Python code can tell the order of a dict's keys, so a function's arguments and results keep it.
+# Values that are only paired up, such as those of two branches, need not.
+_ORDERED = "plait"
+_UNORDERED = "plait.unordered"
+# The setting lasts as long as this context, which is never left.
+_KEEP_ORDER = optree.dict_insertion_ordered(True, namespace=_ORDERED)
+_KEEP_ORDER.__enter__()
+_registering = threading.Lock()
+
+
+def _open_dataclass(value: Any) -> tuple[list[Any], tuple[str, ...]]:
+    fields = [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
+    names = tuple(dict.fromkeys([*fields, *getattr(value, "__dict__", ())]))
+    return [getattr(value, name) for name in names], names
+
+
+def _close_dataclass(kind: type, names: tuple[str, ...], values: Any) -> Any:
+    result: Any = object.__new__(kind)
+    for name, value in zip(names, values, strict=True):
+        object.__setattr__(result, name, value)
+    return result
+
+
+def admit_dataclass(kind: type) -> bool:
+    """Makes a dataclass a kind of nest from now on. Tells whether `kind` is one."""
+    if not hasattr(kind, "__dataclass_fields__"):
+        return False
+    register: Callable[..., Any] = optree.register_pytree_node
+    with _registering:
+        for namespace in (_ORDERED, _UNORDERED):
+            if optree.register_pytree_node.get(kind, namespace=namespace) is None:  # type: ignore[attr-defined]
+                close = functools.partial(_close_dataclass, kind)
+                register(kind, _open_dataclass, close, namespace=namespace)
+    return True
+
+
+def flatten_fully(nest: Any, *, ordered: bool = True) -> tuple[list[Any], optree.PyTreeSpec]:
+    """As `flatten`, but it also opens dataclasses."""
+    while True:
+        leaves, structure = optree.tree_flatten(nest, namespace=_ORDERED if ordered else _UNORDERED)
+        if not any([admit_dataclass(kind) for kind in set(map(type, leaves))]):
+            return leaves, structure
+
+
+def flatten_call(nest: Any) -> tuple[list[Any], optree.PyTreeSpec]:
+    """As `flatten_fully`, for a caller that looks at each leaf anyway and admits dataclasses."""
+    return optree.tree_flatten(nest, namespace=_ORDERED)

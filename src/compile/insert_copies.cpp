@@ -164,7 +164,8 @@ Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguo
   for (int i = node.primitive == Primitive::Cond ? 1 : 0; i < std::ssize(node.inputs); ++i) {
     // A loop keeps its state in its own outputs.
     const bool is_state = i < node.attributes.loop.state;
-    inside.contiguous_inputs.push_back(is_state || (contiguous[node.inputs[i]] && (!tiling || tiling->input_axes[i] <= 0)));
+    inside.contiguous_inputs.push_back(
+        is_state || (contiguous[node.inputs[i]] && (!tiling || tiling->input_axes[i] <= 0)));
   }
   inside.contiguous_inputs.resize(node.attributes.graphs[0]->inputs.size());
   for (size_t i = 0; tiling && i < node.outputs.size(); ++i) {
@@ -182,7 +183,7 @@ ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_
     for (auto& held : node.attributes.graphs) {
       ir::Graph nested = *held;
       nested.updates = updates[i];
- for (int k = 0; k < node.attributes.loop.state; ++k) nested.updates.push_back({k, k});
+      for (int k = 0; k < node.attributes.loop.state; ++k) nested.updates.push_back({k, k});
       if (node.attributes.tiling) accumulate_products(nested, *node.attributes.tiling);
       held = std::make_shared<const ir::Graph>(
           insert_copies(nested, boundary_inside(node, contiguous), in_place));

@@ -40,8 +40,8 @@ bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<
 
 bool same_attributes(const ir::Attributes& a, const ir::Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
-         a.epilogue == b.epilogue && a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
-         identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
+         a.epilogue == b.epilogue && a.effect == b.effect && a.axes == b.axes &&
+         a.steps == b.steps && identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
          same_constant(a.constant, b.constant);
 }
 
@@ -115,9 +115,9 @@ class Simplifier {
 
   /// Broadcasts are left as nodes, for the rules below to see.
   Match fold_constants(const Candidate& node) {
-    if (node.primitive == Primitive::Constant || node.primitive == Primitive::Broadcast || node.primitive == Primitive::Effect ||
-        !is_constant(node.type.shape) || !is_constant(node.attributes.starts) ||
-        !proven(product(node.type.shape) <= kMostFolded)) {
+    if (node.primitive == Primitive::Constant || node.primitive == Primitive::Broadcast ||
+        node.primitive == Primitive::Effect || !is_constant(node.type.shape) ||
+        !is_constant(node.attributes.starts) || !proven(product(node.type.shape) <= kMostFolded)) {
       return {};
     }
     std::vector<const Array*> arrays;

@@ -33,7 +33,7 @@ SizeScope::~SizeScope() { current_scope = outer_; }
 SizeScope* SizeScope::current() { return current_scope; }
 
 Dim SizeScope::add_symbol(std::string name, int64_t seen, Interval bounds) {
- Dim symbol = make_symbol(std::move(name), bounds);
+  Dim symbol = make_symbol(std::move(name), bounds);
   seen_.set(*as_symbol(symbol), seen);
   return symbol;
 }
@@ -111,7 +111,8 @@ bool SizeScope::eliminate_symbol(const Dim& zero) {
     if (!symbol || mentions(rest, *symbol)) continue;
     if (const auto value = divide_exactly(rest, term->coefficient)) {
       // What was known of the symbol's sign must not be lost with it.
-      if (const int64_t low = bounds(factor).low; low != Interval::kLowest) facts_.push_back(factor >= low);
+      if (const int64_t low = bounds(factor).low; low != Interval::kLowest)
+        facts_.push_back(factor >= low);
       replacements_.emplace(*symbol, *value);
       return true;
     }
@@ -129,7 +130,9 @@ void SizeScope::narrow(const Condition& condition) {
   if (!symbol || !rest.is_constant()) return;
   Interval range = bounds(factor);
   if (condition.relation == Relation::NonZero) {
-    if (range.low != Interval::kLowest && (rest + Dim(range.low) * lead.coefficient).constant() == 0) ++range.low;
+    if (range.low != Interval::kLowest &&
+        (rest + Dim(range.low) * lead.coefficient).constant() == 0)
+      ++range.low;
   } else if (lead.coefficient > 0) {
     range.low = std::max(range.low, *ceil_div(-rest, lead.coefficient).constant());
   } else {

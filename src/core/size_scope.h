@@ -25,6 +25,8 @@ class SizeScope {
   SizeScope& operator=(const SizeScope&) = delete;
 
   static SizeScope* current();
+  /// Differs from that of every other scope, past or present.
+  SymbolId id() const { return id_; }
 
   /// A new size whose value in the call being traced is `seen`.
   Dim add_symbol(std::string name, int64_t seen, Interval bounds = {0, Interval::kHighest});
@@ -47,6 +49,7 @@ class SizeScope {
   void narrow(const Condition& condition);
 
   SizeScope* outer_;
+  SymbolId id_ = *as_symbol(make_symbol("scope"));
   Bindings seen_;
   std::vector<Guard> guards_;
   /// The guards' conditions, kept in terms of the symbols that remain.

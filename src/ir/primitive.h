@@ -25,33 +25,33 @@ struct Type {
 std::string to_string(const Type& type);
 
 // X(primitive): its inputs; the attributes it reads.
-#define PLAIT_PRIMITIVES(X)                                                                  \
-  X(Constant)     /* none; constant */                                                       \
-  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */         \
-  X(Iota)         /* an int64 scalar to count from; shape */                                 \
-  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                        \
-  X(Convert)      /* x; dtype. It always makes a contiguous copy */                          \
-  X(StopGradient) /* x */                                                                    \
-  X(Broadcast)    /* x; shape */                                                             \
-  X(Transpose)    /* x; axes */                                                              \
-  X(Reshape)      /* x; shape */                                                             \
-  X(Slice)        /* x; starts, steps, shape */                                              \
-  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                   \
-  X(Concatenate)  /* parts; axes = {axis} */                                                 \
-  X(Reduce)       /* x; combiner, axes */                                                    \
-  X(ArgReduce)    /* x, along its last axis; combiner */                                     \
-  X(Argsort)      /* x, along its last axis */                                               \
-  X(Cumulative)   /* x, along its last axis; combiner */                                     \
-  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */    \
-  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */          \
-  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */            \
-  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                        \
-  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */           \
-  X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */ \
-  X(While)        /* state, captured values, whether to start; graphs = {body}, loop */ \
+#define PLAIT_PRIMITIVES(X)                                                                        \
+  X(Constant)     /* none; constant */                                                             \
+  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */               \
+  X(Iota)         /* an int64 scalar to count from; shape */                                       \
+  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                              \
+  X(Convert)      /* x; dtype. It always makes a contiguous copy */                                \
+  X(StopGradient) /* x */                                                                          \
+  X(Broadcast)    /* x; shape */                                                                   \
+  X(Transpose)    /* x; axes */                                                                    \
+  X(Reshape)      /* x; shape */                                                                   \
+  X(Slice)        /* x; starts, steps, shape */                                                    \
+  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                         \
+  X(Concatenate)  /* parts; axes = {axis} */                                                       \
+  X(Reduce)       /* x; combiner, axes */                                                          \
+  X(ArgReduce)    /* x, along its last axis; combiner */                                           \
+  X(Argsort)      /* x, along its last axis */                                                     \
+  X(Cumulative)   /* x, along its last axis; combiner */                                           \
+  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */          \
+  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */                \
+  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                  \
+  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                              \
+  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                 \
+  X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */       \
+  X(While)        /* state, captured values, whether to start; graphs = {body}, loop */            \
   X(Scan)         /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */ \
-  X(WithSize)     /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */ \
-  X(Effect)       /* a token, which it passes on, then what the effect is given; effect */ \
+  X(WithSize)     /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */     \
+  X(Effect)       /* a token, which it passes on, then what the effect is given; effect */         \
   X(Tiled)        /* the body's inputs but its first; graphs = {body}, tiling */
 
 enum class Primitive : uint8_t {

@@ -15,7 +15,8 @@ Types types_of(const Graph& graph, const std::vector<Value>& values) {
 }
 
 /// The inputs from `first`, less the last `skipped`, must be what the graph takes.
-void check_inputs(std::string_view op, InputTypes in, int first, const Types& wanted, int skipped = 0) {
+void check_inputs(std::string_view op, InputTypes in, int first, const Types& wanted,
+                  int skipped = 0) {
   if (in.size() - first - skipped != std::ssize(wanted)) {
     fail("{}: its graph takes {} values, not {}.", op, wanted.size(), in.size() - first - skipped);
   }
@@ -27,7 +28,8 @@ void check_inputs(std::string_view op, InputTypes in, int first, const Types& wa
 }
 
 void check_scalar(std::string_view op, const Type& type, DType dtype) {
-  if (type.dtype != dtype || type.rank() != 0) fail<TypeError>("{}: needs a {} scalar, not {}.", op, dtype, type);
+  if (type.dtype != dtype || type.rank() != 0)
+    fail<TypeError>("{}: needs a {} scalar, not {}.", op, dtype, type);
 }
 
 void check_state(std::string_view op, InputTypes in, const Types& next, int count) {
@@ -79,7 +81,7 @@ Types infer_effect(InputTypes in, const Attributes& /*with*/) { return {in[0]}; 
 
 Types infer_cond(InputTypes in, const Attributes& with) {
   check_scalar("cond", in[0], DType::Bool);
-std::vector<Types> results;
+  std::vector<Types> results;
   for (const auto& branch : with.graphs) {
     check_inputs("cond", in, 1, types_of(*branch, branch->inputs));
     results.push_back(types_of(*branch, branch->outputs));

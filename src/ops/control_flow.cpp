@@ -28,7 +28,8 @@ auto run_in(Subtrace& trace, const Body& body) {
 Tensors parameters_like(Subtrace& trace, const Tensors& values, int dropped_axes = 0) {
   Tensors parameters;
   for (const Tensor& x : values) {
-    parameters.push_back(trace.add_parameter({x.dtype(), Shape(x.shape().begin() + dropped_axes, x.shape().end())}));
+    parameters.push_back(
+        trace.add_parameter({x.dtype(), Shape(x.shape().begin() + dropped_axes, x.shape().end())}));
   }
   return parameters;
 }
@@ -41,12 +42,15 @@ Tensors settled(Tensors state) {
 
 /// What a trace checks once, an eager loop checks on each turn, so that both refuse the same.
 Tensors checked_state(std::string_view op, const Tensors& state, Tensors next) {
-  if (next.size() != state.size()) fail("{}: the body takes {} tensors and gives {}.", op, state.size(), next.size());
+  if (next.size() != state.size())
+    fail("{}: the body takes {} tensors and gives {}.", op, state.size(), next.size());
   for (size_t i = 0; i < state.size(); ++i) {
     const DType dtype = state[i].dtype();
-    if (is_weak(next[i]) && converts_implicitly(next[i].dtype(), dtype)) next[i] = astype(next[i], dtype);
+    if (is_weak(next[i]) && converts_implicitly(next[i].dtype(), dtype))
+      next[i] = astype(next[i], dtype);
     if (!ir::decide_equal(type_of(state[i]), type_of(next[i]))) {
-      fail("{}: a value enters the body as {} and leaves it as {}.", op, type_of(state[i]), type_of(next[i]));
+      fail("{}: a value enters the body as {} and leaves it as {}.", op, type_of(state[i]),
+           type_of(next[i]));
     }
   }
   return next;
@@ -67,7 +71,8 @@ Tensors no_rows(const ScanBody& body, const Tensors& state, const Tensors& seque
   std::vector<TensorSpec> specs;
   for (const Tensor& x : joined(state, sequences)) {
     const Ints& sizes = x.array().sizes();
-    specs.push_back({{sizes.begin() + (specs.size() < state.size() ? 0 : 1), sizes.end()}, x.dtype()});
+    specs.push_back(
+        {{sizes.begin() + (specs.size() < state.size() ? 0 : 1), sizes.end()}, x.dtype()});
   }
   const auto rows_of = [&](const Tensors& all) {
     const ScanResult given = split_at(all, state.size());
@@ -82,13 +87,15 @@ Tensors no_rows(const ScanBody& body, const Tensors& state, const Tensors& seque
   return rows;
 }
 
-ScanResult scan_now(const ScanBody& body, Tensors state, const Tensors& sequences, int64_t length, bool reverse) {
+ScanResult scan_now(const ScanBody& body, Tensors state, const Tensors& sequences, int64_t length,
+                    bool reverse) {
   if (length == 0) return {state, no_rows(body, state, sequences)};
   std::vector<Tensors> columns;
   for (int64_t turn = 0; turn < length; ++turn) {
     const int64_t at = reverse ? length - 1 - turn : turn;
     Tensors rows;
-    for (const Tensor& x : sequences) rows.push_back(reshape(slice(x, 0, at, 1), {x.shape().begin() + 1, x.shape().end()}));
+    for (const Tensor& x : sequences)
+      rows.push_back(reshape(slice(x, 0, at, 1), {x.shape().begin() + 1, x.shape().end()}));
     ScanResult result = body(state, rows);
     state = checked_state("scan", state, std::move(result.state));
     columns.resize(result.rows.size(), Tensors(length));
@@ -112,11 +119,13 @@ Tensors cond(const Tensor& predicate, const Branch& if_true, const Branch& if_fa
   return bind_cond(flag, first, std::move(true_results), second, std::move(false_results));
 }
 
-Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition, const std::function<Tensors(const Tensors&)>& body, Tensors state) {
+Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
+                   const std::function<Tensors(const Tensors&)>& body, Tensors state) {
   state = settled(std::move(state));
   const auto step = [&](const Tensors& now) { return checked_state("while_loop", now, body(now)); };
   if (!is_tracing()) {
-    for (; as_predicate("while_loop", condition(state)).item<bool>(); poll_interrupt()) state = step(state);
+    for (; as_predicate("while_loop", condition(state)).item<bool>(); poll_interrupt())
+      state = step(state);
     return state;
   }
   const Tensor starts = condition(state);
@@ -126,7 +135,9 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition, const
   return bind_while(starts, std::move(state), trace, std::move(next), continues);
 }
 
-Tensors fori_loop(const Tensor& lower, const Tensor& upper, const std::function<Tensors(const Tensor&, const Tensors&)>& body, Tensors state) {
+Tensors fori_loop(const Tensor& lower, const Tensor& upper,
+                  const std::function<Tensors(const Tensor&, const Tensors&)>& body,
+                  Tensors state) {
   for (const Tensor& bound : {lower, upper}) {
     if (!is_integer(bound.dtype()) || bound.rank() != 0) {
       fail<TypeError>("fori_loop: a bound must be an integer scalar, not {}.", type_of(bound));
@@ -136,24 +147,31 @@ Tensors fori_loop(const Tensor& lower, const Tensor& upper, const std::function<
   const auto step = [&](const Tensors& all) {
     return joined(body(all.back(), {all.begin(), all.end() - 1}), {all.back() + 1});
   };
-  state = while_loop([&](const Tensors& all) { return all.back() < upper; }, step, std::move(state));
+  state =
+      while_loop([&](const Tensors& all) { return all.back() < upper; }, step, std::move(state));
   state.pop_back();
   return state;
 }
 
-ScanResult scan(const ScanBody& body, Tensors state, const Tensors& sequences, std::optional<Dim> length, bool reverse) {
+ScanResult scan(const ScanBody& body, Tensors state, const Tensors& sequences,
+                std::optional<Dim> length, bool reverse) {
   for (const Tensor& x : sequences) {
     if (x.rank() == 0) fail("scan: a scalar has no axis to scan along.");
     if (!length) length = x.shape()[0];
-    if (!decide(x.shape()[0] == *length)) fail("scan: {} does not have {} rows.", x.shape(), *length);
+    if (!decide(x.shape()[0] == *length))
+      fail("scan: {} does not have {} rows.", x.shape(), *length);
   }
   if (!length || decide(*length < 0)) fail("scan: needs a sequence, or a length of 0 or more.");
   state = settled(std::move(state));
-  if (!is_tracing()) return scan_now(body, std::move(state), sequences, specialize(*length), reverse);
+  if (!is_tracing())
+    return scan_now(body, std::move(state), sequences, specialize(*length), reverse);
   Subtrace trace;
   const Tensors parameters = parameters_like(trace, state);
-  ScanResult result = run_in(trace, [&] { return body(parameters, parameters_like(trace, sequences, 1)); });
-  return split_at(bind_scan(*length, reverse, state, sequences, trace, std::move(result.state), result.rows), state.size());
+  ScanResult result =
+      run_in(trace, [&] { return body(parameters, parameters_like(trace, sequences, 1)); });
+  return split_at(
+      bind_scan(*length, reverse, state, sequences, trace, std::move(result.state), result.rows),
+      state.size());
 }
 
 Tensors with_size(const Tensor& size, const std::function<Tensors(const Dim&)>& body) {

@@ -12,8 +12,9 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
 /// As above for an elementwise opcode, but in any shape that broadcasts to the output's.
 Tensor elementwise_gradient(const TapeEntry& entry, int index, const Tensor& gradient);
 
-/// The gradients for all inputs of a node that holds graphs. Only those that are `wanted` have a value.
+/// The gradients for all inputs of a node that holds graphs. Only those that are `wanted` have a
+/// value.
 Tensors nested_gradients(const TapeEntry& entry, const std::vector<bool>& wanted,
-                       const Tensors& gradients);
+                         const Tensors& gradients);
 
 }  // namespace plait::ops

@@ -50,7 +50,8 @@ Tensors spread(const Tensors& some, const Mask& mask) {
 }
 
 /// The gradients for the `wanted` inputs of a graph, as zeros where they do not matter.
-Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted, const Tensors& gradients) {
+Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted,
+                  const Tensors& gradients) {
   GradientTape tape(false);
   tape.start();
   std::vector<GradientTape::Source> sources;
@@ -70,7 +71,8 @@ Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted, co
 }
 
 /// Scans forward to keep each turn's state, then back through the turns.
-Tensors loop_gradients(const TapeEntry& entry, const Dim& length, const Mask& wanted, const Tensors& gradients) {
+Tensors loop_gradients(const TapeEntry& entry, const Dim& length, const Mask& wanted,
+                       const Tensors& gradients) {
   const ir::Graph& body = *entry.attributes.graphs[0];
   const size_t carried = entry.attributes.loop.state;
   const size_t sliced = entry.attributes.loop.sequences;
@@ -89,7 +91,8 @@ Tensors loop_gradients(const TapeEntry& entry, const Dim& length, const Mask& wa
   Tensors totals;
   for (size_t i = 0; i < carried; ++i) {
     is_real.push_back(is_float(state[i].dtype()));
-    if (is_real[i]) totals.push_back(gradients[i].has_value() ? gradients[i] : zeros_like(state[i]));
+    if (is_real[i])
+      totals.push_back(gradients[i].has_value() ? gradients[i] : zeros_like(state[i]));
   }
   const size_t reals = totals.size();
   const Mask wanted_rows = part(wanted, carried, sliced);
@@ -101,36 +104,48 @@ Tensors loop_gradients(const TapeEntry& entry, const Dim& length, const Mask& wa
 
   const auto backward = [&](const Tensors& now, const Tensors& rows) {
     const size_t saved = carried + sliced;
-    const Tensors found = pull_back(
-        body, joined(part(rows, 0, saved), captured), joined(joined(is_real, wanted_rows), wanted_captured),
-        joined(spread(now, is_real), spread(part(rows, saved, rows.size() - saved), has_row_gradient)));
+    const Tensors found =
+        pull_back(body, joined(part(rows, 0, saved), captured),
+                  joined(joined(is_real, wanted_rows), wanted_captured),
+                  joined(spread(now, is_real),
+                         spread(part(rows, saved, rows.size() - saved), has_row_gradient)));
     ScanResult result{part(found, 0, reals), part(found, reals, found.size() - reals - sums)};
-    for (size_t i = 0; i < sums; ++i) result.state.push_back(now[reals + i] + found[found.size() - sums + i]);
+    for (size_t i = 0; i < sums; ++i)
+      result.state.push_back(now[reals + i] + found[found.size() - sums + i]);
     return result;
   };
-  const auto [last, rows] = scan(backward, totals, joined(joined(history, sequences), chosen(row_gradients, has_row_gradient)), length, !reverse);
-  return joined(joined(chosen(spread(last, is_real), part(wanted, 0, carried)), rows), part(last, reals, sums));
+  const auto [last, rows] = scan(
+      backward, totals, joined(joined(history, sequences), chosen(row_gradients, has_row_gradient)),
+      length, !reverse);
+  return joined(joined(chosen(spread(last, is_real), part(wanted, 0, carried)), rows),
+                part(last, reals, sums));
 }
 
 Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
   const auto& graphs = entry.attributes.graphs;
   const size_t count = entry.inputs.size() - 1;
   const auto through = [&](int graph, size_t first) {
-    return pull_back(*graphs[graph], part(entry.inputs, first, count), part(wanted, first, count), gradients);
+    return pull_back(*graphs[graph], part(entry.inputs, first, count), part(wanted, first, count),
+                     gradients);
   };
   switch (entry.primitive) {
     case Primitive::Cond:
-      return cond(entry.inputs[0], [&] { return through(0, 1); }, [&] { return through(1, 1); });
-    case Primitive::Scan: return loop_gradients(entry, entry.attributes.starts[0], wanted, gradients);
+      return cond(
+          entry.inputs[0], [&] { return through(0, 1); }, [&] { return through(1, 1); });
+    case Primitive::Scan:
+      return loop_gradients(entry, entry.attributes.starts[0], wanted, gradients);
     case Primitive::While:
-      return with_size(entry.outputs.back(), [&](const Dim& turns) { return loop_gradients(entry, turns, wanted, gradients); });
+      return with_size(entry.outputs.back(), [&](const Dim& turns) {
+        return loop_gradients(entry, turns, wanted, gradients);
+      });
     default: {
       Subtrace body;
       Tensors results = [&] {
         const ContextScope scope(&body);
         return through(0, 0);
       }();
-      return bind_with_size(entry.inputs.back(), entry.attributes.starts[0], body, std::move(results));
+      return bind_with_size(entry.inputs.back(), entry.attributes.starts[0], body,
+                            std::move(results));
     }
   }
 }

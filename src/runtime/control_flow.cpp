@@ -20,7 +20,8 @@ cpu::Kernel instantiate_cond(std::span<const Program> branches, Setting setting)
   cpu::Kernel if_true = instantiate(branches[0], setting);
   cpu::Kernel if_false = instantiate(branches[1], setting);
   const int64_t scratch_bytes = std::max(if_true.scratch_bytes, if_false.scratch_bytes);
-  return {[if_true = std::move(if_true), if_false = std::move(if_false)](cpu::Operands operands, std::byte* scratch) {
+  return {[if_true = std::move(if_true), if_false = std::move(if_false)](cpu::Operands operands,
+                                                                         std::byte* scratch) {
             (is_true(operands[0]) ? if_true : if_false).run(operands + 1, scratch);
           },
           scratch_bytes};
@@ -30,13 +31,18 @@ cpu::Kernel instantiate_cond(std::span<const Program> branches, Setting setting)
 class Body {
  public:
   /// `inputs` and `outputs` are the body's, with the node's own layouts for the state.
-  Body(const Program& program, const Setting& outer, int state, std::vector<Layout> inputs, const std::vector<Layout>& outputs)
-      : outer_inputs_(outer.inputs.size()), inputs_(inputs.size()), outputs_(outputs.size()), interruptible_(outer.interruptible) {
+  Body(const Program& program, const Setting& outer, int state, std::vector<Layout> inputs,
+       const std::vector<Layout>& outputs)
+      : outer_inputs_(outer.inputs.size()),
+        inputs_(inputs.size()),
+        outputs_(outputs.size()),
+        interruptible_(outer.interruptible) {
     for (int i = 0; i < state; ++i) {
       starts_.push_back(cpu::prepare_copy(inputs[i], outputs[i], outer.workers));
       inputs[i] = outputs[i];
     }
-    turn_ = instantiate(program, {outer.sizes, inputs, outputs, outer.workers, outer.interruptible});
+    turn_ =
+        instantiate(program, {outer.sizes, inputs, outputs, outer.workers, outer.interruptible});
   }
 
   int64_t scratch_bytes() const { return list_bytes() + turn_.scratch_bytes; }
@@ -59,7 +65,9 @@ class Body {
   }
 
  private:
-  int64_t list_bytes() const { return round_up(static_cast<int64_t>((inputs_ + outputs_) * sizeof(void*)), kAlignment); }
+  int64_t list_bytes() const {
+    return round_up(static_cast<int64_t>((inputs_ + outputs_) * sizeof(void*)), kAlignment);
+  }
 
   size_t outer_inputs_;
   size_t inputs_;
@@ -69,11 +77,14 @@ class Body {
   cpu::Kernel turn_;
 };
 
-cpu::Kernel instantiate_while(const ir::Node& node, const Program& program, const Setting& setting) {
+cpu::Kernel instantiate_while(const ir::Node& node, const Program& program,
+                              const Setting& setting) {
   std::vector<Layout> outputs(setting.outputs.begin(), setting.outputs.end());
   outputs.back().dtype = DType::Bool;
-  const Body body(program, setting, node.attributes.loop.state, {setting.inputs.begin(), setting.inputs.end() - 1}, outputs);
-  const auto run = [body, last_input = setting.inputs.size() - 1](cpu::Operands operands, std::byte* scratch) {
+  const Body body(program, setting, node.attributes.loop.state,
+                  {setting.inputs.begin(), setting.inputs.end() - 1}, outputs);
+  const auto run = [body, last_input = setting.inputs.size() - 1](cpu::Operands operands,
+                                                                  std::byte* scratch) {
     std::byte continues = *operands[last_input];
     std::byte* count = std::exchange(body.start(operands, scratch).back(), &continues);
     int64_t turns = 0;
@@ -90,13 +101,15 @@ cpu::Kernel instantiate_scan(const ir::Node& node, const Program& program, const
   // Each operand that moves, and its bytes for each turn.
   std::vector<std::pair<size_t, int64_t>> moving;
   const auto by_row = [&](Layout& layout, size_t operand) {
-    moving.emplace_back(operand, layout.count() == 0 ? 0 : layout.strides[0] * size_of(layout.dtype));
+    moving.emplace_back(operand,
+                        layout.count() == 0 ? 0 : layout.strides[0] * size_of(layout.dtype));
     layout = row_of(layout);
   };
   for (int i = loop.state; i < loop.state + loop.sequences; ++i) by_row(inputs[i], i);
   for (size_t i = loop.state; i < outputs.size(); ++i) by_row(outputs[i], inputs.size() + i);
   const Body body(program, setting, loop.state, inputs, outputs);
-  const auto run = [=, length = setting.sizes(node.attributes.starts[0])](cpu::Operands operands, std::byte* scratch) {
+  const auto run = [=, length = setting.sizes(node.attributes.starts[0])](cpu::Operands operands,
+                                                                          std::byte* scratch) {
     const std::span list = body.start(operands, scratch);
     for (int64_t turn = 0; turn < length; ++turn) {
       const int64_t at = loop.reverse ? length - 1 - turn : turn;
@@ -108,12 +121,16 @@ cpu::Kernel instantiate_scan(const ir::Node& node, const Program& program, const
 }
 
 /// The program is instantiated when its size is known, and takes memory of its own.
-cpu::Kernel instantiate_with_size(const ir::Node& node, const Program& program, const Setting& setting) {
-  return {[&node, &program, sizes = setting.sizes, workers = setting.workers, interruptible = setting.interruptible,
+cpu::Kernel instantiate_with_size(const ir::Node& node, const Program& program,
+                                  const Setting& setting) {
+  return {[&node, &program, sizes = setting.sizes, workers = setting.workers,
+           interruptible = setting.interruptible,
            inputs = std::vector(setting.inputs.begin(), setting.inputs.end() - 1),
-           outputs = std::vector(setting.outputs.begin(), setting.outputs.end())](cpu::Operands operands, std::byte*) {
+           outputs = std::vector(setting.outputs.begin(), setting.outputs.end())](
+              cpu::Operands operands, std::byte*) {
     const Bindings known = with_size_set(sizes, node.attributes, operands[inputs.size()]);
-    const cpu::Kernel kernel = instantiate(program, {known, inputs, outputs, workers, interruptible});
+    const cpu::Kernel kernel =
+        instantiate(program, {known, inputs, outputs, workers, interruptible});
     std::vector<std::byte*> list(operands, operands + inputs.size() + 1 + outputs.size());
     list.erase(list.begin() + std::ssize(inputs));
     const Block arena(std::max(kernel.scratch_bytes, kAlignment));
@@ -123,7 +140,8 @@ cpu::Kernel instantiate_with_size(const ir::Node& node, const Program& program, 
 
 }  // namespace
 
-cpu::Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested, const Setting& setting) {
+cpu::Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested,
+                               const Setting& setting) {
   switch (node.primitive) {
     case Primitive::Cond: return instantiate_cond(nested, setting);
     case Primitive::While: return instantiate_while(node, nested[0], setting);

@@ -7,8 +7,6 @@
 
 namespace plait::runtime {
 
-
-
 std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindings& sizes) const {
   {
     const std::lock_guard lock(mutex_);

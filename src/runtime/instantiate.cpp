@@ -44,10 +44,10 @@ struct Sequence {
         *next++ = base + offset;
       }
       try {
-step.kernel.run(list, arena + scratch_offset);
-} catch (const Error&) {
-rethrow_with_origin(step.origin);
-}
+        step.kernel.run(list, arena + scratch_offset);
+      } catch (const Error&) {
+        rethrow_with_origin(step.origin);
+      }
       if (step.polls) poll_interrupt();
     }
   }
@@ -144,10 +144,10 @@ class Instantiation {
     if (!nested.empty()) {
       const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible};
       step.kernel = instantiate_nested(node, nested, inner);
-return;
+      return;
     }
     step.origin = node.attributes.origin.get();
-step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
+    step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
                                  outputs[0], setting_.workers);
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {

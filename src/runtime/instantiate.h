@@ -24,7 +24,8 @@ struct Setting {
 cpu::Kernel instantiate(const Program& program, const Setting& setting);
 
 /// The kernel of a node that holds graphs, whose programs are `nested`.
-cpu::Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested, const Setting& setting);
+cpu::Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested,
+                               const Setting& setting);
 
 cpu::Kernel instantiate_loop(const ir::Tiling& tiling, const Program& body, const Setting& setting);
 

@@ -34,7 +34,8 @@ Arrays run_while(const ir::Node& node, const Bindings& sizes, Arrays inputs) {
   return inputs;
 }
 
-Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes, const Arrays& inputs) {
+Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes,
+                const Arrays& inputs) {
   const auto [state, sequences, reverse] = node.attributes.loop;
   const int64_t length = sizes(node.attributes.starts[0]);
   Arrays outputs(inputs.begin(), inputs.begin() + state);
@@ -51,27 +52,32 @@ Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& si
     std::copy_n(next.begin(), state, outputs.begin());
     for (size_t i = state; i < next.size(); ++i) {
       const Array row = row_at(outputs[i], at);
-      cpu::prepare_copy(next[i].layout(), row.layout(), 1).run(std::array{next[i].data(), row.data()}.data(), nullptr);
+      cpu::prepare_copy(next[i].layout(), row.layout(), 1)
+          .run(std::array{next[i].data(), row.data()}.data(), nullptr);
       if (row.dtype() == DType::String) row.retain(next[i]);
     }
   }
   return outputs;
 }
 
-Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes, Arrays inputs) {
+Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes,
+                Arrays inputs) {
   const auto& graphs = node.attributes.graphs;
   switch (node.primitive) {
-    case Primitive::Cond: return interpret(*graphs[is_true(inputs[0]) ? 0 : 1], sizes, std::span(inputs).subspan(1));
+    case Primitive::Cond:
+      return interpret(*graphs[is_true(inputs[0]) ? 0 : 1], sizes, std::span(inputs).subspan(1));
     case Primitive::While: return run_while(node, sizes, std::move(inputs));
     case Primitive::Scan: return run_scan(graph, node, sizes, inputs);
     case Primitive::WithSize:
-      return interpret(*graphs[0], with_size_set(sizes, node.attributes, inputs.back().data()), std::span(inputs).first(inputs.size() - 1));
+      return interpret(*graphs[0], with_size_set(sizes, node.attributes, inputs.back().data()),
+                       std::span(inputs).first(inputs.size() - 1));
     default: break;
   }
   std::vector<const Array*> operands;
   for (const Array& input : inputs) operands.push_back(&input);
   try {
-    return {evaluate(node.primitive, node.attributes, sizes, operands, graph.type(node.outputs[0]))};
+    return {
+        evaluate(node.primitive, node.attributes, sizes, operands, graph.type(node.outputs[0]))};
   } catch (const Error&) {
     rethrow_with_origin(node.attributes.origin.get());
   }

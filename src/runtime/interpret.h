@@ -10,6 +10,7 @@
 namespace plait::runtime {
 
 /// Each array is freed after its last use.
-std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes, std::span<const Array> inputs);
+std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes,
+                             std::span<const Array> inputs);
 
 }  // namespace plait::runtime

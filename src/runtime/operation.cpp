@@ -83,10 +83,13 @@ cpu::Kernel prepare_windows(std::span<const Layout> inputs, std::span<const View
   }};
 }
 
-cpu::Kernel prepare_effect(const std::shared_ptr<const ir::Effect>& effect, std::span<const Layout> inputs) {
-  return {[effect, layouts = std::vector(inputs.begin(), inputs.end())](cpu::Operands operands, std::byte*) {
+cpu::Kernel prepare_effect(const std::shared_ptr<const ir::Effect>& effect,
+                           std::span<const Layout> inputs) {
+  return {[effect, layouts = std::vector(inputs.begin(), inputs.end())](cpu::Operands operands,
+                                                                        std::byte*) {
     std::vector<Array> arrays;
-    for (size_t i = 1; i < layouts.size(); ++i) arrays.push_back(Array::borrow(operands[i], layouts[i], nullptr));
+    for (size_t i = 1; i < layouts.size(); ++i)
+      arrays.push_back(Array::borrow(operands[i], layouts[i], nullptr));
     (*effect)(arrays);
     *operands[layouts.size()] = std::byte{0};
   }};
@@ -163,7 +166,8 @@ void rethrow_with_origin(const std::string* origin) {
 }
 
 Layout row_of(const Layout& layout) {
-  return {layout.dtype, Ints(layout.sizes.begin() + 1, layout.sizes.end()), Ints(layout.strides.begin() + 1, layout.strides.end())};
+  return {layout.dtype, Ints(layout.sizes.begin() + 1, layout.sizes.end()),
+          Ints(layout.strides.begin() + 1, layout.strides.end())};
 }
 
 Bindings with_size_set(Bindings sizes, const Attributes& attributes, const std::byte* value) {

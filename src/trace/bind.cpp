@@ -23,12 +23,14 @@ bool is_constant(const Shape& shape) {
 bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attributes& attributes,
            const std::vector<ir::Type>& types, const Trace& trace) {
   constexpr int64_t kMostElements = int64_t{1} << 16;
-    const auto is_free = [&](const Tensor& x) { return x.is_concrete() && !trace.is_followed_outside(x); };
-  if (!attributes.graphs.empty() || attributes.effect || !is_constant(attributes.starts) || !is_constant(types[0].shape) ||
-      !std::all_of(inputs.begin(), inputs.end(), is_free)) {
+  const auto is_free = [&](const Tensor& x) {
+    return x.is_concrete() && !trace.is_followed_outside(x);
+  };
+  if (!attributes.graphs.empty() || attributes.effect || !is_constant(attributes.starts) ||
+      !is_constant(types[0].shape) || !std::all_of(inputs.begin(), inputs.end(), is_free)) {
     return false;
   }
-return ir::is_view(primitive) || proven(product(types[0].shape) <= kMostElements);
+  return ir::is_view(primitive) || proven(product(types[0].shape) <= kMostElements);
 }
 
 /// Arithmetic among weak tensors stays weak, as it would have stayed NumPy's or Python's.
@@ -72,10 +74,12 @@ Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
-  if (attributes.effect) attributes.effect = std::make_shared<const ir::Effect>([](std::span<const Array>) {});
+  if (attributes.effect)
+    attributes.effect = std::make_shared<const ir::Effect>([](std::span<const Array>) {});
   for (auto& held : attributes.graphs) {
     ir::Graph graph = *held;
-    for (ir::Node& node : graph.nodes) node.attributes = without_effects(std::move(node.attributes));
+    for (ir::Node& node : graph.nodes)
+      node.attributes = without_effects(std::move(node.attributes));
     held = std::make_shared<const ir::Graph>(std::move(graph));
   }
   return attributes;
@@ -91,7 +95,8 @@ Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs
   ir::Attributes located = attributes;
   if (!located.origin) located.origin = current_origin();
   for (const ir::Value value :
-       graph.add_node(primitive, std::move(operands), std::move(located), std::move(types)).outputs) {
+       graph.add_node(primitive, std::move(operands), std::move(located), std::move(types))
+           .outputs) {
     outputs.push_back(
         trace.tensor_of(value, gives_weak(primitive, inputs, graph.type(value).dtype)));
   }
@@ -111,7 +116,7 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
   Tensors outputs;
   if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
     outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0])));
- if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
+    if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
   } else {
     outputs = add_to(*now.trace, primitive, inputs, attributes, std::move(types));
   }
@@ -130,8 +135,9 @@ Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs) {
   };
   for (size_t i = 0; i < inputs.size(); ++i) tensors[graph.inputs[i]] = inputs[i];
   for (const ir::Node& node : graph.nodes) {
-    const Tensors outputs = bind_all(node.primitive, pick(node.inputs), without_effects(node.attributes));
-for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
+    const Tensors outputs =
+        bind_all(node.primitive, pick(node.inputs), without_effects(node.attributes));
+    for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
   }
   return pick(graph.outputs);
 }

@@ -37,7 +37,8 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
   Tensor result;
   if (const auto* integer = std::get_if<int64_t>(&x.data().literal)) {
     result = Tensor(literal_as(*integer, dtype));
-  } else if (const auto* exact = std::get_if<Tensor>(&x.data().literal); exact != nullptr && !is_followed(x)) {
+  } else if (const auto* exact = std::get_if<Tensor>(&x.data().literal);
+             exact != nullptr && !is_followed(x)) {
     result = bind(ir::Primitive::Convert, {*exact}, {.dtype = dtype});
   } else if (is_literal(x) && !is_followed(x)) {
     result = Tensor(literal_as(std::get<double>(x.data().literal), dtype));
@@ -59,7 +60,8 @@ bool converts_implicitly(DType from, DType to) {
 }
 
 Tensor as_literal(const Tensor& exact, DType dtype) {
-  auto data = std::make_shared<detail::TensorData>(bind(ir::Primitive::Convert, {exact}, {.dtype = dtype}).data());
+  auto data = std::make_shared<detail::TensorData>(
+      bind(ir::Primitive::Convert, {exact}, {.dtype = dtype}).data());
   data->weak = true;
   data->literal = exact;
   return Tensor(std::move(data));

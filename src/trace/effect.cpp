@@ -15,7 +15,8 @@ void run_effect(ir::Effect effect, const Tensors& operands) {
   const Variable& token = trace->effect_token();
   Tensors inputs = {token};
   inputs.insert(inputs.end(), operands.begin(), operands.end());
-  token.assign(bind_all(ir::Primitive::Effect, inputs, {.effect = std::make_shared<const ir::Effect>(std::move(effect))})[0]);
+  token.assign(bind_all(ir::Primitive::Effect, inputs,
+                        {.effect = std::make_shared<const ir::Effect>(std::move(effect))})[0]);
 }
 
 }  // namespace plait

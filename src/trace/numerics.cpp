@@ -33,17 +33,21 @@ NumericsCheck::~NumericsCheck() { --open_checks; }
 
 bool is_checking_numerics() { return open_checks > 0; }
 
-void check_result(ir::Primitive primitive, const ir::Attributes& attributes, std::span<const Tensor> inputs, const Tensor& result) {
+void check_result(ir::Primitive primitive, const ir::Attributes& attributes,
+                  std::span<const Tensor> inputs, const Tensor& result) {
   if (ir::is_view(primitive)) return;
-  // An op that only passes on what it was given is not the cause, and masks are meant to be infinite.
+  // An op that only passes on what it was given is not the cause, and masks are meant to be
+  // infinite.
   const Health health = health_of(result);
-  if (health == Health::Finite ||
-      std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& x) { return health_of(x) >= health; })) {
+  if (health == Health::Finite || std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& x) {
+        return health_of(x) >= health;
+      })) {
     return;
   }
   const std::string layer = host().user_layer();
   const std::string location = host().user_location();
-  fail<FloatingPointError>("{}: made {} in a {}{}{}.", ir::describe({primitive, {}, {}, attributes}),
+  fail<FloatingPointError>("{}: made {} in a {}{}{}.",
+                           ir::describe({primitive, {}, {}, attributes}),
                            health == Health::Infinite ? "an infinity" : "a NaN", type_of(result),
                            layer.empty() ? "" : fmt::format(", in layer '{}'", layer),
                            location.empty() ? "" : fmt::format(", at {}", location));

@@ -10,6 +10,7 @@ namespace plait {
 
 bool is_checking_numerics();
 
-void check_result(ir::Primitive primitive, const ir::Attributes& attributes, std::span<const Tensor> inputs, const Tensor& result);
+void check_result(ir::Primitive primitive, const ir::Attributes& attributes,
+                  std::span<const Tensor> inputs, const Tensor& result);
 
 }  // namespace plait

@@ -28,7 +28,8 @@ void settle_weak(Subtrace& trace, Tensors& values, const Tensors& others) {
   const ContextScope scope(&trace);
   for (size_t i = 0; i < values.size(); ++i) {
     const DType dtype = others[i].dtype();
-    if (is_weak(values[i]) && converts_implicitly(values[i].dtype(), dtype)) values[i] = convert(values[i], dtype);
+    if (is_weak(values[i]) && converts_implicitly(values[i].dtype(), dtype))
+      values[i] = convert(values[i], dtype);
   }
 }
 
@@ -40,8 +41,9 @@ void assign_from(Tensors& outputs, size_t first, const std::vector<Variable>& va
 }
 
 /// The variables that the body assigns join the loop's state.
-Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state, const Tensors& sequences,
-                  Subtrace& body, Tensors next, const Tensors& extra_inputs, const Tensors& extra_results) {
+Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
+                  const Tensors& sequences, Subtrace& body, Tensors next,
+                  const Tensors& extra_inputs, const Tensors& extra_results) {
   const size_t own = state.size();
   if (next.size() != own) fail("a loop's body takes {} tensors and gives {}.", own, next.size());
   settle_weak(body, next, state);
@@ -72,7 +74,9 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
 }  // namespace
 
 Subtrace::Subtrace() : Trace(context()) {
-  if (!is_branch()) fail<TypeError>("a traced value cannot be used outside its function. Return it instead of storing it.");
+  if (!is_branch())
+    fail<TypeError>(
+        "a traced value cannot be used outside its function. Return it instead of storing it.");
 }
 
 Tensor Subtrace::add_parameter(const ir::Type& type) {
@@ -95,9 +99,11 @@ Tensor as_predicate(std::string_view op, const Tensor& value) {
   return flag.rank() == 0 ? flag : bind(Primitive::Reshape, {flag});
 }
 
-Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_results, Subtrace& if_false, Tensors false_results) {
+Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_results,
+                  Subtrace& if_false, Tensors false_results) {
   const size_t own = true_results.size();
-  if (false_results.size() != own) fail("cond: one branch gives {} tensors and the other {}.", own, false_results.size());
+  if (false_results.size() != own)
+    fail("cond: one branch gives {} tensors and the other {}.", own, false_results.size());
   settle_weak(if_true, true_results, false_results);
   settle_weak(if_false, false_results, true_results);
 
@@ -110,30 +116,36 @@ Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_resul
     }
   }
   Tensors operands;
-  for (const auto& [branch, results] : {std::pair(&if_true, &true_results), {&if_false, &false_results}}) {
+  for (const auto& [branch, results] :
+       {std::pair(&if_true, &true_results), {&if_false, &false_results}}) {
     for (const Variable& variable : assigned) results->push_back(branch->current_value(variable));
     for (const Tensor& result : *results) branch->value_of(result);
     append_captured(operands, *branch);
   }
-  const ir::Attributes attributes{.graphs = {if_true.finish(operands, true_results), if_false.finish(operands, false_results)}};
+  const ir::Attributes attributes{
+      .graphs = {if_true.finish(operands, true_results), if_false.finish(operands, false_results)}};
   operands.insert(operands.begin(), as_predicate("cond", predicate));
   Tensors outputs = bind_all(Primitive::Cond, operands, attributes);
   assign_from(outputs, own, assigned);
   return outputs;
 }
 
-Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors next, const Tensor& continues) {
+Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors next,
+                   const Tensor& continues) {
   const Tensor flag = [&] {
     const ContextScope scope(&body);
     return as_predicate("while_loop", continues);
   }();
-  Tensors outputs = bind_loop(Primitive::While, {}, std::move(state), {}, body, std::move(next), {as_predicate("while_loop", starts)}, {flag});
+  Tensors outputs = bind_loop(Primitive::While, {}, std::move(state), {}, body, std::move(next),
+                              {as_predicate("while_loop", starts)}, {flag});
   outputs.pop_back();
   return outputs;
 }
 
-Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences, Subtrace& body, Tensors next, const Tensors& rows) {
-  return bind_loop(Primitive::Scan, {.starts = {length}, .loop = {.reverse = reverse}}, std::move(state), sequences, body, std::move(next), {}, rows);
+Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences,
+                  Subtrace& body, Tensors next, const Tensors& rows) {
+  return bind_loop(Primitive::Scan, {.starts = {length}, .loop = {.reverse = reverse}},
+                   std::move(state), sequences, body, std::move(next), {}, rows);
 }
 
 Tensors bind_with_size(const Tensor& value, const Dim& size, Subtrace& body, Tensors results) {

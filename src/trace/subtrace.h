@@ -28,13 +28,16 @@ class Subtrace : public Trace {
 Tensor as_predicate(std::string_view op, const Tensor& value);
 
 /// The results of the branch that `predicate` chooses. What either assigns is assigned.
-Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_results, Subtrace& if_false, Tensors false_results);
+Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_results,
+                  Subtrace& if_false, Tensors false_results);
 
 /// The last state of a loop whose `body` took one parameter for each of `state`.
-Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors next, const Tensor& continues);
+Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors next,
+                   const Tensor& continues);
 
 /// The last state, then the stacked rows. The body's parameters are the state, then the rows.
-Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences, Subtrace& body, Tensors next, const Tensors& rows);
+Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences,
+                  Subtrace& body, Tensors next, const Tensors& rows);
 
 /// The results of `body`, in which the symbol `size` has the value `value`.
 Tensors bind_with_size(const Tensor& value, const Dim& size, Subtrace& body, Tensors results);

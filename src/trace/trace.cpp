@@ -61,7 +61,7 @@ int Trace::load(const Variable& variable) {
   if (slot.loaded < 0) {
     slot.loaded = static_cast<int>(loaded_.size());
     const ir::Value input = graph_.add_input({variable.dtype(), variable.shape()});
- loaded_.emplace_back(variable, input);
+    loaded_.emplace_back(variable, input);
     if (!slot.assigned) slot.value = tensor_of(input);
   }
   return slot.loaded;
@@ -69,7 +69,8 @@ int Trace::load(const Variable& variable) {
 
 bool Trace::is_followed_outside(const Tensor& x) const {
   const auto follows = [&](const auto& tape) { return tape->open && tape->follows(x); };
-  return is_branch() && (std::any_of(outer_.tapes.begin(), outer_.tapes.end(), follows) || outer_.trace->is_followed_outside(x));
+  return is_branch() && (std::any_of(outer_.tapes.begin(), outer_.tapes.end(), follows) ||
+                         outer_.trace->is_followed_outside(x));
 }
 
 std::optional<Array> Trace::evaluate_now(const Tensor& x) const {

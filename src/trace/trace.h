@@ -77,7 +77,7 @@ class Trace {
   const Tensors& captured() const { return captured_; }
   /// The variables that a function reads or assigns, and their inputs.
   const std::vector<std::pair<Variable, ir::Value>>& loaded() const { return loaded_; }
-const std::vector<Variable>& assigned() const { return assigned_; }
+  const std::vector<Variable>& assigned() const { return assigned_; }
   /// The position of `variable` in `loaded`, where it is added if it was never read.
   int load(const Variable& variable);
 
@@ -86,7 +86,7 @@ const std::vector<Variable>& assigned() const { return assigned_; }
     Tensor value;
     int loaded = -1;
     bool assigned = false;
- Tensor entry_read;
+    Tensor entry_read;
   };
 
   uint64_t id_;
@@ -97,8 +97,8 @@ const std::vector<Variable>& assigned() const { return assigned_; }
   Tensors captured_;
   std::unordered_map<std::shared_ptr<VariableState>, Slot> slots_;
   std::vector<std::pair<Variable, ir::Value>> loaded_;
- std::vector<ir::Value> supplied_;
- std::optional<Variable> effect_token_;
+  std::vector<ir::Value> supplied_;
+  std::optional<Variable> effect_token_;
   std::vector<Variable> assigned_;
 };
 

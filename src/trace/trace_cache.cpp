@@ -29,7 +29,9 @@ bool fits(const Shape& shape, const TensorSpec& spec) {
 
 }  // namespace
 
-bool TraceCache::must_inline() { return context().trace != nullptr || context().is_taping() || is_checking_numerics(); }
+bool TraceCache::must_inline() {
+  return context().trace != nullptr || context().is_taping() || is_checking_numerics();
+}
 
 void TraceCache::check_signature(const Tensors& arguments) const {
   if (!options_.input_signature) return;
@@ -79,7 +81,8 @@ bool TraceCache::take_arguments(const Tensors& arguments, Call& call) const {
   return true;
 }
 
-std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments, const TracedFunction::Supplier& supply) const {
+std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments,
+                                                 const TracedFunction::Supplier& supply) const {
   for (const Tensor& argument : arguments) {
     if (!argument.is_concrete()) fail_on_escaped(argument);
   }
@@ -98,7 +101,7 @@ std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments, const
 
 std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) const {
   const auto all = traces();
- std::vector<Ints> axes(arguments.size());
+  std::vector<Ints> axes(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Shape& shape = arguments[i].shape();
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -119,9 +122,11 @@ std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) con
   return axes;
 }
 
-TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunction::Body& body, const TracedFunction::Supplier& supply) {
+TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunction::Body& body,
+                                   const TracedFunction::Supplier& supply) {
   const auto conforming = [&](const Tensors& traced) { return body(conform(traced)); };
-  Call call{std::make_shared<const TracedFunction>(conforming, arguments, choose_symbolic_axes(arguments), options_)};
+  Call call{std::make_shared<const TracedFunction>(conforming, arguments,
+                                                   choose_symbolic_axes(arguments), options_)};
   ++trace_count_;
   if (!call.function->bind_shapes(arguments, call.sizes) || !take_arguments(arguments, call) ||
       !call.function->bind_supplied(supply, call.sizes, call.arguments)) {
@@ -148,14 +153,14 @@ Tensors Function::operator()(const Tensors& arguments) const {
   if (TraceCache::must_inline()) return body_(cache_->conform(arguments));
   const auto body = [this](const Tensors& traced) { return TracedFunction::Result{body_(traced)}; };
   auto call = cache_->find(arguments);
- return (call ? *std::move(call) : cache_->trace(arguments, body)).run();
+  return (call ? *std::move(call) : cache_->trace(arguments, body)).run();
 }
 
 int64_t Function::trace_count() const { return cache_->trace_count(); }
 
 std::string Function::graph_text() const {
   const auto all = cache_->traces();
- return all->empty() ? "" : all->back()->graph_text();
+  return all->empty() ? "" : all->back()->graph_text();
 }
 
 }  // namespace plait

@@ -17,7 +17,8 @@ class TraceCache {
  public:
   explicit TraceCache(FunctionOptions options) : options_(std::move(options)) {}
 
-  /// Whether the caller should just call the function, because a trace, a tape or a check must see its ops.
+  /// Whether the caller should just call the function, because a trace, a tape or a check must see
+  /// its ops.
   static bool must_inline();
   /// The arguments as the function sees them: checked against the signature, and converted.
   Tensors conform(const Tensors& arguments) const;
@@ -32,25 +33,27 @@ class TraceCache {
   };
 
   /// The newest trace that is right for `arguments`.
-  std::optional<Call> find(const Tensors& arguments, const TracedFunction::Supplier& supply = nullptr) const;
+  std::optional<Call> find(const Tensors& arguments,
+                           const TracedFunction::Supplier& supply = nullptr) const;
   /// Makes a trace with `body`, and keeps it.
-  Call trace(const Tensors& arguments, const TracedFunction::Body& body, const TracedFunction::Supplier& supply = nullptr);
+  Call trace(const Tensors& arguments, const TracedFunction::Body& body,
+             const TracedFunction::Supplier& supply = nullptr);
 
   using Traces = std::vector<std::shared_ptr<const TracedFunction>>;
   /// The oldest first.
   std::shared_ptr<const Traces> traces() const;
-int64_t trace_count() const { return trace_count_; }
-  
-private:
+  int64_t trace_count() const { return trace_count_; }
+
+ private:
   void check_signature(const Tensors& arguments) const;
   bool take_arguments(const Tensors& arguments, Call& call) const;
- std::vector<Ints> choose_symbolic_axes(const Tensors& arguments) const;
+  std::vector<Ints> choose_symbolic_axes(const Tensors& arguments) const;
 
   const FunctionOptions options_;
   /// Never held while the function runs or is traced.
   mutable std::mutex mutex_;
   /// Replaced, never changed, so that a search can go on without the lock.
- std::shared_ptr<const Traces> traces_ = std::make_shared<const Traces>();
+  std::shared_ptr<const Traces> traces_ = std::make_shared<const Traces>();
   std::atomic<int64_t> trace_count_ = 0;
 };
 

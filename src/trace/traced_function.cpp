@@ -41,10 +41,12 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
   trace(body);
- forget_updates_of_local_variables();
- ++counters().traces;
- cost_.traced_nodes = std::count_if(graph_.nodes.begin(), graph_.nodes.end(), [](const ir::Node& node) { return node.primitive != ir::Primitive::Constant; });
- cost_.trace_seconds = lap();
+  forget_updates_of_local_variables();
+  ++counters().traces;
+  cost_.traced_nodes =
+      std::count_if(graph_.nodes.begin(), graph_.nodes.end(),
+                    [](const ir::Node& node) { return node.primitive != ir::Primitive::Constant; });
+  cost_.trace_seconds = lap();
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
@@ -53,7 +55,7 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
         compile::compile(std::move(graph_), options.compile));
     graph_ = executable_->graph();
     ++counters().compiles;
- cost_.compile_seconds = lap();
+    cost_.compile_seconds = lap();
   }
 }
 
@@ -92,11 +94,12 @@ void TracedFunction::trace(const Body& body) {
     graph.outputs.push_back(trace.value_of(tensor));
     weak_results_.push_back(is_weak(tensor) && !is_literal(tensor));
   }
-    supplied_sizes_ = std::move(result.supplied_sizes);
+  supplied_sizes_ = std::move(result.supplied_sizes);
   effect_token_ = trace.effect_token().state().get();
   const auto first_variable = static_cast<int>(parameters_.size() + trace.supplied().size());
   for (const Variable& variable : trace.assigned()) {
-    graph.updates.push_back({static_cast<int>(graph.outputs.size()), first_variable + trace.load(variable)});
+    graph.updates.push_back(
+        {static_cast<int>(graph.outputs.size()), first_variable + trace.load(variable)});
     graph.outputs.push_back(trace.value_of(trace.current_value(variable)));
   }
   graph.inputs.resize(parameters_.size());
@@ -138,7 +141,8 @@ bool TracedFunction::bind_shapes(const Tensors& arguments, Bindings& sizes) cons
   return true;
 }
 
-bool TracedFunction::bind_supplied(const Supplier& supply, Bindings& sizes, std::vector<Array>& arguments) const {
+bool TracedFunction::bind_supplied(const Supplier& supply, Bindings& sizes,
+                                   std::vector<Array>& arguments) const {
   if (!supply) return true;
   std::optional<Supply> supplied = supply(note_, sizes);
   if (!supplied) return false;
@@ -154,8 +158,39 @@ bool TracedFunction::bind_supplied(const Supplier& supply, Bindings& sizes, std:
 }
 
 const Guard* TracedFunction::broken_guard(const Bindings& sizes) const {
-  const auto found = std::find_if(guards_.begin(), guards_.end(), [&](const Guard& guard) { return !sizes(guard.condition); });
+  const auto found = std::find_if(guards_.begin(), guards_.end(),
+                                  [&](const Guard& guard) { return !sizes(guard.condition); });
   return found == guards_.end() ? nullptr : &*found;
+}
+
+std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& supply) const {
+  Bindings sizes;
+  const bool shapes_fit = bind_shapes(arguments, sizes);
+  for (size_t i = 0; i < std::min(arguments.size(), parameters_.size()); ++i) {
+    const ir::Type& was = parameters_[i].type;
+    const ir::Type& is = type_of(arguments[i]);
+    const auto fits = [&](const Dim& old, const Dim& given) {
+      const auto symbol = as_symbol(old);
+      return symbol ? sizes.find(*symbol).value_or(*given.constant()) == given.constant()
+                    : identical(old, given);
+    };
+    if (was.dtype != is.dtype ||
+        (!shapes_fit &&
+         !std::equal(was.shape.begin(), was.shape.end(), is.shape.begin(), is.shape.end(), fits))) {
+      return fmt::format("tensor {} among its arguments changed from {} to {}", i, to_string(was),
+                         to_string(is));
+    }
+    if (parameters_[i].weak != is_weak(arguments[i])) {
+      return fmt::format(
+          "tensor {} among its arguments changed between a NumPy float64 array and a tensor", i);
+    }
+  }
+  std::vector<Array> inputs(arguments.size());
+  const Guard* guard =
+      shapes_fit && bind_supplied(supply, sizes, inputs) ? broken_guard(sizes) : nullptr;
+  if (guard == nullptr) return "";
+  return fmt::format("{} relied on {}, which does not hold now",
+                     guard->location.empty() ? "it" : guard->location, guard->condition);
 }
 
 Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {

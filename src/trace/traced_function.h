@@ -26,13 +26,15 @@ class TracedFunction {
   };
   using Body = std::function<Result(const Tensors&)>;
 
-  /// What a host adds to a call: the values of `supplied_sizes`, and of the trace's supplied inputs.
+  /// What a host adds to a call: the values of `supplied_sizes`, and of the trace's supplied
+  /// inputs.
   struct Supply {
     std::vector<int64_t> sizes;
     std::vector<Array> inputs;
   };
   /// Gives nothing if, for reasons of the host's own, the trace with this note is not right.
-  using Supplier = std::function<std::optional<Supply>(const std::any& note, const Bindings& sizes)>;
+  using Supplier =
+      std::function<std::optional<Supply>(const std::any& note, const Bindings& sizes)>;
 
   struct Cost {
     double trace_seconds = 0;
@@ -64,6 +66,9 @@ class TracedFunction {
   bool bind_supplied(const Supplier& supply, Bindings& sizes, std::vector<Array>& arguments) const;
   const Guard* broken_guard(const Bindings& sizes) const;
 
+  /// In words, which of those steps fails; "" if it is the host's, or none.
+  std::string mismatch(const Tensors& arguments, const Supplier& supply) const;
+
   /// Variables change only if it succeeds.
   Tensors run(const Bindings& sizes, std::vector<Array> arguments) const;
 
@@ -71,7 +76,7 @@ class TracedFunction {
   void declare_parameters(SizeScope& scope, const Tensors& arguments,
                           const std::vector<Ints>& symbolic_axes, bool share_leading_axis);
   void trace(const Body& body);
- void forget_updates_of_local_variables();
+  void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;
   std::vector<Guard> guards_;

@@ -16,12 +16,14 @@ Array storable(const Array& array) {
 }
 
 Array initial_array(const Tensor& initial) {
-    const Trace* trace = context().trace;
+  const Trace* trace = context().trace;
   if (trace == nullptr && !initial.is_concrete()) fail_on_escaped(initial);
   const auto value = trace == nullptr ? initial.array() : trace->evaluate_now(initial);
   if (!value) {
-    fail<TypeError>("Variable: the initial {} depends on the function's arguments. Start from zeros and assign to it, or make the variable outside the function.",
-                    type_of(initial));
+    fail<TypeError>(
+        "Variable: the initial {} depends on the function's arguments. Start from zeros and assign "
+        "to it, or make the variable outside the function.",
+        type_of(initial));
   }
   return storable(*value);
 }

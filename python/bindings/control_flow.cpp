@@ -1,0 +1,86 @@
+// Binds branches and loops on flat lists of tensors.
+#include "plait/control_flow.h"
+
+#include "bindings.h"
+#include "trace/conversion.h"
+#include "trace/subtrace.h"
+
+namespace plait::python {
+namespace {
+
+Tensors choose(const Tensor& predicate, nb::handle if_true, nb::handle if_false) {
+  return cond(
+      predicate, [&] { return to_tensors("cond", if_true()); },
+      [&] { return to_tensors("cond", if_false()); });
+}
+
+Tensors repeat(nb::handle condition, nb::handle body, const Tensors& state) {
+  return while_loop([&](const Tensors& now) { return to_tensor("while_loop", condition(now)); },
+                    [&](const Tensors& now) { return to_tensors("while_loop", body(now)); }, state);
+}
+
+Tensors count(const Tensor& lower, const Tensor& upper, nb::handle body, const Tensors& state) {
+  return fori_loop(
+      lower, upper,
+      [&](const Tensor& index, const Tensors& now) {
+        return to_tensors("fori_loop", body(index, now));
+      },
+      state);
+}
+
+std::pair<Tensors, Tensors> sweep(nb::handle body, const Tensors& state, const Tensors& sequences,
+                                  const std::optional<Dim>& length, bool reverse) {
+  const auto step = [&](const Tensors& now, const Tensors& rows) {
+    const nb::object result = body(now, rows);
+    return ScanResult{to_tensors("scan", result[0]), to_tensors("scan", result[1])};
+  };
+  ScanResult result = scan(step, state, sequences, length, reverse);
+  return {std::move(result.state), std::move(result.rows)};
+}
+
+struct OpenSubtrace : Opened<ContextScope> {
+  std::shared_ptr<Subtrace> trace = std::make_shared<Subtrace>();
+};
+
+Subtrace& trace_of(nb::handle subtrace) { return *nb::cast<OpenSubtrace&>(subtrace).trace; }
+
+}  // namespace
+
+void bind_control_flow(nb::module_& module) {
+  def(module, "cond", choose, "predicate"_a, "if_true"_a, "if_false"_a);
+  def(module, "while_loop", repeat, "condition"_a, "body"_a, "state"_a);
+  def(module, "fori_loop", count, "lower"_a, "upper"_a, "body"_a, "state"_a);
+  def(module, "scan", sweep, "body"_a, "state"_a, "sequences"_a, "length"_a.none(), "reverse"_a);
+
+  nb::class_<OpenSubtrace> subtrace(module, "Subtrace",
+                                    "A branch or a loop's body. Ops go to it while it is open.");
+  subtrace.def(nb::init<>()).def("__enter__", [](OpenSubtrace& self) {
+    self.enter(self.trace.get());
+  });
+  OpenSubtrace::def_exit(subtrace);
+  def(
+      module, "add_parameter",
+      [](nb::handle body, const Shape& shape, DType dtype) {
+        return trace_of(body).add_parameter({dtype, shape});
+      },
+      "body"_a, "shape"_a, "dtype"_a);
+  def(
+      module, "as_predicate", [](const Tensor& x) { return as_predicate("bool", x); }, "x"_a);
+  def(
+      module, "bind_cond",
+      [](const Tensor& predicate, nb::handle if_true, const Tensors& true_results,
+         nb::handle if_false, const Tensors& false_results) {
+        return bind_cond(predicate, trace_of(if_true), true_results, trace_of(if_false),
+                         false_results);
+      },
+      "predicate"_a, "if_true"_a, "true_results"_a, "if_false"_a, "false_results"_a);
+  def(
+      module, "bind_while",
+      [](const Tensor& starts, const Tensors& state, nb::handle body, const Tensors& next,
+         const Tensor& continues) {
+        return bind_while(starts, state, trace_of(body), next, continues);
+      },
+      "starts"_a, "state"_a, "body"_a, "next"_a, "continues"_a);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,43 @@
+// Binds what `plait/_numbers.py` needs to give a trace sizes and scalars that it computes per call.
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "core/size_scope.h"
+#include "trace/conversion.h"
+#include "trace/trace.h"
+
+namespace plait::python {
+namespace {
+
+SizeScope& open_scope() {
+  if (SizeScope::current() == nullptr) fail<InternalError>("no trace is under way.");
+  return *SizeScope::current();
+}
+
+}  // namespace
+
+void bind_supplied(nb::module_& module) {
+  nb::class_<Bindings>(module, "Sizes", "The values of a trace's symbols in one call.")
+      .def("of", [](const Bindings& sizes, const Dim& size) { return sizes(size); })
+      .def("set", [](Bindings& sizes, const Dim& symbol, int64_t value) {
+        sizes.set(as_symbol(symbol).value(), value);
+      });
+
+  module.def("size_scope_id",
+             [] { return SizeScope::current() != nullptr ? SizeScope::current()->id() : 0; });
+  module.def("seen_size", [](const Dim& size) { return open_scope().seen()(size); });
+  module.def("supplied_size", [](std::string name, int64_t seen) {
+    return open_scope().add_symbol(std::move(name), seen, {});
+  });
+  def(
+      module, "supplied_scalar",
+      [](DType dtype) {
+        if (context().trace == nullptr) fail<InternalError>("no trace is under way.");
+        return context().trace->root().add_supplied({dtype, {}});
+      },
+      "dtype"_a);
+  def(module, "as_literal", as_literal, "exact"_a, "dtype"_a);
+  def(module, "convert", convert, "x"_a, "dtype"_a, "weak"_a);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,107 @@
+"""Stand-ins for the built-in functions that would otherwise need a symbolic value."""
+
+import builtins
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from plait import _core, _print, _session
+from plait._convert.forms import CannotStageError
+from plait._numbers import Number, compute, is_number, lift, to_kind
+
+_MATH_OPS: dict[str, Callable[..., _core.Tensor]] = {
+    name: getattr(_core, name)
+    for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
+}
+
+
+def _is_symbolic(values: tuple[Any, ...]) -> bool:
+    return all(map(is_number, values)) and any(type(lift(value)) is Number for value in values)
+
+
+def as_number(value: Any) -> Any:
+    """A traced tensor of one element as a Number. Anything else stays as it is."""
+    if (
+        not _core.is_tracing()
+        or (not hasattr(type(value), "__plait_tensor__")
+        and not isinstance(value, _core.Operand))
+        or type(value) is Number
+    ):
+        return value
+    x = _core.as_operand(value)
+    return Number.traced(x.reshape(())) if not x._is_concrete and x.size == 1 else value
+
+
+def _converter(kind: type) -> Callable[..., Any]:
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs:
+            if kind is int and type(args[0]) is _core.Dim:
+                return args[0]
+            number = lift(as_number(args[0]))
+            if type(number) is Number:
+                return to_kind(number, kind)
+        return kind(*args, **kwargs)
+
+    return convert
+
+
+def _extreme(
+    function: Callable[..., Any], on_tensors: Callable[..., _core.Tensor]
+) -> Callable[..., Any]:
+    def of_two(a: Any, b: Any) -> Any:
+        if _is_symbolic((a, b)):
+            return compute(function, [a, b], function.__name__ + "({}, {})", on_tensors, bool)
+        if all(isinstance(x, _core.Operand) or is_number(x) for x in (a, b)) and any(
+            type(as_number(x)) is Number for x in (a, b)
+        ):
+            return on_tensors(a, b)
+        return function(a, b)
+
+    def extreme(*args: Any, **kwargs: Any) -> Any:
+        return (
+            function(*args, **kwargs) if kwargs or len(args) < 2 else functools.reduce(of_two, args)
+        )
+
+    return extreme
+
+
+smallest = _extreme(min, _core.minimum)
+
+
+def _len(value: Any, /) -> Any:
+    return value.shape[0] if isinstance(value, _core.Operand) and value.ndim > 0 else len(value)
+
+
+def _next(*args: Any) -> Any:
+    session = _session.current()
+    if session is not None and session.open:
+        raise CannotStageError("it takes the next item of a Python iterator")
+    return next(*args)
+
+
+def _math(function: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or not _is_symbolic(args) or function in (math.floor, math.ceil, math.trunc):
+            return function(*args, **kwargs)
+        text = f"{function.__name__}({', '.join(['{}'] * len(args))})"
+        on_tensors = _MATH_OPS.get(function.__name__) if len(args) == 1 else None
+        return compute(function, list(args), text, on_tensors, float)
+
+    return apply
+
+
+_STAND_INS: dict[Any, Callable[..., Any]] = {
+    **{kind: _converter(kind) for kind in (bool, int, float)},
+    **{f: _math(f) for f in vars(math).values() if isinstance(f, type(math.sqrt))},
+    min: smallest,
+    max: _extreme(max, _core.maximum),
+    len: _len,
+    next: _next,
+    builtins.print: _print.print,
+}
+
+
+def stand_in(function: Any) -> Any:
+    """For a built-in function or a class."""
+    return _STAND_INS.get(function, function) if _core.is_tracing() else function

@@ -1,0 +1,105 @@
+"""What a `for` goes over, where its length may be symbolic."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from plait import _core
+from plait._convert.builtins import smallest
+from plait._numbers import Number, compute, lift
+
+
+class Rows(NamedTuple):
+    """`plain` gives the Python iterable, which needs the length's value."""
+
+    length: Any
+    item: Callable[[Any], Any]
+    plain: Callable[[], Iterable[Any]]
+
+
+def as_rows(items: Any) -> Rows | None:
+    if type(items) is Rows:
+        return items
+    if type(items) is range:
+        return Rows(len(items), lambda i: items.start + i * items.step, lambda: items)
+    if isinstance(items, _core.Operand) and items.ndim > 0:
+        return Rows(lift(items.shape[0]), items.__getitem__, lambda: items)
+    return None
+
+
+def plain(items: Any) -> Iterator[Any]:
+    return iter(items.plain() if type(items) is Rows else items)
+
+
+def _count(start: int, stop: int, step: int) -> int:
+    return len(range(start, stop, step))
+
+
+def _count_tensors(start: _core.Tensor, stop: _core.Tensor, step: _core.Tensor) -> _core.Tensor:
+    return _core.maximum(-((start - stop) // step), 0)
+
+
+def _as_integer(bound: Any) -> Any:
+    if isinstance(bound, _core.Operand) and _core.is_tracing():
+        x = _core.as_operand(bound)
+        if not x._is_concrete and x.dtype.kind in "iu" and x.ndim == 0:
+            return Number.traced(x)
+    bound = lift(bound)
+    return bound if type(bound) is Number and bound.kind is int else operator.index(bound)
+
+
+def _range(*given: Any) -> Any:
+    bounds = [_as_integer(bound) for bound in given]
+    if not 1 <= len(bounds) <= 3 or not any(type(bound) is Number for bound in bounds):
+        return range(*bounds)
+    start, stop, step = [0, bounds[0], 1] if len(bounds) == 1 else [*bounds, 1][:3]
+    length = compute(_count, [start, stop, step], "the length of range({}, {}, {})", _count_tensors)
+    is_counter = len(bounds) == 1
+    return Rows(length, lambda i: i if is_counter else start + i * step, lambda: range(*bounds))
+
+
+def _enumerate(items: Any, start: Any = 0) -> Any:
+    rows = as_rows(items)
+    if rows is None:
+        return enumerate(items, start)
+    return Rows(
+        rows.length, lambda i: (start + i, rows.item(i)), lambda: enumerate(plain(items), start)
+    )
+
+
+def _reversed(items: Any) -> Any:
+    rows = as_rows(items)
+    if rows is None:
+        return reversed(items)
+    return Rows(
+        rows.length, lambda i: rows.item(rows.length - 1 - i), lambda: list(plain(items))[::-1]
+    )
+
+
+def _zip(*groups: Any, strict: bool = False) -> Any:
+    def zipped() -> Iterable[Any]:
+        return zip(*map(plain, groups), strict=strict)
+
+    parts = [rows for rows in map(as_rows, groups) if rows is not None]
+    if not groups or len(parts) < len(groups):
+        return zipped()
+    if strict and any(rows.length != parts[0].length for rows in parts):
+        return zipped()
+    length = functools.reduce(smallest, [rows.length for rows in parts])
+    return Rows(length, lambda i: tuple(rows.item(i) for rows in parts), zipped)
+
+
+def rows_maker(function: Any) -> Any:
+    """The stand-in for `range`, `enumerate`, `reversed` or `zip`, unless the name means another."""
+    for builtin, maker in (
+        (range, _range),
+        (enumerate, _enumerate),
+        (reversed, _reversed),
+        (zip, _zip),
+    ):
+        if function is builtin:
+            return maker
+    return lambda *args, **kwargs: function(
+        *[a.plain() if type(a) is Rows else a for a in args], **kwargs
+    )

@@ -1,0 +1,95 @@
+"""Says in words what a function's traces are, and warns of the ones that are probably mistakes."""
+
+import re
+import warnings
+from typing import NamedTuple
+
+from plait._tracing import Note
+
+TRACES_BEFORE_WARNING = 10
+
+
+class RetraceWarning(RuntimeWarning):
+    """A function keeps being traced again."""
+
+
+class NoEffectWarning(RuntimeWarning):
+    """A function's work was dropped, because nothing depends on it."""
+
+
+class Trace(NamedTuple):
+    """An entry of `TraceCache.describe`."""
+
+    note: Note
+    parameters: list[str]
+    guards: list[tuple[str, str]]
+    trace_seconds: float
+    compile_seconds: float
+    operations: int
+    outputs: int
+    graph: str
+
+
+def warn_of(name: str, trace: Trace) -> None:
+    """For a trace that was just made. The warning points at the function's caller."""
+    if trace.note.number == TRACES_BEFORE_WARNING:
+        warnings.warn(
+            f"{name} has been traced {trace.note.number} times, lately because "
+            f"{trace.note.reason}. Pass what changes as a number or a tensor, or keep it in a "
+            f"plait.Variable, and use it only in arithmetic, ops and control flow. "
+            f"{name}.explain() lists the traces.",
+            RetraceWarning,
+            stacklevel=4,
+        )
+    if trace.operations > 0 and trace.outputs == 0:
+        count = f"{trace.operations} operation{' was' if trace.operations == 1 else 's were'}"
+        warnings.warn(
+            f"{name} returns no tensor and changes no variable, so its {count} dropped. "
+            "Return what it computes.",
+            NoEffectWarning,
+            stacklevel=4,
+        )
+
+
+_NESTING = re.compile(r"(?:= |^\s*)(Tiled|While|Scan|Cond|WithSize)\b(?: (rows of .+?)(?= %|$))?")
+_STEP = re.compile(r"= (?!Constant|Reshape|Broadcast|Transpose|Slice|StopGradient)(\w+)")
+_WORDS = {"While": "loop", "Scan": "scan", "Cond": "branch", "WithSize": "part sized at run time"}
+
+
+def _outline(graph: str) -> list[str]:
+    """The program's loops and branches, indented as they nest, each with the kernels it calls."""
+    entries: list[tuple[int, str, list[str]]] = [(0, "outside any loop", [])]
+    for line in graph.splitlines():
+        depth = (len(line) - len(line.lstrip()) - 2) // 4
+        if nesting := _NESTING.search(line):
+            title = _WORDS.get(nesting[1]) or f"fused loop over {nesting[2]}"
+            entries.append((depth + 1, title, []))
+        elif step := _STEP.search(line):
+            next(entry for entry in reversed(entries) if entry[0] == depth)[2].append(step[1])
+    lines = []
+    for depth, title, kernels in entries:
+        counts = [f"{kernels.count(kernel)} {kernel}" for kernel in dict.fromkeys(kernels)]
+        lines.append(f"{'  ' * depth}{title}: {', '.join(counts) or 'no kernel'}")
+    return lines
+
+
+def explain(name: str, total: int, traces: list[Trace]) -> str:
+    lines = [f"{name} has been traced {total} time{'' if total == 1 else 's'}."]
+    if len(traces) < total:
+        lines.append(f"It keeps the newest {len(traces)} traces.")
+    for trace in sorted(traces, key=lambda trace: trace.note.number):
+        note = trace.note
+        lines += ["", f"Trace {note.number}, because {note.reason}."]
+        lines.append(f"  Tensors: {', '.join(trace.parameters) or 'none'}")
+        lines.append(
+            f"  Cost: {trace.trace_seconds * 1e3:.1f} ms to trace {trace.operations} operations, "
+            f"{trace.compile_seconds * 1e3:.1f} ms to compile"
+        )
+        for condition, location in [*note.recipe.describe_guards(), *trace.guards]:
+            lines.append(f"  Holds while {condition}" + (f" ({location})" if location else ""))
+        for site, why in note.unstaged.items():
+            lines.append(
+                f"  Python runs the {'loop' if site.is_loop else 'branch'} at {site}: {why}"
+            )
+        lines += ["  Program:", *(f"    {line}" for line in _outline(trace.graph))]
+    return "\n".join(lines)

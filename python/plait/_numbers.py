@@ -1,0 +1,316 @@
+"""Python ints and floats that differ between the calls of one trace."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plait import _core, _session
+from plait._recipe import Plain, Recipe, check_fits
+
+EXACT_DTYPES: dict[type, str] = {bool: "bool", int: "int64", float: "float64"}
+_NEEDS_VALUE = "needs its value in Python"
+
+
+class Number:
+    """A bool, an int or a float, which meets a tensor just as a plain one does.
+
+    A *known* number follows from the call's arguments and sizes. Python can have its value, under
+    a guard. Any other, such as a loop's counter, exists only while the program runs.
+    """
+
+    __slots__ = ("_exact", "_recipe", "_size", "_slot", "_text", "kind")
+    __array_priority__ = 100
+
+    kind: type
+    _recipe: Recipe | None
+    _slot: int
+    _text: str
+    _exact: _core.Tensor | None
+    _size: _core.Dim | None
+
+    @staticmethod
+    def known(recipe: Recipe, slot: int, text: str) -> "Number":
+        number = Number()
+        number.kind, number._recipe, number._slot = type(recipe.seen[slot]), recipe, slot
+        number._text = text if len(text) < 60 else "a number"
+        number._exact = number._size = None
+        return number
+
+    @staticmethod
+    def traced(exact: _core.Tensor) -> "Number":
+        """`exact` is a scalar, which is widened to 64 bits."""
+        number = Number()
+        number.kind = {"b": bool, "i": int, "u": int}.get(exact.dtype.kind, float)
+        number._recipe, number._text = None, f"a traced {number.kind.__name__}"
+        number._exact = _core.astype(exact, EXACT_DTYPES[number.kind])
+        return number
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # So that `isinstance(n, int)` gives the eager answer.
+        return self.kind
+
+    @property
+    def is_known(self) -> bool:
+        return self._recipe is not None
+
+    def _open_recipe(self) -> Recipe | None:
+        """None once the trace has ended: a number that was kept is then the value it had."""
+        return self._recipe if self._recipe is not None and self._recipe.is_open else None
+
+    def value(self, use: str = _NEEDS_VALUE) -> Any:
+        if self._recipe is None:
+            raise TypeError(
+                f"this {self.kind.__name__} is computed while the function runs, so Python cannot "
+                "have its value. Use plait.cond or plait.where to choose by it, or index a tensor."
+            )
+        if self._open_recipe() is None:
+            return self._recipe.seen[self._slot]
+        return self._recipe.guard(self._slot, self._text, use)
+
+    def _is_live(self) -> bool:
+        session = _session.current()
+        return session is not None and session.recipe is self._recipe
+
+    def exact(self) -> _core.Tensor:
+        """As a bool, int64 or float64 scalar."""
+        dtype = EXACT_DTYPES[self.kind]
+        if self._recipe is not None and not self._is_live():
+            return _core.asarray(self.value(), dtype)
+        if self._exact is None:
+            assert self._recipe is not None
+            self._exact = self._recipe.supply_input(self._slot, dtype)
+        return self._exact
+
+    def __plait_tensor__(self) -> _core.Tensor:
+        if self.is_known and not self._is_live():
+            return _core.as_operand(self.value())
+        if self.kind is bool:
+            return self.exact()
+        if self.kind is float:
+            return _core.as_literal(self.exact(), "float32")
+        narrow = not self.is_known or compute(_fits_int32, [self], "{} fits in int32")
+        return _core.as_literal(self.exact(), "int32" if narrow else "int64")
+
+    def __plait_size__(self) -> _core.Dim | int:
+        if self.kind is not int or self._recipe is None or not self._is_live():
+            return self.__index__()
+        if self._size is None:
+            self._size = self._recipe.supply_size(self._slot, self._text)
+        return self._size
+
+    def __bool__(self) -> bool:
+        return bool(truth(self).value("branches on it"))
+
+    def __index__(self) -> int:
+        if self.kind is float:
+            raise TypeError("'float' object cannot be interpreted as an integer")
+        return int(self.value("uses it as an index or a count"))
+
+    def __int__(self) -> int:
+        return int(to_kind(self, int).value())
+
+    def __float__(self) -> float:
+        return float(self.value())
+
+    def __hash__(self) -> int:
+        return hash(self.value("uses it as a key"))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.value("passes it to NumPy"), dtype)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value("formats it"), spec)
+
+    def __repr__(self) -> str:
+        return repr(self.value("formats it")) if self.is_known else f"<{self._text}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.kind, name):
+            raise AttributeError(f"'{self.kind.__name__}' object has no attribute '{name}'")
+        return getattr(self.value(), name)
+
+    def __copy__(self) -> "Number":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Number":
+        return self
+
+    def __neg__(self) -> Any:
+        return compute(operator.neg, [self], "-{}", operator.neg)
+
+    def __pos__(self) -> Any:
+        return compute(operator.pos, [self], "+{}", operator.pos)
+
+    def __abs__(self) -> Any:
+        return compute(abs, [self], "abs({})", abs)
+
+    def __invert__(self) -> Any:
+        return compute(operator.invert, [self], "~{}", operator.invert)
+
+    def __trunc__(self) -> Any:
+        return to_kind(self, int)
+
+    def __floor__(self) -> Any:
+        return compute(math.floor, [self], "floor({})", lambda x: _core.floor(x).astype("int64"))
+
+    def __ceil__(self) -> Any:
+        return compute(math.ceil, [self], "ceil({})", lambda x: _core.ceil(x).astype("int64"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is None:
+            return compute(round, [self], "round({})", lambda x: _core.rint(x).astype("int64"))
+        return compute(round, [self, digits], "round({}, {})")
+
+    def __divmod__(self, other: Any) -> Any:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return operator.floordiv(other, self), operator.mod(other, self)
+
+
+def _fits_int32(value: int) -> bool:
+    return -(2**31) <= value < 2**31
+
+
+def is_number(value: object) -> bool:
+    """Whether it is, or stands for, one of Python's own numbers."""
+    return type(value) in _NUMBER_TYPES
+
+
+def lift(value: Any) -> Any:
+    """A symbolic size as a Number, whose comparisons add no guard until Python needs them."""
+    session = _session.current() if type(value) is _core.Dim else None
+    if session is None:
+        return value
+    number = Number.known(session.recipe, session.recipe.read_size(value), str(value))
+    number._size = value
+    return number
+
+
+def exact_tensor(value: Any, kind: type) -> _core.Tensor:
+    value = lift(value)
+    return _core.asarray(value.exact() if type(value) is Number else value, EXACT_DTYPES[kind])
+
+
+def kind_of(value: Any) -> type:
+    return int if type(value) is _core.Dim else value.__class__
+
+
+def widest(kinds: list[type]) -> type:
+    return float if float in kinds else int if int in kinds else bool
+
+
+def compute(
+    function: Callable[..., Any],
+    operands: list[Any],
+    text: str,
+    on_tensors: Callable[..., _core.Tensor] | None = None,
+    least: type = int,
+) -> Any:
+    """`function` of numbers. Where one is not known, `on_tensors` gets all as at least `least`."""
+    operands = [lift(operand) for operand in operands]
+    numbers = [operand for operand in operands if type(operand) is Number]
+    if on_tensors is not None and not all(number.is_known for number in numbers):
+        kind = widest([least, *map(kind_of, operands)])
+        return Number.traced(on_tensors(*[exact_tensor(operand, kind) for operand in operands]))
+    recipe = next(filter(None, (number._open_recipe() for number in numbers)), None)
+
+    def plain(operand: Any) -> Any:
+        return operand.value() if type(operand) is Number else operand
+
+    def slot_of(operand: Any) -> int:
+        assert recipe is not None
+        is_own = type(operand) is Number and operand._recipe is recipe
+        return operand._slot if is_own else recipe.add_value(plain(operand))
+
+    if recipe is not None:
+        slots = [slot_of(operand) for operand in operands]
+        seen = function(*[recipe.seen[slot] for slot in slots])
+        if type(seen) in EXACT_DTYPES:
+            text = text.format(*[x._text if type(x) is Number else x for x in operands])
+            check_fits(seen, text)
+            return Number.known(recipe, recipe.add_step(function, slots, seen), text)
+    return function(*map(plain, operands))
+
+
+def truth(number: Number) -> Number:
+    return to_kind(number, bool)
+
+
+def to_kind(number: Number, kind: type) -> Number:
+    """What `bool`, `int` or `float` gives, still as a Number."""
+    if number.kind is kind:
+        return number
+    if number._recipe is None:
+        return Number.traced(number.exact().astype(EXACT_DTYPES[kind]))
+    recipe, text = number._recipe, f"{kind.__name__}({number._text})"
+    seen = kind(recipe.seen[number._slot])
+    if not recipe.is_open:
+        return Number.known(recipe, recipe.add_value(seen), text)
+    check_fits(seen, text)
+    return Number.known(recipe, recipe.add_step(kind, [number._slot], seen), text)
+
+
+_NUMBER_TYPES = frozenset({bool, int, float, Number, _core.Dim})
+# Each has its sign, and the narrowest kind that Python does it in.
+_OPERATORS: dict[str, tuple[str, type]] = {
+    "add": ("+", int),
+    "sub": ("-", int),
+    "mul": ("*", int),
+    "truediv": ("/", float),
+    "floordiv": ("//", int),
+    "mod": ("%", int),
+    "pow": ("**", int),
+    "lshift": ("<<", int),
+    "rshift": (">>", int),
+    "and": ("&", bool),
+    "or": ("|", bool),
+    "xor": ("^", bool),
+}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Number, Any], Any]:
+    function = getattr(operator, f"__{name}__")
+
+    def method(self: Number, other: Any) -> Any:
+        if isinstance(other, np.ndarray | np.generic):
+            # NumPy would need the value. As a tensor it needs no guard.
+            other = _core.as_operand(other)
+        elif is_number(other):
+            operands = [other, self] if reflected else [self, other]
+            return compute(function, operands, f"({{}} {sign} {{}})", function, least)
+        elif isinstance(other, int | float | complex):
+            return function(other, self.value()) if reflected else function(self.value(), other)
+        elif not isinstance(other, _core.Operand):
+            return NotImplemented
+        own = self.__plait_tensor__()
+        return function(other, own) if reflected else function(own, other)
+
+    return method
+
+
+for _name, (_sign, _least) in _OPERATORS.items():
+    setattr(Number, f"__{_name}__", _method(_name, _sign, _least, False))
+    setattr(Number, f"__r{_name}__", _method(_name, _sign, _least, True))
+for _name, _sign in _COMPARISONS.items():
+    setattr(Number, f"__{_name}__", _method(_name, _sign, bool, False))
+
+_SIZE_OPERATORS = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+}
+
+
+def on_sizes(op: str, a: Plain | _core.Dim, b: Plain | _core.Dim) -> Any:
+    """Arithmetic on a size that gives no size, for `Dim`. None if no function is being traced."""
+    return None if _session.current() is None else _SIZE_OPERATORS[op](lift(a), lift(b))

@@ -1,0 +1,64 @@
+"""What Python knows about the trace under way on this thread, beside the graph."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from plait import _core
+from plait._recipe import Recipe
+
+
+class Site(NamedTuple):
+    """A branch or a loop in the user's source."""
+
+    file: str
+    line: int
+    column: int
+    is_loop: bool
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass
+class Session:
+    """One attempt to trace a function."""
+
+    # Sites that Python runs itself, under guards, because they could not become nodes. Each has
+    # the reason why.
+    unstaged: dict[Site, str]
+    recipe: Recipe = field(default_factory=Recipe)
+    # Sites that became nodes although Python could have run them, and the innermost one of those
+    # that an exception has left.
+    staged: list[Site] = field(default_factory=list)
+    failed: Site | None = None
+    # The sites whose bodies are being traced, the outermost first.
+    open: list[Site] = field(default_factory=list)
+    scope: int = field(default_factory=_core.size_scope_id)
+
+
+class _Local(threading.local):
+    session: Session | None = None
+
+
+_local = _Local()
+
+
+def current() -> Session | None:
+    """None outside a trace, and inside one that only infers shapes or runs ops at once."""
+    session = _local.session
+    if session is None or session.scope != _core.size_scope_id() or not _core.is_tracing():
+        return None
+    return session
+
+
+@contextmanager
+def opened(session: Session) -> Iterator[None]:
+    outer, _local.session = _local.session, session
+    try:
+        yield
+    finally:
+        _local.session = outer
+        session.recipe.is_open = False

@@ -1,0 +1,30 @@
+"""Tells the user's code from that of Python, plait and the libraries around them."""
+
+import sysconfig
+from typing import Any
+
+OWN_PACKAGES = frozenset({"plait", "keras_plait"})
+# None of these branches on a tensor.
+_LIBRARIES = OWN_PACKAGES | {
+    *("keras", "numpy", "optree", "ml_dtypes", "scipy", "pandas", "h5py", "absl", "rich", "tqdm"),
+    *("jax", "tensorflow", "torch", "tensorboard", "google", "pytest", "_pytest", "hypothesis"),
+}
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+
+
+def package_of(namespace: dict[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]
+
+
+def is_user_code(filename: str, namespace: dict[str, Any]) -> bool:
+    """`namespace` is the globals of a function or a frame."""
+    if filename.startswith("<frozen "):
+        return False
+    if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename:
+        return False
+    return package_of(namespace) not in _LIBRARIES
+
+
+def is_library_type(kind: type) -> bool:
+    """Whether it is, or derives from, a library's class other than Python's own."""
+    return any(base.__module__.partition(".")[0] in _LIBRARIES for base in kind.__mro__)
