@@ -117,7 +117,7 @@ class _Lowering:
 
 
 def lower_jumps(function: ast.FunctionDef) -> set[ast.AST]:
-    """Changes `function` in place, and returns the loops that must also end when the flag is set."""
+    """Changes `function` in place, and returns the loops that the flag must also end."""
     body = function.body
     if _falls_through(body):
         body = body + statements("return None", body[-1])

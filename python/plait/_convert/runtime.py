@@ -7,14 +7,13 @@ from plait import _core, _numbers, _session
 from plait._convert import rows
 from plait._convert.forms import CannotStageError
 from plait._convert.jumps import GOING
-from plait._convert.staging import NO_SCOPE, Block, Scope, stage_branch, stage_loop, staging
-from plait._numbers import Number
+from plait._convert.rows import rows_maker
+from plait._convert.staging import NO_SCOPE, Block, Scope, raised, stage_branch, stage_loop, staging
+from plait._numbers import Number, lift
+from plait._print import formatted
 from plait._session import Site
 
-__all__ = [
-    *("Scope", "and_", "choose", "convert", "for_", "formatted", "if_", "lift", "not_", "or_"),
-    *("raised", "rows_maker", "truth", "while_"),
-]
+__all__ = ["Scope", "and_", "choose", "convert", "for_", "formatted", "if_", "lift", "not_", "or_", "raised", "rows_maker", "truth", "while_"]
 
 RawSite = tuple[str, int, int, bool]
 

@@ -65,7 +65,8 @@ def staging(site: Site, optional: bool) -> Iterator[None]:
             what = "loop" if site.is_loop else "branch"
             error.__dict__.update(site=site, reason=str(error))
             error.args = (
-                f"the {what} at {site} depends on a tensor, so it must be part of the graph, but {error}.",
+                f"the {what} at {site} depends on a tensor, so it must be part of the graph, "
+                f"but {error}.",
             )
         raise
     finally:
