@@ -13,9 +13,13 @@ from plait import _core
 Plain = bool | int | float
 
 
+class TooWideError(OverflowError):
+    """An integer beyond 64 bits, which a trace refuses even where Python could go on."""
+
+
 def check_fits(value: object, what: str) -> None:
     if type(value) is int and not -(2**63) <= value < 2**63:
-        raise OverflowError(f"{what} exceeds 64 bits.")
+        raise TooWideError(f"{what} exceeds 64 bits.")
 
 
 def same_number(a: Plain, b: Plain) -> bool:

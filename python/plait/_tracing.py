@@ -9,7 +9,7 @@ from plait._arguments import Arguments
 from plait._convert import convert
 from plait._numbers import Number
 from plait._outputs import Outputs
-from plait._recipe import Plain, Recipe
+from plait._recipe import Plain, Recipe, TooWideError
 from plait._session import Session, Site
 
 
@@ -52,7 +52,7 @@ class _Plan:
         sites = [session.failed] if session.failed else branches or session.staged
         if new := [site for site in sites if site not in self.unstaged]:
             self.unstaged.update(dict.fromkeys(new, reason))
-        elif has_numbers and not self.plain_numbers:
+        elif has_numbers and not self.plain_numbers and type(error) is not TooWideError:
             self.plain_numbers = f"cannot use it as a symbolic number ({reason})"
         else:
             return False

@@ -5,6 +5,7 @@
 
 #include "core/dispatch.h"
 #include "cpu/scalar_ops.h"
+#include "plait/debug.h"
 #include "trace/bind.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -39,6 +40,14 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
     result = Tensor(literal_as(*integer, dtype));
   } else if (const auto* exact = std::get_if<Tensor>(&x.data().literal);
              exact != nullptr && !is_followed(x)) {
+    if (is_integer(exact->dtype()) && is_integer(dtype) &&
+        promote_types(x.dtype(), dtype) != dtype) {
+      run_effect(
+          [dtype](std::span<const Array> number) {
+            literal_as(*number[0].data_as<int64_t>(), dtype);
+          },
+          {*exact});
+    }
     result = bind(ir::Primitive::Convert, {*exact}, {.dtype = dtype});
   } else if (is_literal(x) && !is_followed(x)) {
     result = Tensor(literal_as(std::get<double>(x.data().literal), dtype));
