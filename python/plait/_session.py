@@ -15,7 +15,8 @@ class Site(NamedTuple):
 
     file: str
     line: int
-    column: int
+    # Tells apart those of one line.
+    serial: int
     is_loop: bool
 
     def __str__(self) -> str:

@@ -98,8 +98,9 @@ def test_a_size_stays_symbolic_until_it_meets_a_float_or_a_tensor():
 
     for n in (1, 3):
         results = fn(np.ones((n, 2), np.float16))
-        assert [y.tolist() for y in results] == [n / 2, n / 2, n, [n, 2], n]
-        assert [y.dtype for y in results] == ["float64", "float64", "float16", "int32", "int32"]
+        assert repr(results[:2]) == repr((n / 2, n / 2))
+        assert [y.tolist() for y in results[2:]] == [n, [n, 2], n]
+        assert [y.dtype for y in results[2:]] == ["float16", "int32", "int32"]
     assert fn.trace_count == 1
 
 

@@ -18,5 +18,5 @@ def test_every_public_name_is_in_all():
 
 
 def test_the_manual_names_every_op():
-    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
     assert [name for name in plait.__all__ if name[0] != "_" and name not in manual] == []

@@ -24,8 +24,7 @@ def as_number(value: Any) -> Any:
     """A traced tensor of one element as a Number. Anything else stays as it is."""
     if (
         not _core.is_tracing()
-        or (not hasattr(type(value), "__plait_tensor__")
-        and not isinstance(value, _core.Operand))
+        or (not hasattr(type(value), "__plait_tensor__") and not isinstance(value, _core.Operand))
         or type(value) is Number
     ):
         return value

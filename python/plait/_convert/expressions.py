@@ -27,9 +27,10 @@ def _is_print(function: ast.expr) -> bool:
 class ExpressionRewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self.file = file
+        self._sites = itertools.count()
 
     def site(self, node: Any, is_loop: bool = False) -> str:
-        return repr((self.file, node.lineno, node.col_offset, is_loop))
+        return repr((self.file, node.lineno, next(self._sites), is_loop))
 
     def test(self, node: ast.expr, lift_sizes: bool = False) -> ast.expr:
         """An expression of which only the truth matters. A loop's test must compare sizes without

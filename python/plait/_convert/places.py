@@ -7,6 +7,7 @@ undone, and then made a result of its node.
 import collections
 import contextlib
 import copy
+import functools
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -14,8 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plait._convert.forms import UNDEFINED, CannotStageError, is_numeric
+from plait._convert.jumps import RESULT
 from plait._user_code import is_library_type, is_user_code
 
+RESULT_NAME = "the result"
 # Enough for `self.parts["head"].history`, without walking a whole program's data.
 _DEEPEST = 6
 _MOST_ITEMS = 10_000
@@ -38,6 +41,13 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _global_names(constant)
+
+
+def _same_items(a: Any, b: Any) -> bool:
+    # The items of a deque may be tensors, whose `==` gives no bool.
+    return (
+        list(map(id, a)) == list(map(id, b)) if isinstance(a, collections.deque) else bool(a == b)
+    )
 
 
 class Places:
@@ -69,6 +79,10 @@ class Places:
             yield from self._add_function(value)
         elif kind is types.MethodType:
             yield from [(value.__func__, label), (value.__self__, "self")]
+        elif kind is functools.partial:
+            yield from [(value.func, label), (value.args, label), (value.keywords, label)]
+        elif kind.__module__ == "plait._function":
+            yield value.__wrapped__, label
         elif issubclass(kind, _OPAQUE):
             if (value.size if isinstance(value, np.ndarray) else len(value)) <= _MOST_ITEMS:
                 self._opaque.append((value, copy.copy(value), label))
@@ -91,7 +105,7 @@ class Places:
         if not is_users and not str(namespace.get("__name__")).startswith("plait._convert"):
             return
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._hold(cell, "the result" if name == "__result__" else name)
+            self._hold(cell, RESULT_NAME if name == RESULT else name)
             yield self.read(Place(id(cell), None)), name
         if is_users:
             self._hold(namespace, "")
@@ -165,11 +179,7 @@ class Places:
                 if value.tobytes() != saved.tobytes():
                     value[...] = saved
                     yield label
-            elif (
-                len(value) != len(saved)
-                or (any(a is not b for a, b in zip(value, saved, strict=True))
-                and (not isinstance(value, set) or value != saved))
-            ):
+            elif not _same_items(value, saved):
                 value.clear()
                 (value.update if isinstance(value, set) else value.extend)(saved)
                 yield label

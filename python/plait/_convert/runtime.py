@@ -1,5 +1,7 @@
 """What rewritten code calls. On plain Python values each of these is the plain statement."""
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +15,22 @@ from plait._numbers import Number, lift
 from plait._print import formatted
 from plait._session import Site
 
-__all__ = ["Scope", "and_", "choose", "convert", "for_", "formatted", "if_", "lift", "not_", "or_", "raised", "rows_maker", "truth", "while_"]
+__all__ = [
+    "Scope",
+    "and_",
+    "choose",
+    "convert",
+    "for_",
+    "formatted",
+    "if_",
+    "lift",
+    "not_",
+    "or_",
+    "raised",
+    "rows_maker",
+    "truth",
+    "while_",
+]
 
 RawSite = tuple[str, int, int, bool]
 
@@ -83,7 +100,7 @@ def or_(site: RawSite, left: Any, right: Block) -> Any:
 
 
 def not_(value: Any) -> Any:
-    return truth(value) ^ True
+    return operator.xor(truth(value), True)
 
 
 def _loop(site: Site, test: Block, body: Block, scope: Scope, optional: bool = False) -> None:
@@ -126,14 +143,14 @@ def for_(
             return _count_through(site, sequence, body, scope, stoppable, optional)
     for item in rows.plain(items):
         if stoppable and type(scope.jump()) is Number:
-            # Any name may be read by a later turn, which the liveness of this loop allows for.
+            # The loop's scope counts what a later turn reads as live.
             if_(
                 (*raw_site[:3], False),
                 scope.jump() == GOING,
-                lambda item=item: body(item),
+                functools.partial(body, item),
                 lambda: None,
                 scope,
-            )  # type: ignore[misc]
+            )
         else:
             body(item)
         if stoppable and type(scope.jump()) is int and scope.jump() != GOING:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from plait import _core, _session
 from plait._convert.forms import UNDEFINED, CannotStageError, Pattern
 from plait._convert.jumps import RETURNED
-from plait._convert.places import Place, Places, cells_of
+from plait._convert.places import RESULT_NAME, Place, Places, cells_of
 from plait._numbers import Number
 from plait._session import Site
 
@@ -39,7 +39,7 @@ def raised(error: Any) -> Any:
 
 
 def _raise_again(
-    kind: type[Exception], arguments: tuple[Any, ...], state: dict[str, Any], _: object
+    kind: type[BaseException], arguments: tuple[Any, ...], state: dict[str, Any], _: object
 ) -> None:
     error = kind.__new__(kind, *arguments)
     error.args = arguments
@@ -169,7 +169,8 @@ def stage_loop(starts: Number, test: Block, body: Block, scope: Scope) -> None:
     else:
         raise CannotStageError("the types of its values keep changing")
     # A name that the loop is the first to bind must stay unbound if the loop does not run.
-    if starts.is_known and any(pattern.is_undefined for pattern in first.values()) and not starts:
+    unbound = {places.name_of(place) for place, pattern in first.items() if pattern.is_undefined}
+    if starts.is_known and unbound - {RESULT_NAME} and not starts:
         return
     patterns = [state[place] for place in ends]
     with trace:
