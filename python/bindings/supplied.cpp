@@ -3,11 +3,17 @@
 
 #include "bindings.h"
 #include "core/size_scope.h"
+#include "ops/support.h"
 #include "trace/conversion.h"
 #include "trace/trace.h"
 
 namespace plait::python {
 namespace {
+
+template <Opcode opcode>
+Tensor exact(const Tensor& a, const Tensor& b) {
+  return ops::elementwise(opcode, {a, b});
+}
 
 SizeScope& open_scope() {
   if (SizeScope::current() == nullptr) fail<InternalError>("no trace is under way.");
@@ -36,6 +42,13 @@ void bind_supplied(nb::module_& module) {
         return context().trace->root().add_supplied({dtype, {}});
       },
       "dtype"_a);
+  def(module, "exact_add", exact<Opcode::ExactAdd>, "a"_a, "b"_a);
+  def(module, "exact_subtract", exact<Opcode::ExactSubtract>, "a"_a, "b"_a);
+  def(module, "exact_multiply", exact<Opcode::ExactMultiply>, "a"_a, "b"_a);
+  def(module, "exact_power", exact<Opcode::ExactPower>, "a"_a, "b"_a);
+  def(
+      module, "divisor", [](const Tensor& x) { return ops::elementwise(Opcode::Divisor, {x}); },
+      "x"_a);
   def(module, "as_literal", as_literal, "exact"_a, "dtype"_a);
   def(module, "convert", convert, "x"_a, "dtype"_a, "weak"_a);
 }

@@ -1,5 +1,6 @@
 """Python ints and floats that differ between the calls of one trace."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -274,8 +275,27 @@ _OPERATORS: dict[str, tuple[str, type]] = {
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
+_EXACT = {
+    "add": _core.exact_add,
+    "sub": _core.exact_subtract,
+    "mul": _core.exact_multiply,
+    "pow": _core.exact_power,
+    "lshift": lambda a, b: _core.exact_multiply(a, _core.exact_power(2, b)),
+}
+
+
+def _on_tensors(name: str, a: _core.Tensor, b: _core.Tensor) -> Any:
+    """Raises where Python would, or would need more than 64 bits."""
+    if name in ("truediv", "floordiv", "mod"):
+        b = _core.divisor(b)
+    exact: Any = _EXACT.get(name) if a.dtype.kind == "i" else None
+    return (exact or getattr(operator, f"__{name}__"))(a, b)
+
+
 def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Number, Any], Any]:
     function = getattr(operator, f"__{name}__")
+
+    on_tensors = functools.partial(_on_tensors, name)
 
     def method(self: Number, other: Any) -> Any:
         if isinstance(other, np.ndarray | np.generic):
@@ -283,7 +303,7 @@ def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Num
             other = _core.as_operand(other)
         elif is_number(other):
             operands = [other, self] if reflected else [self, other]
-            return compute(function, operands, f"({{}} {sign} {{}})", function, least)
+            return compute(function, operands, f"({{}} {sign} {{}})", on_tensors, least)
         elif isinstance(other, int | float | complex):
             return function(other, self.value()) if reflected else function(self.value(), other)
         elif not isinstance(other, _core.Operand):

@@ -26,16 +26,19 @@ Value copy_of(ir::Graph& graph, Value value) {
 }
 
 /// Whether a run can end at `node`, by an error or an interrupt.
-bool may_stop(const ir::Node& node) {
+bool may_stop(const ir::Graph& graph, const ir::Node& node) {
   using enum Primitive;
   for (const Primitive primitive : {Gather, Scatter, While, Scan, WithSize, Effect}) {
     if (node.primitive == primitive) return true;
   }
+  if (node.primitive == Elementwise)
+    return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
   if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
-  return std::any_of(node.attributes.graphs.begin(), node.attributes.graphs.end(),
-                     [](const auto& graph) {
-                       return std::any_of(graph->nodes.begin(), graph->nodes.end(), may_stop);
-                     });
+  for (const auto& nested : node.attributes.graphs) {
+    const auto stops = [&](const ir::Node& inner) { return may_stop(*nested, inner); };
+    if (std::any_of(nested->nodes.begin(), nested->nodes.end(), stops)) return true;
+  }
+  return false;
 }
 
 /// Records, by value, whether it is contiguous at every size.
@@ -74,10 +77,7 @@ class OutputPlacer {
   OutputPlacer(ir::Graph& graph, bool in_place)
       : graph_(graph), aliases_(graph), in_place_(in_place) {
     for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-      const ir::Node& node = graph.nodes[i];
-      const bool may_refuse =
-          node.is(Opcode::Power) && !is_float(graph.type(node.outputs[0]).dtype);
-      if (may_refuse || may_stop(node)) last_stop_ = i;
+      if (may_stop(graph, graph.nodes[i])) last_stop_ = i;
     }
   }
 

@@ -59,11 +59,20 @@ namespace plait {
   X(NotEqual, "not_equal", 2, Any, Bool)           \
   X(Less, "less", 2, Any, Bool)                    \
   X(LessEqual, "less_equal", 2, Any, Bool)         \
+  X(ExactAdd, "add", 2, Exact, Same)               \
+  X(ExactSubtract, "subtract", 2, Exact, Same)     \
+  X(ExactMultiply, "multiply", 2, Exact, Same)     \
+  X(ExactPower, "power", 2, Exact, Same)           \
+  X(AtLeast, "at_least", 2, Exact, Same)           \
+  X(AtMost, "at_most", 2, Exact, Same)             \
+  X(Divisor, "divisor", 1, Number, Same)           \
   X(RandomBits, "random_bits", 2, Counter, UInt32) \
   X(Select, "where", 3, Any, Same)
 
 /// `Gate(x, g)` is `g` where `x > 0` and 0 elsewhere. `RandomBits(key, index)` is the first word of
 /// Threefry-2x32. `Select` takes a bool first; every other opcode's operands share one dtype.
+/// For Python's numbers, the `Exact` opcodes throw where they would wrap; `AtLeast`, `AtMost` and
+/// `Divisor` give their first operand, and throw if it passes the second or is zero.
 enum class Opcode : uint8_t {
 #define PLAIT_ENUMERATOR(opcode, ...) opcode,
   PLAIT_OPCODES(PLAIT_ENUMERATOR)
@@ -72,7 +81,7 @@ enum class Opcode : uint8_t {
 
 struct OpcodeInfo {
   /// No domain has the 16-bit floats: ops widen them to float32 first.
-  enum class Domain : uint8_t { Any, Number, Float, Integer, Bits, Counter };
+  enum class Domain : uint8_t { Any, Number, Float, Integer, Bits, Counter, Exact };
   enum class Result : uint8_t { Same, Bool, UInt32 };
 
   std::string_view name;
@@ -88,6 +97,7 @@ struct OpcodeInfo {
       case Domain::Float: return real;
       case Domain::Integer: return is_integer(dtype);
       case Domain::Bits: return is_integer(dtype) || dtype == DType::Bool;
+      case Domain::Exact: return dtype == DType::Int64;
       default: return dtype == DType::UInt64;
     }
   }
@@ -107,6 +117,12 @@ inline constexpr OpcodeInfo kOpcodes[] = {
 inline constexpr int kOpcodeCount = std::size(kOpcodes);
 
 constexpr const OpcodeInfo& info(Opcode opcode) { return kOpcodes[static_cast<int>(opcode)]; }
+
+/// Whether some values of `dtype` make the opcode throw.
+constexpr bool may_throw(Opcode opcode, DType dtype) {
+  return info(opcode).domain == OpcodeInfo::Domain::Exact || opcode == Opcode::Divisor ||
+         (opcode == Opcode::Power && !is_float(dtype));
+}
 
 /// On bools, `Sum` and `Max` are "any", and `Product` and `Min` are "all". Only a scatter replaces.
 enum class Combiner : uint8_t { Sum, Product, Min, Max, Replace };

@@ -84,6 +84,27 @@ double inverse_erf(double y) {
   return std::copysign(x, y);
 }
 
+int64_t exactly(Opcode opcode, int64_t a, int64_t b) {
+  int64_t result = a;
+  switch (opcode) {
+    case Opcode::ExactAdd: return checked_add(a, b);
+    case Opcode::ExactMultiply: return checked_multiply(a, b);
+    case Opcode::ExactSubtract:
+      if (__builtin_sub_overflow(a, b, &result))
+        fail<OverflowError>("{} - {} exceeds 64 bits.", a, b);
+      return result;
+    case Opcode::ExactPower:
+      // Any other base overflows within 63 factors.
+      if (b <= 0 || (a >= -1 && a <= 1)) return raise(a, b);
+      while (--b > 0) result = checked_multiply(result, a);
+      return result;
+    default:
+      if (opcode == Opcode::AtLeast ? a < b : a > b)
+        fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
+      return a;
+  }
+}
+
 MapLoop portable_elementwise(Opcode opcode, DType dtype) {
   return dispatch_arithmetic(dtype, [&]<class T>() {
     return find_loop<T>(opcode, std::make_index_sequence<kOpcodeCount>());

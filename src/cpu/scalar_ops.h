@@ -12,6 +12,9 @@ namespace plait::cpu {
 
 double inverse_erf(double y);
 
+/// The opcodes whose domain is `Exact`.
+int64_t exactly(Opcode opcode, int64_t a, int64_t b);
+
 /// The first word of Threefry-2x32 with 20 rounds (Salmon et al., 2011).
 [[gnu::always_inline]] inline uint32_t threefry(uint64_t key, uint64_t counter) {
   constexpr uint32_t kRotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
@@ -127,6 +130,10 @@ template <Opcode op, class T>
   if constexpr (op == Erf) return std::erf(x);
   if constexpr (op == ErfInv) return static_cast<T>(inverse_erf(x));
   if constexpr (op == Relu) return is_negative(x) ? 0 : x;
+  if constexpr (op == Divisor) {
+    if (x == 0) fail<ZeroDivisionError>("division by zero.");
+    return x;
+  }
 }
 
 template <Opcode op, class T>
@@ -158,6 +165,7 @@ template <Opcode op, class T>
   if constexpr (op == NotEqual) return a != b;
   if constexpr (op == Less) return a < b;
   if constexpr (op == LessEqual) return a <= b;
+  if constexpr (info(op).domain == OpcodeInfo::Domain::Exact) return exactly(op, a, b);
   if constexpr (op == RandomBits) return threefry(a, b);
 }
 

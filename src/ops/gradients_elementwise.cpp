@@ -14,6 +14,7 @@ using enum Opcode;
 Tensor unary_gradient(Opcode opcode, const Tensor& x, const Tensor& y, const Tensor& g) {
   constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
   switch (opcode) {
+    case Divisor: return g;
     case Negative: return -g;
     case Abs: return g * sign(x);
     case Sqrt: return g * 0.5 / y;

@@ -156,13 +156,21 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
 
 void rethrow_with_origin(const std::string* origin) {
   if (origin == nullptr) throw;
+  const auto rethrow = [&]<class E>(const E& error) {
+    fail<E>("{} The op was made at {}.", error.what(), *origin);
+  };
   try {
     throw;
   } catch (const IndexError& error) {
-    fail<IndexError>("{} The op was made at {}.", error.what(), *origin);
+    rethrow(error);
+  } catch (const OverflowError& error) {
+    rethrow(error);
+  } catch (const ZeroDivisionError& error) {
+    rethrow(error);
   } catch (const ValueError& error) {
-    fail("{} The op was made at {}.", error.what(), *origin);
+    rethrow(error);
   }
+  throw;
 }
 
 Layout row_of(const Layout& layout) {

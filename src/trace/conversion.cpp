@@ -5,7 +5,7 @@
 
 #include "core/dispatch.h"
 #include "cpu/scalar_ops.h"
-#include "plait/debug.h"
+
 #include "trace/bind.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -25,6 +25,22 @@ Array literal_as(Exact number, DType dtype) {
   });
 }
 
+/// As `literal_as`, for a number that is known only when the function runs.
+Tensor exact_as(Tensor number, DType dtype) {
+  if (is_integer(number.dtype()) && is_integer(dtype)) {
+    const int64_t bits =
+        std::min<int64_t>(8 * size_of(dtype) - (is_signed_integer(dtype) ? 1 : 0), 63);
+    const int64_t most = INT64_MAX >> (63 - bits);
+    const int64_t least = is_signed_integer(dtype) ? -most - 1 : 0;
+    for (const auto& [opcode, limit] :
+         {std::pair(Opcode::AtLeast, least), {Opcode::AtMost, most}}) {
+      number = bind(ir::Primitive::Elementwise, {number, Tensor(literal_as(limit, DType::Int64))},
+                    {.opcode = opcode});
+    }
+  }
+  return bind(ir::Primitive::Convert, {number}, {.dtype = dtype});
+}
+
 bool is_followed(const Tensor& x) {
   const auto& tapes = context().tapes;
   return std::any_of(tapes.begin(), tapes.end(),
@@ -40,15 +56,7 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
     result = Tensor(literal_as(*integer, dtype));
   } else if (const auto* exact = std::get_if<Tensor>(&x.data().literal);
              exact != nullptr && !is_followed(x)) {
-    if (is_integer(exact->dtype()) && is_integer(dtype) &&
-        promote_types(x.dtype(), dtype) != dtype) {
-      run_effect(
-          [dtype](std::span<const Array> number) {
-            literal_as(*number[0].data_as<int64_t>(), dtype);
-          },
-          {*exact});
-    }
-    result = bind(ir::Primitive::Convert, {*exact}, {.dtype = dtype});
+    result = exact_as(*exact, dtype);
   } else if (is_literal(x) && !is_followed(x)) {
     result = Tensor(literal_as(std::get<double>(x.data().literal), dtype));
   } else if (x.dtype() == dtype) {
@@ -69,8 +77,7 @@ bool converts_implicitly(DType from, DType to) {
 }
 
 Tensor as_literal(const Tensor& exact, DType dtype) {
-  auto data = std::make_shared<detail::TensorData>(
-      bind(ir::Primitive::Convert, {exact}, {.dtype = dtype}).data());
+  auto data = std::make_shared<detail::TensorData>(exact_as(exact, dtype).data());
   data->weak = true;
   data->literal = exact;
   return Tensor(std::move(data));

@@ -1,5 +1,6 @@
 """Python's control flow on tensors and symbolic numbers."""
 
+import itertools
 import runpy
 import types
 
@@ -286,3 +287,40 @@ def test_a_local_variable_starts_afresh_on_each_call():
         return total + 0
 
     assert_eager(fn, [(X,), (X,)])
+
+
+def test_membership_quantifiers_and_item_stay_in_the_graph():
+    def fn(x, n):
+        count = 0
+        for i in range(n):
+            if i % 3 in (0, 1) and i not in [4]:
+                count += 1
+        if any(value > 3 for value in (x[0], x[-1])) and not all([x[0] > 5, True]):
+            count += x.sum().item()
+        return count
+
+    assert_eager(fn, [(X, 3), (-X, 7), (X, 0)])
+
+
+def test_a_loop_may_count_up_to_a_tensor_or_without_end():
+    def fn(x):
+        for i in plait.arange(x.sum().astype("int32")):
+            x = x + i
+        for turns in itertools.count(1):
+            if x.max() * turns > 100:
+                break
+        return x, turns
+
+    assert_eager(fn, [(X,), (2 * X,)])
+
+
+def test_an_endless_iterator_is_refused_and_not_traced_for_ever():
+    def fn(x):
+        for factor in itertools.cycle([2, 3]):
+            x = x * factor
+            if x.max() > 100:
+                break
+        return x
+
+    with pytest.raises(TypeError, match="may be endless"):
+        plait.function(fn)(X)

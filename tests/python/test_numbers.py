@@ -167,3 +167,32 @@ def test_a_nested_function_is_traced_into_its_caller():
     inner = plait.function(lambda x, n: x * n if x.sum() > n else x)
     outer = assert_eager(lambda x, n: inner(x, n + 1) + 1, [(X, 1), (X, 50), (X[:2], -1)])
     assert "Cond" in outer._graph_text()
+
+
+@pytest.mark.parametrize(
+    ("turn", "error"),
+    [
+        (lambda t, i: t * 10**6, OverflowError),
+        (lambda t, i: t + 2**61, OverflowError),
+        (lambda t, i: t - 2**62, OverflowError),
+        (lambda t, i: 1000 ** (i * 3), OverflowError),
+        (lambda t, i: t << 20, OverflowError),
+        (lambda t, i: 6 // (i - 2), ZeroDivisionError),
+        (lambda t, i: int(6.0 / (i - 2)), ZeroDivisionError),
+        (lambda t, i: int(plait.asarray(i * 2**30)), OverflowError),
+    ],
+)
+def test_numbers_in_a_loop_raise_and_never_wrap(turn, error):
+    def fn(n):
+        total = 1
+        for i in range(n):
+            total = turn(total, i)
+        return total
+
+    compiled = assert_eager(fn, [(1,), (2,)])
+    with pytest.raises(error, match=r"test_numbers\.py"):
+        compiled(5)
+
+
+def test_a_branch_on_a_number_does_not_turn_an_int_into_a_float():
+    assert_eager(lambda n: 0.5 if n > 2 else 0, [(1,), (5,)], traces=2)

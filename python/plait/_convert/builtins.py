@@ -3,7 +3,7 @@
 import builtins
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from plait import _core, _print, _session
@@ -20,13 +20,16 @@ def _is_symbolic(values: tuple[Any, ...]) -> bool:
     return all(map(is_number, values)) and any(type(lift(value)) is Number for value in values)
 
 
+def _is_tensor(value: Any) -> bool:
+    kind = type(value)
+    return issubclass(kind, _core.Operand) or (
+        kind is not Number and hasattr(kind, "__plait_tensor__")
+    )
+
+
 def as_number(value: Any) -> Any:
     """A traced tensor of one element as a Number. Anything else stays as it is."""
-    if (
-        not _core.is_tracing()
-        or (not hasattr(type(value), "__plait_tensor__") and not isinstance(value, _core.Operand))
-        or type(value) is Number
-    ):
+    if not _core.is_tracing() or not _is_tensor(value):
         return value
     x = _core.as_operand(value)
     return Number.traced(x.reshape(())) if not x._is_concrete and x.size == 1 else value
@@ -68,6 +71,43 @@ def _extreme(
 smallest = _extreme(min, _core.minimum)
 
 
+def item(x: _core.Operand) -> Any:
+    number = as_number(x)
+    return number if type(number) is Number else x.item()
+
+
+def truth(value: Any) -> bool | Number:
+    """`bool(value)`, as a Number where that is symbolic."""
+    if type(value) is Number:
+        return to_kind(value, bool)
+    if _core.is_tracing() and _is_tensor(value):
+        flag = _core.as_predicate(value)
+        return bool(flag) if flag._is_concrete else Number.traced(flag)
+    return bool(value)
+
+
+def _quantifier(decisive: bool) -> Callable[[Iterable[Any]], Any]:
+    """`any` or `all`. Only an item that Python can decide on stops it early."""
+
+    def quantify(items: Iterable[Any], /) -> Any:
+        result: Any = not decisive
+        for flag in map(truth, items):
+            if flag is decisive:
+                return decisive
+            result = result | flag if decisive else result & flag
+        return result
+
+    return quantify
+
+
+def contains(value: Any, container: Any) -> Any:
+    """`value in container`."""
+    is_plain = type(container) in (tuple, list, set, frozenset) and all(map(is_number, container))
+    if is_plain and type(as_number(value)) is Number:
+        return _quantifier(True)(value == candidate for candidate in container)
+    return value in container
+
+
 def _len(value: Any, /) -> Any:
     return value.shape[0] if isinstance(value, _core.Operand) and value.ndim > 0 else len(value)
 
@@ -95,6 +135,8 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     **{f: _math(f) for f in vars(math).values() if isinstance(f, type(math.sqrt))},
     min: smallest,
     max: _extreme(max, _core.maximum),
+    any: _quantifier(True),
+    all: _quantifier(False),
     len: _len,
     next: _next,
     builtins.print: _print.print,

@@ -9,6 +9,7 @@ from typing import Any
 from plait._convert.templates import expression
 
 RUNTIME = "__plait__"
+_ROWS = frozenset({"range", "arange", "count", "enumerate", "zip", "reversed"})
 
 
 def _can_defer(*nodes: ast.AST) -> bool:
@@ -51,10 +52,10 @@ class ExpressionRewriter(ast.NodeTransformer):
     def iterable(self, node: ast.expr) -> ast.expr:
         """What a `for` goes over. Only there may `range` and its like give symbolic lengths."""
         match node:
-            case ast.Call(ast.Name("range" | "enumerate" | "zip" | "reversed") as function):
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name) as function) if name in _ROWS:
                 node.args = [self.iterable(argument) for argument in node.args]
                 node.keywords = [self.visit(keyword) for keyword in node.keywords]
-                node.func = expression(f"{RUNTIME}.rows_maker(F)", function, F=function)
+                node.func = expression(f"{RUNTIME}.rows_maker(F)", function, F=self.visit(function))
                 return node
         result: ast.expr = self.visit(node)
         return result
@@ -73,6 +74,11 @@ class ExpressionRewriter(ast.NodeTransformer):
         return self._short_circuit(node, [self.visit(value) for value in node.values])
 
     def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
+            holes = {"A": self.visit(node.left), "B": self.visit(node.comparators[0])}
+            text = f"{RUNTIME}.contains(A, B)"
+            is_negated = isinstance(node.ops[0], ast.NotIn)
+            return expression(f"{RUNTIME}.not_({text})" if is_negated else text, node, **holes)
         middle = node.comparators[:-1]
         if not middle or not all(isinstance(x, ast.Name | ast.Constant) for x in middle):
             return self.generic_visit(node)

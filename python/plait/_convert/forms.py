@@ -133,6 +133,12 @@ class Pattern:
             raise CannotStageError(f"{name} is {_show(a)} on one path and {_show(b)} on another")
         return Pattern(self.structure, leaves)
 
+    def mixes_kinds(self, other: "Pattern") -> bool:
+        """Whether joining them would change the type of a Python number."""
+        pairs = zip(self.leaves, other.leaves, strict=False)
+        numbers = [pair for pair in pairs if all(map(_numbers.is_number, pair))]
+        return any(_numbers.kind_of(a) is not _numbers.kind_of(b) for a, b in numbers)
+
     def __str__(self) -> str:
         shown: Any = map(_show, self.leaves)
         return str(self.structure.unflatten(shown))

@@ -10,6 +10,7 @@ from plait._convert import builtins, runtime, source
 from plait._convert.rewrite import RUNTIME
 from plait._user_code import is_user_code
 
+_BOUND_ITEM = type(_core.asarray(0).item)
 _RUNTIME_CELL = types.CellType(runtime)
 # Code objects compare by value, without their file, so they are known here by identity.
 _converted: dict[int, types.CodeType | None] = {}
@@ -48,6 +49,8 @@ def convert(target: Any) -> Any:
         return functools.partial(convert(target.func), *target.args, **target.keywords)
     if kind is types.BuiltinFunctionType or kind is type:
         return builtins.stand_in(target)
+    if kind is _BOUND_ITEM and target.__name__ == "item":
+        return functools.partial(builtins.item, target.__self__)
     call = next((vars(base)["__call__"] for base in kind.__mro__ if "__call__" in vars(base)), None)
     if type(call) is types.FunctionType and _converted_code(call) is not None:
         return types.MethodType(_convert_function(call), target)

@@ -1,12 +1,13 @@
 """What a `for` goes over, where its length may be symbolic."""
 
 import functools
+import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from plait import _core
-from plait._convert.builtins import smallest
+from plait._convert.builtins import as_number, smallest
 from plait._numbers import Number, compute, lift
 
 
@@ -28,8 +29,8 @@ def as_rows(items: Any) -> Rows | None:
     return None
 
 
-def plain(items: Any) -> Iterator[Any]:
-    return iter(items.plain() if type(items) is Rows else items)
+def plain(items: Any) -> Any:
+    return items.plain() if type(items) is Rows else items
 
 
 def _count(start: int, stop: int, step: int) -> int:
@@ -73,7 +74,7 @@ def _reversed(items: Any) -> Any:
     if rows is None:
         return reversed(items)
     return Rows(
-        rows.length, lambda i: rows.item(rows.length - 1 - i), lambda: list(plain(items))[::-1]
+        rows.length, lambda i: rows.item(rows.length - 1 - i), lambda: reversed(list(plain(items)))
     )
 
 
@@ -90,16 +91,27 @@ def _zip(*groups: Any, strict: bool = False) -> Any:
     return Rows(length, lambda i: tuple(rows.item(i) for rows in parts), zipped)
 
 
+def _arange(*bounds: Any, **options: Any) -> Any:
+    numbers = [as_number(bound) for bound in bounds]
+    if options or not any(type(n) is Number and n.kind is int and not n.is_known for n in numbers):
+        return _core.arange(*bounds, **options)
+    rows = _range(*numbers)
+    return rows._replace(item=lambda i: _core.asarray(rows.item(i), _core.arange(0).dtype))
+
+
+def _count_up(start: Any = 0, step: Any = 1) -> Rows:
+    return Rows(2**63 - 1, lambda i: start + i * step, lambda: itertools.count(start, step))
+
+
+_MAKERS = (
+    *((range, _range), (_core.arange, _arange), (itertools.count, _count_up)),
+    *((enumerate, _enumerate), (reversed, _reversed), (zip, _zip)),
+)
+
+
 def rows_maker(function: Any) -> Any:
-    """The stand-in for `range`, `enumerate`, `reversed` or `zip`, unless the name means another."""
-    for builtin, maker in (
-        (range, _range),
-        (enumerate, _enumerate),
-        (reversed, _reversed),
-        (zip, _zip),
-    ):
-        if function is builtin:
+    """The stand-in for `range` or its like, unless the name means something else."""
+    for original, maker in _MAKERS:
+        if function is original:
             return maker
-    return lambda *args, **kwargs: function(
-        *[a.plain() if type(a) is Rows else a for a in args], **kwargs
-    )
+    return lambda *args, **kwargs: function(*map(plain, args), **kwargs)

@@ -2,11 +2,12 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
-from plait import _core, _numbers, _session
+from plait import _core, _session
 from plait._convert import rows
+from plait._convert.builtins import contains, truth
 from plait._convert.forms import CannotStageError
 from plait._convert.jumps import GOING
 from plait._convert.rows import rows_maker
@@ -19,6 +20,7 @@ __all__ = [
     "Scope",
     "and_",
     "choose",
+    "contains",
     "convert",
     "for_",
     "formatted",
@@ -33,6 +35,7 @@ __all__ = [
 ]
 
 RawSite = tuple[str, int, int, bool]
+_MOST_UNSURE_TURNS = 1000
 
 
 def convert(target: Any) -> Any:
@@ -40,19 +43,6 @@ def convert(target: Any) -> Any:
     from plait._convert.functions import convert
 
     return convert(target)
-
-
-def truth(value: Any) -> bool | Number:
-    """`bool(value)`, as a Number where that is symbolic."""
-    kind = type(value)
-    if kind is Number:
-        return _numbers.truth(value)
-    if _core.is_tracing() and (
-        issubclass(kind, _core.Operand) or hasattr(kind, "__plait_tensor__")
-    ):
-        flag = _core.as_predicate(value)
-        return bool(flag) if flag._is_concrete else Number.traced(flag)
-    return bool(value)
 
 
 def _is_unstaged(site: Site) -> bool:
@@ -141,8 +131,14 @@ def for_(
         optional = type(length) is not Number or length.is_known
         if not optional or ((stoppable or type(length) is Number) and not _is_unstaged(site)):
             return _count_through(site, sequence, body, scope, stoppable, optional)
-    for item in rows.plain(items):
+    items = rows.plain(items)
+    for turn, item in enumerate(items):
         if stoppable and type(scope.jump()) is Number:
+            if turn >= _MOST_UNSURE_TURNS and not isinstance(items, Sized):
+                raise TypeError(
+                    f"the loop at {site} ends by a tensor's value, but goes over an iterator that "
+                    "may be endless. Use a `while` loop or a `range`."
+                )
             # The loop's scope counts what a later turn reads as live.
             if_(
                 (*raw_site[:3], False),

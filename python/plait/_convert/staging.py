@@ -138,6 +138,8 @@ def stage_branch(predicate: Number, blocks: tuple[Block, Block], scope: Scope) -
     joined = [
         a.join(b, places.name_of(p), not optional) for p, a, b in zip(wanted, *ends, strict=True)
     ]
+    if optional and any(a.mixes_kinds(b) for a, b in zip(*ends, strict=True)):
+        raise CannotStageError("a number is an int on one path and a float on the other")
     results = []
     for trace, end in zip(traces, ends, strict=True):
         with trace:
