@@ -141,10 +141,11 @@ class BlockedProduct {
 };
 
 LoopNest batch_nest(const Layout& a, const Layout& b) {
+  LoopNest nest;
+  if (a.rank() == 2) return nest;
   Ints sizes = a.sizes;
   sizes.back() = b.sizes.back();
   const Layout out = Layout::contiguous(a.dtype, sizes);
-  LoopNest nest;
   for (int axis = 0; axis + 2 < a.rank(); ++axis) {
     nest.add({sizes[axis], {byte_stride(a, axis), byte_stride(b, axis), byte_stride(out, axis)}});
   }

@@ -46,7 +46,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     fail("matmul: cannot multiply {} by {}: {} is not {}.", a.shape(), b.shape(), a.shape().back(),
          depth);
   }
-  const Tensors operands = ops::promoted("matmul", std::array{a, b});
+  const std::array given = {a, b};
+  if (a.rank() == 2 && b.rank() == 2 && ops::is_ready_for_kernels(given)) {
+    return std::move(bind_all(ir::Primitive::Matmul, given, {}).front());
+  }
+  const Tensors operands = ops::promoted("matmul", given);
   Tensor left = ops::widened(operands[0]);
   Tensor right = ops::widened(operands[1]);
   Shape shape = leading(a, 1);

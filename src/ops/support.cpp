@@ -56,6 +56,13 @@ Tensors promoted(std::string_view op, std::span<const Tensor> operands, bool flo
   return result;
 }
 
+bool is_ready_for_kernels(std::span<const Tensor> operands) {
+  const DType dtype = operands[0].dtype();
+  return (dtype == DType::Float32 || dtype == DType::Float64) &&
+         std::all_of(operands.begin() + 1, operands.end(),
+                     [&](const Tensor& x) { return x.dtype() == dtype; });
+}
+
 Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? convert(x, DType::Float32) : x; }
 
 Tensor narrowed(const Tensor& result, DType dtype) {
@@ -64,6 +71,9 @@ Tensor narrowed(const Tensor& result, DType dtype) {
 
 Tensor elementwise(Opcode opcode, std::initializer_list<Tensor> operands) {
   const OpcodeInfo& op = info(opcode);
+  if (is_ready_for_kernels(operands)) {
+    return bind(ir::Primitive::Elementwise, operands, {.opcode = opcode});
+  }
   Tensors inputs = promoted(op.name, operands, op.domain == OpcodeInfo::Domain::Float);
   const DType dtype = inputs[0].dtype();
   if (is_half(dtype)) std::transform(inputs.begin(), inputs.end(), inputs.begin(), widened);

@@ -18,6 +18,9 @@ Ints checked_axes(std::string_view op, const Tensor& x, const Axes& axes, int ad
 /// `operands` in their `result_type`. If `floating`, integers go to float32.
 Tensors promoted(std::string_view op, std::span<const Tensor> operands, bool floating = false);
 
+/// Whether they share a float dtype that kernels compute in, and so need no conversion at all.
+bool is_ready_for_kernels(std::span<const Tensor> operands);
+
 /// 16-bit floats as float32, which is what kernels compute in.
 Tensor widened(const Tensor& x);
 /// `result` back in `dtype`, if that was widened for it.

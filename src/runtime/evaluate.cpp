@@ -1,13 +1,25 @@
 #include "runtime/evaluate.h"
 
 #include "core/allocator.h"
-
+#include "core/small_list.h"
 #include "plait/system.h"
 #include "runtime/operation.h"
 
 namespace plait::runtime {
 
 using ir::Primitive;
+
+namespace {
+
+void run_once(const cpu::Kernel& kernel, cpu::Operands operands) {
+  // Allocating a small product's scratch space would take longer than its arithmetic.
+  constexpr int64_t kStackBytes = 8192;
+  alignas(kAlignment) std::byte stack[kStackBytes];
+  const Block heap = kernel.scratch_bytes > kStackBytes ? Block(kernel.scratch_bytes) : Block();
+  kernel.run(operands, heap.data() != nullptr ? heap.data() : stack);
+}
+
+}  // namespace
 
 Array evaluate(Primitive primitive, const ir::Attributes& attributes, const Bindings& sizes,
                std::span<const Array* const> inputs, const ir::Type& out) {
@@ -21,19 +33,16 @@ Array evaluate(Primitive primitive, const ir::Attributes& attributes, const Bind
   }
   Array result = Array::empty(out.dtype, sizes(out.shape));
   std::vector<Layout> layouts;
-  std::vector<std::byte*> operands;
   layouts.reserve(inputs.size());
-  operands.reserve(inputs.size() + 1);
-  for (const Array* input : inputs) {
-    layouts.push_back(input->layout());
-    operands.push_back(input->data());
-    if (input->dtype() == DType::String) result.retain(*input);
+  SmallList<std::byte*> operands(inputs.size() + 1);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    layouts.push_back(inputs[i]->layout());
+    operands[i] = inputs[i]->data();
+    if (inputs[i]->dtype() == DType::String) result.retain(*inputs[i]);
   }
-  operands.push_back(result.data());
-  const cpu::Kernel kernel =
-      prepare_kernel(primitive, attributes, sizes, layouts, result.layout(), thread_count());
-  const Block scratch = kernel.scratch_bytes > 0 ? Block(kernel.scratch_bytes) : Block();
-  kernel.run(operands.data(), scratch.data());
+  operands[inputs.size()] = result.data();
+  run_once(prepare_kernel(primitive, attributes, sizes, layouts, result.layout(), thread_count()),
+           operands.span().data());
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/host.h"
+#include "core/small_list.h"
 #include "runtime/evaluate.h"
 #include "trace/numerics.h"
 #include "trace/tensor_data.h"
@@ -60,14 +61,13 @@ std::shared_ptr<const std::string> current_origin() {
 
 Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
                const ir::Attributes& attributes, ir::Type type) {
-  std::vector<const Array*> arrays;
-  arrays.reserve(inputs.size());
-  for (const Tensor& x : inputs) {
-    if (!x.is_concrete()) fail_on_escaped(x);
-    arrays.push_back(&x.array());
+  SmallList<const Array*> arrays(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    arrays[i] = &inputs[i].data().array;
+    if (!arrays[i]->has_value()) fail_on_escaped(inputs[i]);
   }
   auto data = std::make_shared<detail::TensorData>();
-  data->array = runtime::evaluate(primitive, attributes, {}, arrays, type);
+  data->array = runtime::evaluate(primitive, attributes, {}, arrays.span(), type);
   data->weak = gives_weak(primitive, inputs, type.dtype);
   data->type = std::move(type);
   return Tensor(std::move(data));
@@ -107,10 +107,10 @@ Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs
 
 Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
                  const ir::Attributes& attributes) {
-  std::vector<const ir::Type*> input_types;
-  input_types.reserve(inputs.size());
-  for (const Tensor& x : inputs) input_types.push_back(&type_of(x));
-  std::vector<ir::Type> types = rules_of(primitive).infer(ir::InputTypes(input_types), attributes);
+  SmallList<const ir::Type*> input_types(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) input_types[i] = &type_of(inputs[i]);
+  std::vector<ir::Type> types =
+      rules_of(primitive).infer(ir::InputTypes(input_types.span()), attributes);
 
   const Context& now = context();
   Tensors outputs;
