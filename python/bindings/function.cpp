@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "numpy.h"
+#include "plain_arguments.h"
 
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -135,6 +136,7 @@ nb::list infer(nb::handle body, nb::handle specs) {
 }  // namespace
 
 void bind_function(nb::module_& module) {
+  bind_plain_arguments(module);
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(nb::init<>())
       .def_rw("simplify", &CompileOptions::simplify)
@@ -166,7 +168,8 @@ void bind_function(nb::module_& module) {
            [](const TraceCache& cache, Raw<Tensors> arguments) {
              return cache.conform(to_tensors("function", arguments.value));
            })
-      .def("describe", describe_traces, "count"_a = SIZE_MAX, nb::sig("def describe(self, count: int = ...) -> list[typing.Any]"));
+      .def("describe", describe_traces, "count"_a = SIZE_MAX,
+           nb::sig("def describe(self, count: int = ...) -> list[typing.Any]"));
   module.def("must_inline", TraceCache::must_inline);
   module.def("is_tracing", [] { return context().trace != nullptr; });
   def(module, "infer_specs", infer, "body"_a, "specs"_a,

@@ -68,7 +68,7 @@ class Arguments:
 
     def key(self) -> tuple[Hashable, ...]:
         """The structure, then an entry for each leaf."""
-        key: list[Hashable] = [self._structure]
+        key: list[Any] = [self._structure]
         for leaf, role in zip(self._leaves, self._roles, strict=True):
             if role is _Role.TENSOR:
                 key.append(None)

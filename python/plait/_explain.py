@@ -39,7 +39,7 @@ def warn_of(name: str, trace: Trace) -> None:
             f"plait.Variable, and use it only in arithmetic, ops and control flow. "
             f"{name}.explain() lists the traces.",
             RetraceWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     if trace.operations > 0 and trace.outputs == 0:
         count = f"{trace.operations} operation{' was' if trace.operations == 1 else 's were'}"
@@ -47,7 +47,7 @@ def warn_of(name: str, trace: Trace) -> None:
             f"{name} returns no tensor and changes no variable, so its {count} dropped. "
             "Return what it computes.",
             NoEffectWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import types
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, overload
@@ -53,6 +54,8 @@ class Function:
     def _forget_traces(self) -> None:
         # The newest is last.
         self._caches: dict[tuple[Hashable, ...], _core.TraceCache] = {}
+        # The same caches, by the keys of `_core.sort_plain`, which cost less to make.
+        self._by_plain_key: dict[bytes, _core.TraceCache] = {}
         self._unstaged: dict[Site, str] = {}
         self._tracing = threading.RLock()
         self._methods: dict[int, Function] = {}
@@ -66,21 +69,28 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._signature is not None:
             args, kwargs = self._signature.apply(self._fn, args, kwargs)
-        arguments = Arguments(args, kwargs)
         if _core.must_inline():
-            return self._call_inline(arguments, args, kwargs)
+            return self._call_inline(args, kwargs)
         try:
-            cache = self._caches.get(arguments.key())
-            outcome = cache and cache.call(arguments.tensors, arguments.numbers)
-            results, note = outcome or self._prepare(arguments, args, kwargs).run()
+            plain = _core.sort_plain(args, kwargs)
+            cache = plain and self._by_plain_key.get(plain[0])
+            outcome = plain and cache and cache.call(plain[1], plain[2])
+            results, note = outcome or self._call_by_full_key(args, kwargs, plain and plain[0])
         except Exception as error:
             error.__traceback__ = without_internals(error.__traceback__)
             raise
         return note.outputs.join(results)
 
-    def _call_inline(
-        self, arguments: Arguments, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
+    def _call_by_full_key(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: bytes | None
+    ) -> tuple[list[_core.Tensor], Any]:
+        arguments = Arguments(args, kwargs)
+        cache = None if plain_key else self._caches.get(arguments.key())
+        outcome = cache and cache.call(arguments.tensors, arguments.numbers)
+        return outcome or self._prepare(arguments, args, kwargs, plain_key).run()
+
+    def _call_inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arguments = Arguments(args, kwargs)
         tensors = arguments.tensors
         if self._signature is not None:
             args, kwargs = arguments.rebuild(
@@ -92,7 +102,11 @@ class Function:
         return convert_if_tracing(self._fn)(*args, **kwargs)
 
     def _prepare(
-        self, arguments: Arguments, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        arguments: Arguments,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        plain_key: bytes | None,
     ) -> _core.Call:
         """Traces the function, unless another thread has done so meanwhile."""
         with self._tracing:
@@ -102,6 +116,7 @@ class Function:
                 axes = self._symbolic_axes
                 cache = self._new_cache(axes(*args, **kwargs) if callable(axes) else axes)
             if call := cache.find(arguments.tensors, arguments.numbers):
+                self._index(plain_key, cache)
                 return call
             call = _tracing.trace(
                 self._fn,
@@ -114,8 +129,14 @@ class Function:
             self._trace_count += 1
             older = [entry for entry in self._caches.items() if entry[1] is not cache]
             self._caches = dict([*older[1 - _MOST_KEYS :], (key, cache)])
+            self._index(plain_key, cache)
         _explain.warn_of(self._name, _explain.Trace(*cache.describe(1)[0]))
         return call
+
+    def _index(self, plain_key: bytes | None, cache: _core.TraceCache) -> None:
+        kept = set(self._caches.values())
+        index = {key: known for key, known in self._by_plain_key.items() if known in kept}
+        self._by_plain_key = index | {plain_key: cache} if plain_key else index
 
     def _reason_to_trace(self, cache: _core.TraceCache, arguments: Arguments) -> str:
         if not self._caches:
@@ -126,7 +147,7 @@ class Function:
         return arguments.describe_change(self._fn, next(reversed(self._caches)))
 
     def explain(self) -> str:
-        """Each trace that is kept: why it was made, what it cost, what it relies on, and its loops."""
+        """Each kept trace: why it was made, what it cost, what it relies on, and its loops."""
         caches = self._caches.values()
         traces = [_explain.Trace(*entry) for cache in caches for entry in cache.describe()]
         return _explain.explain(self._name, self._trace_count, traces)
@@ -183,8 +204,15 @@ class _BoundFunction:
         self.__self__ = instance
         self.__doc__ = function.__doc__
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._function(*args, **kwargs)
+    @property
+    def __call__(self) -> Function:
+        # A method here would add a frame to each call, traceback and warning.
+        return self._function
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        """Keras reads the signature of a layer's `call` from this, and expects no `self` in it."""
+        return types.MethodType(vars(self._function)["__wrapped__"], self.__self__)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_function"), name)

@@ -61,7 +61,7 @@ def admit_dataclass(kind: type) -> bool:
     register: Callable[..., Any] = optree.register_pytree_node
     with _registering:
         for namespace in (_ORDERED, _UNORDERED):
-            if optree.register_pytree_node.get(kind, namespace=namespace) is None:  # type: ignore[attr-defined]
+            if optree.register_pytree_node.get(kind, namespace=namespace) is None:
                 close = functools.partial(_close_dataclass, kind)
                 register(kind, _open_dataclass, close, namespace=namespace)
     return True
