@@ -53,6 +53,7 @@ void bind_variable(Namespace& names) {
       .def_prop_rw("trainable", &Variable::trainable, &Variable::set_trainable)
       .def("value", &Variable::value, "The value now, which later assignments leave alone.")
       .def("__repr__", describe)
+      .def("__str__", [](const Variable& self) { return nb::str(nb::cast(self.value())); })
       .def("__getstate__",
            [](const Variable& self) {
              return nb::make_tuple(to_numpy(self.value().array()), self.trainable(), self.name());

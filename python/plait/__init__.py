@@ -1,6 +1,6 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core, nn, random
+from plait import _core, nn, random, summary
 from plait._autodiff import GradientTape, grad, value_and_grad
 from plait._control_flow import cond, fori_loop, scan, while_loop
 from plait._core import (
@@ -155,6 +155,7 @@ from plait._core import (
 from plait._explain import NoEffectWarning, RetraceWarning
 from plait._function import function
 from plait._print import print
+from plait._scopes import name_scope
 from plait._signature import TensorSpec
 
 __version__ = _core.version()
@@ -257,6 +258,7 @@ __all__ = [
     "mod",
     "moveaxis",
     "multiply",
+    "name_scope",
     "nan_to_num",
     "negative",
     "nn",
@@ -301,6 +303,7 @@ __all__ = [
     "stop_gradient",
     "subtract",
     "sum",
+    "summary",
     "swapaxes",
     "take",
     "take_along_axis",

@@ -11,7 +11,7 @@ from plait._outputs import Outputs
 
 
 @dataclass(frozen=True)
-class _Text:
+class Text:
     """Text that is formatted when its values are known. It is a nest, so they are found in it."""
 
     formatter: Callable[..., str]
@@ -21,11 +21,11 @@ class _Text:
         return self.formatter(*self.values)
 
 
-admit_dataclass(_Text)
+admit_dataclass(Text)
 
 
 def formatted(formatter: Callable[..., str], *values: Any) -> Any:
-    return _Text(formatter, values) if _core.is_tracing() else formatter(*values)
+    return Text(formatter, values) if _core.is_tracing() else formatter(*values)
 
 
 def print(

@@ -3,7 +3,6 @@
 import ast
 import copy
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 from plait._convert.templates import expression
@@ -23,6 +22,10 @@ def _is_print(function: ast.expr) -> bool:
         case ast.Name("print") | ast.Attribute(ast.Name("plait"), "print"):
             return True
     return False
+
+
+def _is_text_summary(function: ast.expr) -> bool:
+    return ast.unparse(function) in ("summary.text", "plait.summary.text")
 
 
 class ExpressionRewriter(ast.NodeTransformer):
@@ -102,14 +105,17 @@ class ExpressionRewriter(ast.NodeTransformer):
         return expression(text, node, TEST=self.test(node.test), **holes)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        visit: Callable[[ast.expr], ast.expr] = self._text if _is_print(node.func) else self.visit
-        node.args = [visit(argument) for argument in node.args]
+        is_print, is_summary = _is_print(node.func), _is_text_summary(node.func)
+        node.args = [
+            self._text(argument) if is_print or (is_summary and i == 1) else self.visit(argument)
+            for i, argument in enumerate(node.args)
+        ]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         node.func = expression(f"{RUNTIME}.convert(F)", node.func, F=self.visit(node.func))
         return node
 
     def _text(self, node: ast.expr) -> ast.expr:
-        """An argument of `print`. If it formats values, that waits until they are known."""
+        """Text to print or log. If it formats values, that waits until they are known."""
         operands: list[ast.expr]
         match node:
             case ast.JoinedStr():
