@@ -13,6 +13,7 @@ void bind_variable(Namespace& names);
 void bind_function(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_supplied(nb::module_& module);
+void bind_state(nb::module_& module);
 void bind_debug(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 

@@ -1,4 +1,4 @@
-"""Adjusts two of Keras's modules as they are imported, if its backend is plait.
+"""Adjusts a few of Keras's modules as they are imported, if its backend is plait.
 
 This is all the patching that plait does. `keras_plait.pth` installs it when Python starts, so it
 imports nothing that is not already loaded by then.
@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
@@ -53,10 +53,36 @@ def _accept_symbolic_sizes(standardization: Any) -> None:
     standardization.standardize_shape = standardize_shape
 
 
+def _converting_overrides(base: str, *names: str) -> Callable[[ModuleType], None]:
+    def patch(module: ModuleType) -> None:
+        from keras_plait.user_functions import convert_overrides
+
+        convert_overrides(_original(module, base), *names)
+
+    return patch
+
+
+def _converting_attribute(owner: str, name: str) -> Callable[[ModuleType], None]:
+    def patch(module: ModuleType) -> None:
+        from keras_plait.user_functions import convert_attribute
+
+        convert_attribute(_original(module, owner), name)
+
+    return patch
+
+
 # Other modules import these functions by name, so each patch must directly follow its module.
-_PATCHES = {
+_PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
     "keras.src.backend.common.standardization": _accept_symbolic_sizes,
+    "keras.src.layers.core.lambda_layer": _converting_attribute("Lambda", "function"),
+    "keras.src.losses.loss": _converting_overrides("Loss", "call"),
+    "keras.src.losses.losses": _converting_attribute("LossFunctionWrapper", "fn"),
+    "keras.src.metrics.metric": _converting_overrides("Metric", "update_state", "result"),
+    "keras.src.metrics.reduction_metrics": _converting_attribute("MeanMetricWrapper", "_fn"),
+    "keras.src.optimizers.schedules.learning_rate_schedule": _converting_overrides(
+        "LearningRateSchedule", "__call__"
+    ),
 }
 
 

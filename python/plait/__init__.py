@@ -157,6 +157,7 @@ from plait._function import function
 from plait._print import print
 from plait._scopes import name_scope
 from plait._signature import TensorSpec
+from plait._state import SideEffectWarning
 
 __version__ = _core.version()
 
@@ -165,6 +166,7 @@ __all__ = [
     "GradientTape",
     "NoEffectWarning",
     "RetraceWarning",
+    "SideEffectWarning",
     "Tensor",
     "TensorSpec",
     "Variable",

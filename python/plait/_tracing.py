@@ -11,6 +11,7 @@ from plait._numbers import Number
 from plait._outputs import Outputs
 from plait._recipe import Plain, Recipe, TooWideError
 from plait._session import Session, Site
+from plait._state import Guards, Watch
 
 
 @dataclass(eq=False)
@@ -22,9 +23,17 @@ class Note:
     outputs: Outputs
     recipe: Recipe
     unstaged: dict[Site, str]
+    guards: Guards | None
+    # Its `holds()` is the whole check of Python's state.
+    state: _core.StateGuards | None
+    # A trace is right for the call that made it, whatever another thread has changed since.
+    is_new: bool = True
 
     def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
         """See `supplier_for` in the bindings."""
+        if self.guards is not None and not self.guards.state.holds() and not self.is_new:
+            self.refusal = self.guards.refusal()
+            return None
         if not self.recipe.is_needed():
             return True
         supplied = self.recipe.run(numbers, sizes)
@@ -83,6 +92,8 @@ def trace(
     names = arguments.number_names(fn)
     sessions: list[Session] = []
     notes: list[Note] = []
+    watch = Watch(fn)
+    leaf_names = arguments.names(fn)
 
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
         session = Session(plan.unstaged)
@@ -90,9 +101,18 @@ def trace(
         with _session.opened(session):
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)
-            results, outputs = Outputs.split(convert(fn)(*args, **kwargs))
+            converted = convert(fn)
+            with watch.attempt(args, kwargs, leaf_names):
+                returned = converted(*args, **kwargs)
+            for wrap in watch.on_return:
+                returned = wrap(returned)
+            results, outputs = Outputs.split(returned)
             results = [_core.as_operand(result) for result in results]
-        notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged)))
+        guards = watch.finish()
+        state = guards.state if guards else None
+        notes.append(
+            Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards, state)
+        )
         return results, notes[0], session.recipe.sizes
 
     while True:
@@ -103,4 +123,6 @@ def trace(
                 raise
         else:
             unstaged.update(plan.unstaged)
+            notes[0].is_new = False
+            watch.warn()
             return call

@@ -12,8 +12,9 @@ from keras.src.backend.config import floatx
 import plait
 from keras_plait.src.unsupported import refuse
 from plait import _core
+from plait._numbers import Number
 
-_NUMBERS = frozenset({bool, int, float, plait.Dim})
+_NUMBERS = frozenset({bool, int, float, plait.Dim, Number})
 
 
 def default_dtype(dtype: np.dtype[Any]) -> str:

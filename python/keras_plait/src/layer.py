@@ -4,8 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from keras_plait.src import trainable
+from keras.src.backend.common.stateless_scope import in_stateless_scope
+
+import plait
+from keras_plait.src import call_context
 from plait import _core
+from plait._convert import convert
+from plait._function import Function
 
 
 def _eagerly(build: Callable[..., Any]) -> Callable[..., Any]:
@@ -18,12 +23,30 @@ def _eagerly(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class BackendLayer:
-    """`Layer` overrides its bases, so assignments are the only events that reach this class."""
+    """It comes after `Layer` and before `Operation` among a layer's bases."""
+
+    def _dispatch_call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._calibration_capture or self._remat_mode or self.quantization_mode is not None:
+            return super()._dispatch_call(*args, **kwargs)  # type: ignore[misc]
+        if _core.is_tracing():
+            call_context.note_call(self)
+            return convert(self.call)(*args, **kwargs)
+        decorated = type(self).call
+        if isinstance(decorated, Function) and not _core.must_inline():
+            if in_stateless_scope():
+                # The scope has the variables' values, and must get their updates.
+                return decorated.__wrapped__(self, *args, **kwargs)  # type: ignore[attr-defined]
+            return call_context.call_decorated(self, args, kwargs)
+        return self.call(*args, **kwargs)
+
+    @plait.function
+    def _call_with_masks(self: Any, arguments: Any, masks: list[Any]) -> Any:
+        """A function's tensors come without their attributes, so masks are arguments too."""
+        call_context.set_masks(arguments, masks)
+        return self.call(*arguments[0], **arguments[1])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "_trainable":
-            trainable.note_change()
-        elif name == "build":
+        if name == "build":
             # A layer may first be called in a trace. What it builds must outlive that trace, and
             # what it assigns must not be assigned again by every step.
             value = _eagerly(value)

@@ -11,11 +11,9 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
-from plait import Tensor, random
+from plait import Tensor, _state, random
 
 __getattr__ = missing_from("keras.random")
-
-unseeded_draws = 0
 
 
 def seed_dtype() -> str:
@@ -28,8 +26,8 @@ def global_generator() -> SeedGenerator | None:
 
 
 def _key(seed: Any) -> Tensor:
-    global unseeded_draws
-    unseeded_draws += seed is None
+    if seed is None and (watch := _state.current()):
+        watch.depend_on(global_generator, "Keras's global seed generator")
     key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)
     return key
 

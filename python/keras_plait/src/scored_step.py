@@ -8,6 +8,7 @@ import numpy as np
 import plait
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
+from plait._convert import convert_if_tracing
 
 Logs = dict[str, Any]
 
@@ -60,7 +61,8 @@ class ScoredStep:
 
     def _from_zero(self, batch: Any) -> Logs:
         self._model.reset_metrics()
-        return self._body(batch)
+        logs: Logs = convert_if_tracing(self._body)(batch)
+        return logs
 
     def _weighted_by(self, weights: dict[int, float]) -> Step:
         span = span_of(weights)

@@ -9,9 +9,9 @@ from keras.src import tree
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 
 import plait
-from keras_plait.src import random, trainable
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
-from plait import _core
+from plait import _core, _state
+from plait._convert import convert_if_tracing
 from plait._function import Function
 from plait._nest import flatten
 
@@ -47,11 +47,7 @@ def _as_result(value: Any) -> Any:
 
 
 class Step:
-    """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say.
-
-    A trace is right only for the `trainable` flags it was made under, so each combination of them
-    has a function of its own. Freezing and thawing by turns then traces twice in all.
-    """
+    """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say."""
 
     def __init__(
         self, model: Any, body: Callable[[Any], Any], *, build_first: bool = False
@@ -59,10 +55,7 @@ class Step:
         self._model = model
         self._body = body
         self._build_first = build_first
-        self._functions: dict[tuple[bool, tuple[int, ...]], Function] = {}
-        self._frozen: tuple[int, ...] = ()
-        self._changes_seen = -1
-        self._generator: Any = None
+        self._functions: dict[bool, Function] = {}
 
     def __call__(self, data: Any) -> Any:
         if self._model.run_eagerly:
@@ -71,18 +64,12 @@ class Step:
         return self.function_for(data)(data)
 
     def function_for(self, data: Any) -> Function:
-        if self._changes_seen != trainable.changes:
-            self._read_flags()
-        if self._generator is not None and self._generator is not random.global_generator():
-            # The traces draw from a generator that has since been replaced.
-            self._functions.clear()
-            self._generator = None
         jit_compile = bool(self._model.jit_compile)
-        function = self._functions.get((jit_compile, self._frozen))
+        function = self._functions.get(jit_compile)
         if function is None:
             if self._build_first:
                 self.build(data)
-            function = self._functions[jit_compile, self._frozen] = Function(
+            function = self._functions[jit_compile] = Function(
                 functools.wraps(self._body)(lambda batch: self._run(batch)),
                 jit_compile=jit_compile,
                 share_leading_axis=True,
@@ -95,20 +82,13 @@ class Step:
         leaves, structure = flatten(data)
 
         def rehearse(tensors: list[plait.Tensor]) -> list[plait.Tensor]:
-            self._body(structure.unflatten(tensors))
+            convert_if_tracing(self._body)(structure.unflatten(tensors))
             return []
 
         _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
 
     def _run(self, data: Any) -> Any:
-        draws = random.unseeded_draws
-        results = self._body(data)
-        if random.unseeded_draws != draws:
-            self._generator = random.global_generator()
+        if watch := _state.current():
+            watch.add_root(self._model, "model")
+        results = convert_if_tracing(self._body)(data)
         return tree.map_structure(_as_result, results, none_is_leaf=False)
-
-    def _read_flags(self) -> None:
-        layers = self._model._flatten_layers()
-        parts = [part for layer in layers for part in (layer, *layer._trainable_variables)]
-        self._frozen = tuple(id(part) for part in parts if not part.trainable)
-        self._changes_seen = trainable.changes

@@ -18,6 +18,7 @@ from keras.src.utils.traceback_utils import filter_traceback
 import plait
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
+from plait._convert import convert_if_tracing
 
 
 def _to_numpy(outputs: Any) -> Any:
@@ -216,6 +217,17 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def _forward(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
+
+    def _compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        extra = {"training": training} if self._compute_loss_has_training_arg else {}
+        return convert_if_tracing(self.compute_loss)(x, y, y_pred, sample_weight, **extra)
 
     def _tracked_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool

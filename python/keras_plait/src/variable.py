@@ -5,7 +5,6 @@ from typing import Any
 from keras.src.backend.common import KerasVariable
 
 import plait
-from keras_plait.src import trainable
 from keras_plait.src.conversion import convert_to_tensor
 from plait import _core
 
@@ -52,7 +51,6 @@ class Variable(KerasVariable):  # type: ignore[misc]
         self._trainable = bool(value)
         if self._storage is not None:
             self._storage.trainable = self._trainable
-        trainable.note_change()
 
     def __plait_tensor__(self) -> plait.Tensor:
         value: plait.Tensor = self.value

@@ -1,5 +1,6 @@
 # Written by python/bindings/write_stubs.py.
 from collections.abc import Iterator
+import enum
 from typing import Any, SupportsIndex
 
 import numpy
@@ -488,6 +489,61 @@ def divisor(x: plait._typing.TensorLike) -> Tensor: ...
 def as_literal(exact: plait._typing.TensorLike, dtype: plait._typing.DTypeLike) -> Tensor: ...
 
 def convert(x: plait._typing.TensorLike, dtype: plait._typing.DTypeLike, weak: bool) -> Tensor: ...
+
+class GuardOp(enum.Enum):
+    WEAK = 0
+
+    HELD = 1
+
+    ATTRIBUTES = 2
+
+    FIELD = 3
+
+    LOCAL = 4
+
+    INHERITED = 5
+
+    ENTRY = 6
+
+    ITEM = 7
+
+    LISTED = 8
+
+    PAIRS = 9
+
+    IS_MISSING = 10
+
+    IS = 11
+
+    IS_TARGET = 12
+
+    IS_REGISTER = 13
+
+    HAS_TYPE = 14
+
+    HAS_VALUE = 15
+
+    HAS_LENGTH = 16
+
+    HAS_ITEMS = 17
+
+    HAS_DIGEST = 18
+
+    GROUP = 19
+
+class StateGuards:
+    """What a trace relies on in Python's objects."""
+
+    def __init__(self, steps: list, probes: list, registers: int) -> None: ...
+
+    def holds(self) -> bool: ...
+
+    def failure(self) -> Any: ...
+
+def digest(array: object) -> bytes:
+    """Equal for buffers of equal shapes and bytes."""
+
+def same_value(a: object, b: object) -> bool: ...
 
 def run_effect(callback: Any, operands: plait._typing.TensorsLike) -> None:
     """

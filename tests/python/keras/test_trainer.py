@@ -207,7 +207,7 @@ def test_wrong_data_raises_and_leaves_the_model_usable():
     [
         (lambda: layers.Conv1D(1, 1)(floats(1, 2, 3)), "keras.ops.nn.conv"),
         (lambda: keras.ops.lcm(2, 3), "keras.ops.lcm"),
-        (lambda: keras.ops.while_loop(lambda x: x < 1, lambda x: x + 1, 0), "keras.ops.while_loop"),
+        (lambda: keras.ops.custom_gradient(abs), "keras.ops.custom_gradient"),
         (lambda: keras.random.gamma((1,), 1.0), "keras.random.gamma"),
         (lambda: keras.ops.convert_to_tensor(X, sparse=True), "sparse"),
         (lambda: keras.device("gpu:0").__enter__(), "the device 'gpu:0'"),

@@ -11,8 +11,14 @@ from keras.src.backend.common import KerasTensor, StatelessScope, SymbolicScope
 import plait
 from keras_plait.src.conversion import convert_to_tensor as convert_to_tensor
 from keras_plait.src.conversion import on_tensor
+from keras_plait.src.ops.control_flow import fori_loop as fori_loop
+from keras_plait.src.ops.control_flow import map as map
+from keras_plait.src.ops.control_flow import scan as scan
+from keras_plait.src.ops.control_flow import switch as switch
+from keras_plait.src.ops.control_flow import while_loop as while_loop
 from keras_plait.src.unsupported import missing_from, refuse
 from plait import Tensor, _core
+from plait._convert import convert_if_tracing
 
 __getattr__ = missing_from("keras.ops")
 
@@ -64,12 +70,16 @@ def scatter(indices: Any, values: Any, shape: Any) -> Tensor:
 def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
     """Unrolls the leading axis, so a trace is tied to its length."""
     rows = zip(*map(unstack, tree.flatten(elements)), strict=True)
+    function = convert_if_tracing(function)
     results = [function(tree.pack_sequence_as(elements, list(row))) for row in rows]
     return tree.map_structure(lambda *parts: plait.stack(parts), *results)
 
 
 def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
-    differentiated = plait.grad(lambda *args, **kwargs: plait.sum(f(*args, **kwargs)), argnums)
+    def total(*args: Any, **kwargs: Any) -> Tensor:
+        return plait.sum(convert_if_tracing(f)(*args, **kwargs))
+
+    differentiated = plait.grad(total, argnums)
     positions = [argnums] if isinstance(argnums, int) else argnums
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -92,7 +102,9 @@ def compute_output_spec(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> An
         supply = iter(tensors)
         filled = [next(supply) if isinstance(leaf, KerasTensor) else leaf for leaf in leaves]
         traced_args, traced_kwargs = tree.pack_sequence_as((args, kwargs), filled)
-        results = tree.map_structure(_describe, fn(*traced_args, **traced_kwargs))
+        results = tree.map_structure(
+            _describe, convert_if_tracing(fn)(*traced_args, **traced_kwargs)
+        )
         return []
 
     with StatelessScope(), SymbolicScope():

@@ -1,0 +1,132 @@
+"""What Keras passes to and from a `call` beside its arguments and results, for traced functions."""
+
+import functools
+import threading
+import weakref
+from typing import Any
+
+import optree
+from keras.src.backend import config
+from keras.src.backend.common import global_state
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
+
+from plait import Tensor, _state
+from plait._nest import flatten_fully
+
+
+def _context() -> object:
+    state = global_state.GLOBAL_STATE_TRACKER.__dict__
+    call, autocast = state.get("current_call_ctx"), state.get("autocast_scope")
+    if call is None and autocast is None:
+        return None
+    values = {} if call is None else vars(call)
+    return autocast and autocast.dtype, {k: v for k, v in values.items() if k != "entry_layer"}
+
+
+def _tensors(nest: Any) -> list[Tensor]:
+    return [leaf for leaf in flatten_fully(nest)[0] if isinstance(leaf, Tensor)]
+
+
+def _masks(nest: Any) -> list[Any]:
+    return [get_keras_mask(tensor) for tensor in _tensors(nest)]
+
+
+def set_masks(nest: Any, masks: list[Any]) -> None:
+    for tensor, mask in zip(_tensors(nest), masks, strict=True):
+        if mask is not None:
+            set_keras_mask(tensor, mask)
+
+
+class _Results:
+    """A nest that, once a trace's results are put in it, hands Keras its masks and losses."""
+
+    def __init__(self, layers: list[weakref.ref[Any]], parts: tuple[Any, ...]) -> None:
+        self.layers, self.parts = layers, parts
+
+    @staticmethod
+    def deliver(layers: list[weakref.ref[Any]], parts: Any) -> Any:
+        results, masks, losses = parts
+        set_masks(results, masks)
+        for reference, added in zip(layers, losses, strict=True):
+            if (layer := reference()) is not None:
+                layer._losses.extend(added)
+        return results
+
+
+optree.register_pytree_node(
+    _Results,  # type: ignore[arg-type]
+    lambda node: (node.parts, node.layers),
+    _Results.deliver,
+    namespace="plait",
+)
+
+
+class _Local(threading.local):
+    # While Keras calls a decorated `call`: each layer it has reached, and the losses that had.
+    counts: dict[int, tuple[Any, int]] | None = None
+
+
+_local = _Local()
+
+
+def call_decorated(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Calls, from outside any trace, a `call` that is a `plait.function`."""
+    masks = _masks((args, kwargs))
+    outer, _local.counts = _local.counts, {id(layer): (layer, len(layer._losses))}
+    try:
+        if any(mask is not None for mask in masks):
+            return layer._call_with_masks((args, kwargs), masks)
+        return layer.call(*args, **kwargs)
+    finally:
+        _local.counts = outer
+
+
+def note_call(layer: Any) -> None:
+    """For a layer that is about to be called in a trace."""
+    if _local.counts is not None:
+        _local.counts.setdefault(id(layer), (layer, len(layer._losses)))
+
+
+def _begin_attempt(watch: _state.Watch) -> None:
+    if _local.counts is not None:
+        # An attempt that failed may have added losses.
+        _collect(_local.counts, None)
+        watch.on_return.append(functools.partial(_collect, _local.counts))
+
+
+def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:
+    layers, losses = [], []
+    for layer, count in counts.values():
+        if added := layer._losses[count:]:
+            del layer._losses[count:]
+            layers.append(weakref.ref(layer))
+            losses.append(added)
+    masks = _masks(results)
+    if not losses and all(mask is None for mask in masks):
+        return results
+    return _Results(layers, (results, masks, losses))
+
+
+_state.register(
+    _state.Library(
+        packages=frozenset({"keras", "keras_plait"}),
+        ignored=frozenset(
+            {
+                # What calls and builds write.
+                *("_called", "_losses", "_loss_ids", "_tracker", "_build_shapes_dict", "_storage"),
+                *("_inbound_nodes", "_outbound_nodes", "_parent_path", "_path"),
+                # What is fixed once an object is made.
+                *("_nodes", "_nodes_by_depth", "_inputs", "_outputs", "_inputs_struct"),
+                *("_outputs_struct", "_call_signature", "call_signature_parameters"),
+                *("_call_context_args", "_call_has_context_arg", "_trainable_variables_indices"),
+                # What belongs to the loop around a step.
+                *("history", "stop_training", "stop_evaluating", "stop_predicting"),
+                *("train_function", "test_function", "predict_function"),
+            }
+        ),
+        parts=frozenset({"_layers", "_operations", "call"}),
+        settings=(config,),
+        context=_context,
+        begin_attempt=_begin_attempt,
+    )
+)
