@@ -148,3 +148,18 @@ def test_a_trace_that_takes_several_attempts_warns_once():
     (warning,) = warnings_of(lambda: f(TEN, 3))
     assert "changes calls" in str(warning.message)
     assert len(calls) > 1 and f.trace_count == 1
+
+
+def test_a_counter_in_a_staged_loop_warns_and_leaves_the_function_usable():
+    tally = Tally(0)
+
+    @plait.function
+    def f(x, n):
+        for _ in range(n):
+            tally.n += 1
+            x = x + 1
+        return x
+
+    (warning,) = warnings_of(lambda: f(TEN, 3))
+    assert "tally.n" in str(warning.message)
+    assert (float(f(TEN, 5)), f.trace_count) == (15, 1)

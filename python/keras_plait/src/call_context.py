@@ -3,6 +3,7 @@
 import functools
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import optree
@@ -53,12 +54,8 @@ class _Results:
         return results
 
 
-optree.register_pytree_node(
-    _Results,  # type: ignore[arg-type]
-    lambda node: (node.parts, node.layers),
-    _Results.deliver,
-    namespace="plait",
-)
+_register: Callable[..., Any] = optree.register_pytree_node
+_register(_Results, lambda node: (node.parts, node.layers), _Results.deliver, namespace="plait")
 
 
 class _Local(threading.local):
@@ -88,10 +85,17 @@ def note_call(layer: Any) -> None:
 
 
 def _begin_attempt(watch: _state.Watch) -> None:
+    if call := global_state.get_global_attribute("current_call_ctx"):
+        # A layer that is given `training` leaves it in the context.
+        watch.undo.append(functools.partial(_restore, vars(call), dict(vars(call))))
     if _local.counts is not None:
-        # An attempt that failed may have added losses.
-        _collect(_local.counts, None)
+        watch.undo.append(functools.partial(_collect, _local.counts, None))
         watch.on_return.append(functools.partial(_collect, _local.counts))
+
+
+def _restore(values: dict[str, Any], saved: dict[str, Any]) -> None:
+    values.clear()
+    values.update(saved)
 
 
 def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:

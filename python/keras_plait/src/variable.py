@@ -28,7 +28,7 @@ class Variable(KerasVariable):  # type: ignore[misc]
         self._storage = plait.Variable(initial, trainable=self._trainable, name=self.path)
 
     def _direct_assign(self, value: plait.Tensor) -> None:
-        self.__plait_variable__().assign(value)
+        (self.__plait_variable__() if self._storage is None else self._storage).assign(value)
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> plait.Tensor:
         return convert_to_tensor(value, dtype)
@@ -59,4 +59,6 @@ class Variable(KerasVariable):  # type: ignore[misc]
     def __plait_variable__(self) -> plait.Variable:
         if self._storage is None:
             raise ValueError(f"The variable {self.path} has no value until its layer is built.")
+        # A tape goes by this flag. Reading Keras's own makes a trace with a tape depend on it.
+        self._storage.trainable = self._trainable
         return self._storage

@@ -3,7 +3,8 @@
 While a function is traced, `observer` follows the bytecode that runs, and `record` notes each
 attribute, entry and container that the `chains` in it touch. Afterwards `changes` finds what the
 trace altered, and `walk` goes from the function through what was touched, writing the `program`
-that C++ runs before each call. Objects that the walk does not reach were the trace's own.
+that C++ runs before each call, with a module each for `attributes`, `containers` and `functions`.
+Objects that the walk does not reach were the trace's own.
 """
 
 from plait._state.changes import SideEffectWarning

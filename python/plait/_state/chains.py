@@ -8,6 +8,7 @@ import dis
 import enum
 import types
 import weakref
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from plait._convert.rewrite import RUNTIME
@@ -17,6 +18,7 @@ class Root(enum.Enum):
     LOCAL = enum.auto()
     FREE = enum.auto()
     GLOBAL = enum.auto()
+    GLOBALS = enum.auto()
     MODULE = enum.auto()
     CONSTANT = enum.auto()
     UNKNOWN = enum.auto()
@@ -178,15 +180,21 @@ class _Reader:
         elif op == "IMPORT_FROM":
             self._use(self._new(Root.MODULE, self._module).then(Link.ATTRIBUTE, operand), Mode.KEEP)
         elif op == "MATCH_CLASS":
-            for field in self._pop().name or ():
-                self._use(
-                    self._new(Root.UNKNOWN).then(Link.ATTRIBUTE, operand._replace(name=field))
-                )
+            self._use_loosely(self._pop().name or ())
+
+    def _use_loosely(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._use(self._new(Root.UNKNOWN).then(Link.ATTRIBUTE, self._new(Root.CONSTANT, name)))
 
     def _call(self, callee: Chain, arguments: list[Chain]) -> Chain:
         count = len(arguments)
         if callee.name == RUNTIME and callee.ends_in("convert") and count == 1:
             return arguments[0]
+        if callee.is_global("globals"):
+            return callee._replace(root=Root.GLOBALS)
+        if callee.ends_in("attrgetter"):
+            for path in (a.name for a in arguments if a.root is Root.CONSTANT):
+                self._use_loosely(str(path).split("."))
         is_named = count >= 2 and arguments[1].root is not Root.UNKNOWN
         if is_named and callee.is_global("getattr", "hasattr", "setattr", "delattr"):
             chain = self._with_default(arguments[0], Link.ATTRIBUTE, *arguments[1:3])

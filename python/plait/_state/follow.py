@@ -1,6 +1,8 @@
 """Follows a chain from a frame's variables, and notes in the record what it passes through."""
 
+import contextvars
 import inspect
+import operator
 import sys
 import types
 from typing import Any
@@ -48,7 +50,10 @@ class Follower:
         kind = type(value)
         if kind in _INERT:
             return
-        if reflect or issubclass(kind, objects.CONTAINERS) or objects.is_namespace(kind):
+        if kind is operator.attrgetter:
+            for name in ".".join(value.__reduce__()[1]).split("."):
+                self._record.loose_reads.setdefault(name, self._at)
+        elif reflect or issubclass(kind, objects.CONTAINERS) or objects.is_namespace(kind):
             self._record.use_whole(value, self._at)
         else:
             streams.note_use(self._record, value, self._at)
@@ -75,8 +80,10 @@ class Follower:
             return MISSING
         if chain.root is Root.MODULE:
             return sys.modules.get(name, MISSING)
-        if chain.root is Root.GLOBAL:
+        if chain.root in (Root.GLOBAL, Root.GLOBALS):
             record.namespaces[id(frame.f_globals)] = frame.f_globals
+            if chain.root is Root.GLOBALS:
+                return frame.f_globals
             value = record.place(frame.f_globals, name, self._at, write=write, test=True)
             return frame.f_builtins.get(name, MISSING) if value is MISSING else value
         value = frame.f_locals.get(name, MISSING)
@@ -94,6 +101,8 @@ class Follower:
             return MISSING
         record.names.setdefault(record.hold(value), {}).setdefault(name, at)
         streams.note_use(record, value, at, name)
+        if kind is contextvars.ContextVar:
+            record.context_variables.add(value)
         if issubclass(kind, type):
             found = record.place(value, name, at, write=write, test=test)
             return MISSING if hasattr(type(found), "__get__") else found

@@ -34,12 +34,18 @@ class Observer:
         sys._getframe().f_trace_opcodes = True
         sys.settrace(self._hook)
 
-    def __exit__(self, *error: object) -> None:
-        if sys.gettrace() is self._hook:
+    def __exit__(self, kind: object, *error: object) -> None:
+        # Python removes a hook that an exception leaves, such as RecursionError.
+        if sys.gettrace() is self._hook or (kind is not None and sys.gettrace() is None):
             sys.settrace(self._outer)
         else:
             self.was_displaced = True
         self._outer = self._hook = None
+
+    def close(self) -> None:
+        """Lets go of the record, since a suspended generator goes on referring to the observer."""
+        self._record = Record()
+        self._uses.clear()
 
     def _meet(self, frame: types.FrameType) -> dict[int, list[Use]] | None:
         code, record = frame.f_code, self._record

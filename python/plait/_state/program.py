@@ -1,6 +1,7 @@
 """Writes the steps that `StateGuards` runs, and says in words which of them failed."""
 
 import contextlib
+import enum
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -10,6 +11,18 @@ from plait._state import objects
 from plait._state.record import Moment
 
 Op = _core.GuardOp
+
+
+# Gives the register of an object, which is loaded only if something is read from it.
+Source = Callable[[], int]
+
+
+class Reach(enum.IntEnum):
+    """How much of a container matters, beside what the record says."""
+
+    NOTHING = 0
+    ITEMS = 1
+    EVERYTHING = 2
 
 
 class Subject(NamedTuple):

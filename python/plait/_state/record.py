@@ -1,5 +1,6 @@
 """What the user's code touched while it was traced, and how each thing was before that."""
 
+import contextvars
 import types
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -60,6 +61,7 @@ class Record:
     # Globals, by their id, and the names of the user's functions that ran.
     namespaces: dict[int, dict[str, Any]] = field(default_factory=dict)
     functions: set[str] = field(default_factory=set)
+    context_variables: set[contextvars.ContextVar[Any]] = field(default_factory=set)
     library_code: dict[str, list[types.CodeType]] = field(default_factory=dict)
     # What cannot be replayed, and the generators and iterators whose use cannot if they are old.
     acts: list[tuple[str, Moment]] = field(default_factory=list)

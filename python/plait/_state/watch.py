@@ -10,12 +10,12 @@ from typing import Any
 
 from plait import _core
 from plait._nest import flatten_fully
-from plait._state import libraries, objects
+from plait._state import attributes, functions, libraries, objects
 from plait._state.changes import Changes
 from plait._state.observer import Observer
-from plait._state.program import Guards, Op, Program, Subject
+from plait._state.program import Guards, Op, Program, Reach, Subject
 from plait._state.record import Record
-from plait._state.walk import Reach, Walk
+from plait._state.walk import Walk
 from plait._user_code import OWN_PACKAGES, package_of
 
 
@@ -49,6 +49,10 @@ def _targets(fn: Any, label: str) -> Iterator[tuple[Any, str, Reach]]:
         yield fn, label if kind is types.FunctionType else "self", Reach.NOTHING
 
 
+def _has_own_equality(value: object) -> bool:
+    return objects.inherited(type(value), "__eq__") is not vars(object)["__eq__"]
+
+
 def _is_operand(value: object) -> bool:
     return issubclass(type(value), _core.Operand) or hasattr(type(value), "__plait_tensor__")
 
@@ -63,11 +67,15 @@ class Watch:
         self._observer = Observer(self._record)
         self._roots = list(_targets(fn, name))
         self._probes: dict[Callable[[], object], str] = {}
-        self._arguments: list[tuple[Any, str]] = []
+        self._arguments: list[Any] = []
         self._leaves: list[tuple[Any, str]] = []
+        # Taken now, since the function may change them on its way.
+        self._contexts = {lib.context: lib.context() for lib in set(libraries.by_package.values())}
         self._changes: Changes | None = None
         # Each is given the function's result, and gives what the trace returns in its place.
         self.on_return: list[Callable[[Any], Any]] = []
+        # Each runs if the attempt fails and another follows.
+        self.undo: list[Callable[[], object]] = []
 
     def depend_on(self, probe: Callable[[], object], label: str) -> None:
         """Guards what `probe` gives after the trace. It is kept, and runs before every call."""
@@ -80,9 +88,11 @@ class Watch:
     @contextlib.contextmanager
     def attempt(self, args: Any, kwargs: dict[str, Any], names: list[str]) -> Iterator[None]:
         """`names` has one for each leaf of the arguments."""
-        self._arguments = [(value, "an argument") for value in (*args, *kwargs.values())]
+        self._arguments = [*args, *kwargs.values()]
         leaves = flatten_fully((args, kwargs))[0]
         self._leaves = list(zip(leaves, names, strict=True))
+        while self.undo:
+            self.undo.pop()()
         self.on_return.clear()
         for library in set(libraries.by_package.values()):
             library.begin_attempt(self)
@@ -95,14 +105,18 @@ class Watch:
 
     def finish(self) -> Guards | None:
         record = self._record
+        self._observer.close()
         used = {libraries.by_package[package] for package in record.library_code}
         for library in used:
             self.depend_on(library.context, "the context of the call")
+        for variable in record.context_variables:
+            self.depend_on(functools.partial(variable.get, ...), variable.name)
         program = Program(list(self._probes))
         self._changes = Changes(record)
         walk = Walk(record, self._changes, program)
         for register, (probe, label) in enumerate(self._probes.items()):
-            walk.expect(register, probe(), Subject(label, None), Reach.EVERYTHING)
+            value = self._contexts[probe] if probe in self._contexts else probe()
+            walk.expect(register, value, Subject(label, None), Reach.EVERYTHING)
         if self._observer.was_displaced:
             subject = Subject("what a debugger kept it from seeing may have", None)
             program.check(Op.IS_MISSING, program.root(None, subject), subject)
@@ -118,13 +132,13 @@ class Watch:
                 for n in c.co_names
             }
             for module in library.settings:
-                walk.visit_settings(module, named)
+                functions.visit_settings(walk, module, named)
         while namespaces := [n for n in record.namespaces.values() if not walk.has_seen(n)]:
             for namespace in namespaces:
-                walk.visit_globals(namespace)
+                functions.visit_globals(walk, namespace)
                 walk.run()
         # An argument that equals an earlier one has no other owner, and may not be allowed to die.
-        by_value = (x for x, _ in self._leaves if type(x).__eq__ is not object.__eq__)
+        by_value = (x for x, _ in self._leaves if _has_own_equality(x))
         return program.finish([x for x in by_value if walk.has_seen(x) and not _is_operand(x)])
 
     def _add_arguments(self, walk: Walk, changes: Changes) -> None:
@@ -133,7 +147,7 @@ class Watch:
         for leaf, label in self._leaves:
             seen.add(id(leaf))
             walk.add_root(leaf, label)
-        pending = [value for value, _ in self._arguments]
+        pending = list(self._arguments)
         while pending:
             value = pending.pop()
             if id(value) in seen or objects.is_atom(value) or objects.is_symbolic(value):
@@ -146,7 +160,7 @@ class Watch:
                 holder = objects.attributes_of(value) or value
                 fields = objects.slots_of(kind) if holder is value else list(holder)
                 pending += [objects.read(holder, name) for name in fields]
-            walk.add_class(value)
+            attributes.add_class(walk, value)
             for change in changes.of(holder).values():
                 act = f"changes an argument's {kind.__name__}, of which the function has a copy"
                 changes.add(act, change.at)

@@ -236,3 +236,29 @@ def test_a_decorated_call_reads_a_stateless_scope():
     for k in (1.0, 2.0):
         y, _ = layer.stateless_call([np.full((2, 1), k, "float32")], [], X)
         np.testing.assert_allclose(y, k * X.sum(1, keepdims=True), atol=1e-6)
+
+
+def test_a_decorated_call_that_sets_training_is_traced_once():
+    class Noisy(Decorated):
+        @plait.function
+        def call(self, x):
+            return self.inner(x, training=True)
+
+    layer = Noisy(layers.Dropout(0.5))
+    assert len({np.array(layer(floats(8, 8))).tobytes() for _ in range(4)}) == 4
+    assert layer.call.trace_count == 1
+
+
+def test_freezing_a_weight_reaches_a_tape_in_a_function():
+    dense = layers.Dense(1)
+    dense.build((None, 2))
+
+    def slope(x):
+        with plait.GradientTape() as tape:
+            y = ops.sum(dense(x))
+        return y, tape.gradient(y, dense.kernel)
+
+    f = plait.function(slope)
+    assert f(X)[1] is not None
+    dense.trainable = False
+    assert f(X)[1] is slope(X)[1] is None
