@@ -1,8 +1,3 @@
-find_package(GTest QUIET)
-if(NOT TARGET GTest::gmock_main)
-  message(FATAL_ERROR "The C++ tests need GoogleTest. On Debian or Ubuntu: apt install libgmock-dev")
-endif()
-
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(plait_tests ${test_sources})
 target_include_directories(plait_tests PRIVATE .)

@@ -2,6 +2,8 @@
 
 import itertools
 import runpy
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -231,6 +233,11 @@ def test_without_source_a_branch_on_a_tensor_points_to_cond():
     assert compiled(X, 3).tolist() == (X * 3).tolist()
     with pytest.raises(TypeError, match=r"plait\.cond"):
         compiled(X, 1)
+
+
+def test_a_program_given_to_python_dash_c_has_source():
+    program = "import plait; print(plait.function(lambda x: x if x > 0 else -x)(plait.asarray(-2)))"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"2\n"
 
 
 def test_source_that_changed_after_import_is_not_used(tmp_path):

@@ -7,6 +7,7 @@ import copy
 import dis
 import functools
 import linecache
+import sys
 import types
 import warnings
 from collections.abc import Iterator
@@ -93,10 +94,17 @@ def _renamed(code: types.CodeType, like: types.CodeType) -> types.CodeType:
     return code.replace(co_consts=consts, co_name=owner.co_name, co_qualname=owner.co_qualname)
 
 
+def _text_of(function: types.FunctionType) -> str:
+    file = function.__code__.co_filename
+    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        return sys.orig_argv[sys.orig_argv.index("-c") + 1]
+    return "".join(linecache.getlines(file, function.__globals__))
+
+
 def rewritten(function: types.FunctionType) -> types.CodeType | None:
     """None unless the source is at hand, and is still what the function was compiled from."""
     code = function.__code__
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    text = _text_of(function)
     with warnings.catch_warnings():
         # Python has given any warning about this source already.
         warnings.simplefilter("ignore")
