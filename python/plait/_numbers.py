@@ -22,7 +22,7 @@ class Number:
     a guard. Any other, such as a loop's counter, exists only while the program runs.
     """
 
-    __slots__ = ("_exact", "_recipe", "_size", "_slot", "_text", "kind")
+    __slots__ = ("_dtype", "_exact", "_recipe", "_size", "_slot", "_text", "kind")
     __array_priority__ = 100
 
     kind: type
@@ -31,13 +31,15 @@ class Number:
     _text: str
     _exact: _core.Tensor | None
     _size: _core.Dim | None
+    # What an int is as a tensor, once that has been guarded.
+    _dtype: str | None
 
     @staticmethod
     def known(recipe: Recipe, slot: int, text: str) -> "Number":
         number = Number()
         number.kind, number._recipe, number._slot = type(recipe.seen[slot]), recipe, slot
         number._text = text if len(text) < 60 else "a number"
-        number._exact = number._size = None
+        number._exact = number._size = number._dtype = None
         return number
 
     @staticmethod
@@ -46,6 +48,7 @@ class Number:
         number = Number()
         number.kind = {"b": bool, "i": int, "u": int}.get(exact.dtype.kind, float)
         number._recipe, number._text = None, f"a traced {number.kind.__name__}"
+        number._dtype = None
         number._exact = _core.astype(exact, EXACT_DTYPES[number.kind])
         return number
 
@@ -93,8 +96,10 @@ class Number:
             return self.exact()
         if self.kind is float:
             return _core.as_literal(self.exact(), "float32")
-        narrow = not self.is_known or compute(_fits_int32, [self], "{} fits in int32")
-        return _core.as_literal(self.exact(), "int32" if narrow else "int64")
+        if self._dtype is None:
+            narrow = not self.is_known or compute(_fits_int32, [self], "{} fits in int32")
+            self._dtype = "int32" if narrow else "int64"
+        return _core.as_literal(self.exact(), self._dtype)
 
     def __plait_size__(self) -> _core.Dim | int:
         if self.kind is not int or self._recipe is None or not self._is_live():
