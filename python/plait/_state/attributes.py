@@ -28,7 +28,7 @@ def names_for(walk: "Walk", kind: type) -> dict[str, Moment | None]:
         names: dict[str, Moment | None] = {}
         library = libraries.library_of(kind)
         if library is not None:
-            names |= dict.fromkeys(walk.pools.get(library, ()))
+            names |= dict.fromkeys(walk.pools.get(library, set()) & libraries.vocabulary(kind))
         if library or objects.is_user_class(kind) or objects.is_namespace(kind):
             names |= dict.fromkeys(walk.record.functions) | walk.record.loose_reads
         if issubclass(kind, _COLLECTIONS):

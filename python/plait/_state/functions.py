@@ -67,7 +67,9 @@ def visit_globals(walk: "Walk", namespace: dict[str, Any], function: Any = None)
     else:
         register = program.root(namespace, subject)
     loose = walk.record.loose_reads if objects.is_user_module(namespace.get("__name__")) else {}
-    names: dict[str, Any] = {name: at for name, at in loose.items() if name in namespace and walk.has_seen(module)}
+    names: dict[str, Any] = {
+        name: at for name, at in loose.items() if name in namespace and walk.has_seen(module)
+    }
     if id(namespace) in walk.record.whole:
         # Any global may have been read, but those of Python's own are no settings.
         names = {name: None for name in namespace if not name.startswith("__")}

@@ -1,5 +1,7 @@
 """Libraries whose objects hold settings that a trace depends on, as Keras's layers do."""
 
+import functools
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -29,6 +31,29 @@ def register(library: Library) -> None:
     by_package.update(dict.fromkeys(library.packages, library))
 
 
+def _package_of(kind: type) -> str:
+    return str(kind.__module__).partition(".")[0]
+
+
 def library_of(kind: type) -> Library | None:
-    packages = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
+    packages = map(_package_of, kind.__mro__)
     return next((by_package[package] for package in packages if package in by_package), None)
+
+
+@functools.lru_cache(maxsize=512)
+def _named_by(kind: type) -> frozenset[str]:
+    names = set(vars(kind))
+    for member in vars(kind).values():
+        for method in (member.fget, member.fset) if type(member) is property else (member,):
+            if type(method) is types.FunctionType:
+                names.update(getattr(inspect.unwrap(method), "__code__", method.__code__).co_names)
+    return frozenset(names)
+
+
+def vocabulary(kind: type) -> set[str]:
+    """What the library's own classes call the attributes of this class's objects.
+
+    The user's `model.count` is not among them, even though the library calls some `str.count`.
+    """
+    bases = (base for base in kind.__mro__ if _package_of(base) in by_package)
+    return {name for base in bases for name in _named_by(base)}

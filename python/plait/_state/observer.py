@@ -54,6 +54,9 @@ class Observer:
             record.functions.add(code.co_name)
             uses = uses_in(code)
         elif (package := package_of(frame.f_globals)) in libraries.by_package:
+            if not _core.is_tracing():
+                # What a library reads in order to build something is no setting of the trace.
+                return None
             record.library_code.setdefault(package, []).append(code)
         self._uses[record.hold(code)] = uses
         return uses

@@ -262,3 +262,22 @@ def test_freezing_a_weight_reaches_a_tape_in_a_function():
     assert f(X)[1] is not None
     dense.trainable = False
     assert f(X)[1] is slope(X)[1] is None
+
+
+def test_attributes_that_only_share_a_name_with_what_keras_reads_may_change():
+    model = mlp()
+    model.compile("adam", "mse")
+    before = traces()
+    for i in range(3):
+        model.count = model.epoch = model.steps = i
+        model.train_on_batch(X, Y)
+    assert traces() - before == 1
+
+
+def test_what_keras_read_while_building_may_change():
+    model = keras.Sequential([layers.Dense(2)])
+    f = plait.function(lambda x: model(x))
+    for _ in range(2):
+        np.testing.assert_allclose(f(X), model.predict(X, verbose=0), atol=1e-6)
+        model.compile("sgd", "mse")
+    assert f.trace_count == 1
