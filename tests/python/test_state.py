@@ -95,6 +95,8 @@ READS = {
     "context variable": ("import contextvars; v = contextvars.ContextVar('v'); v.set(2)", "v.get()", "v.set(k)"),
     "sentinel": ("class A: __slots__ = ()\na, b = A(), A(); g = b", "(5 if g is a else 2)", "g = a if k == 5 else b"),
     "sort key": ("import operator; a = [Box(v=2, rank=0), Box(v=5, rank=1)]", "sorted(a, key=operator.attrgetter('rank'))[0].v", "a[0].rank = k - 2"),
+    "eval": ("o = Box(k=2)", "eval('o.k')", "o.k = k"),
+    "imported inside": ("import sys; m = sys.modules['settings_of_test'] = types.ModuleType('settings_of_test'); m.k = 2\ndef get():\n from settings_of_test import k\n return k", "get()", "m.k = k"),
     "array shape": ("a = np.zeros(2)", "a.shape[0]", "a = np.random.rand(k)"),
     "numpy scalar": ("g = np.float32(2)", "g", "g = np.float32(k)"),
     "string": ("g = 'x' * 2", "len(g)", "g = 'x' * k"),

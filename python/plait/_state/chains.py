@@ -86,6 +86,8 @@ class _Reader:
         self._free = code.co_freevars
         self._offset, self._line = 0, code.co_firstlineno
         self._module = self._previous = ""
+        self._cells = {*code.co_cellvars, *code.co_freevars}
+        reloaded: str | None = None
         for instruction in dis.get_instructions(code):
             if instruction.is_jump_target:
                 self._flush()
@@ -93,7 +95,14 @@ class _Reader:
             if self._previous != "EXTENDED_ARG":
                 self._offset = instruction.offset
             self._line = (instruction.positions and instruction.positions.lineno) or self._line
-            if instruction.opname not in _IDLE:
+            if reloaded is not None:
+                # It may be the name that was just stored, so it is followed one instruction later.
+                self._stack.append(self._variable("LOAD_FAST", reloaded))
+                reloaded = None
+            if instruction.opname == "STORE_FAST_LOAD_FAST":
+                stored, reloaded = instruction.argval
+                self._read("STORE_FAST", stored, "")
+            elif instruction.opname not in _IDLE:
                 self._read(instruction.opname, instruction.argval, instruction.argrepr)
             self._previous = instruction.opname
 
@@ -119,6 +128,9 @@ class _Reader:
     def _variable(self, op: str, name: str) -> Chain:
         if op.endswith("GLOBAL"):
             return self._new(Root.GLOBAL, name)
+        if "FAST" in op and name in self._cells:
+            # It loads the cell for a closure, and not what is in it.
+            return self._new(Root.UNKNOWN)
         return self._new(Root.FREE if name in self._free else Root.LOCAL, name)
 
     def _read(self, op: str, value: Any, text: str) -> None:
@@ -175,6 +187,10 @@ class _Reader:
                     chain, Mode.KEEP if name > 1 and self._previous == "BINARY_OP" else Mode.ESCAPE
                 )
             self._stack.clear()
+        elif op == "LOAD_NAME":
+            # In a class's body or an evaluated string, a name may be of either kind.
+            self._use(self._new(Root.LOCAL, name))
+            self._use(self._new(Root.GLOBAL, name))
         elif op == "IMPORT_NAME":
             self._module = name
         elif op == "IMPORT_FROM":

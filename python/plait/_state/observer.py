@@ -49,11 +49,14 @@ class Observer:
 
     def _meet(self, frame: types.FrameType) -> dict[int, list[Use]] | None:
         code, record = frame.f_code, self._record
-        uses = None
-        if is_user_code(code.co_filename, frame.f_globals):
+        uses, package = None, package_of(frame.f_globals)
+        # Every named tuple has a constructor that seems to be from a module of its own.
+        if is_user_code(code.co_filename, frame.f_globals) and not package.startswith(
+            "namedtuple_"
+        ):
             record.functions.add(code.co_name)
             uses = uses_in(code)
-        elif (package := package_of(frame.f_globals)) in libraries.by_package:
+        elif package in libraries.by_package:
             if not _core.is_tracing():
                 # What a library reads in order to build something is no setting of the trace.
                 return None
@@ -96,7 +99,6 @@ class Observer:
     def _follow(self, start: types.FrameType, uses: dict[int, list[Use]], theirs: Any) -> Any:
         file, is_constructor = start.f_code.co_filename, start.f_code.co_name in _CONSTRUCTORS
         they_want_opcodes = theirs is not None and start.f_trace_opcodes
-        start.f_trace_opcodes = True
 
         # Returning None keeps it in place. Returning itself would make a cycle.
         def on_event(frame: types.FrameType, event: str, argument: Any) -> None:
@@ -105,11 +107,14 @@ class Observer:
                 for use in uses.get(frame.f_lasti, ()):
                     self._tick += 1
                     is_building = not _core.is_tracing() or (
-                        is_constructor and use.chain.name == frame.f_code.co_varnames[0]
+                        is_constructor and use.chain.name in frame.f_code.co_varnames[:1]
                     )
                     at = Moment(file, use.chain.line, self._tick, is_building)
                     Follower(self._record, frame, at).use(use)
             if theirs is not None and (event != "opcode" or they_want_opcodes):
                 theirs = theirs(frame, event, argument) or theirs
 
+        # Python 3.13 reports instructions only if they are asked for after the function is set.
+        start.f_trace = on_event
+        start.f_trace_opcodes = True
         return on_event
