@@ -2,6 +2,7 @@
 
 from keras_plait.src.conversion import convert_to_tensor
 from keras_plait.src.ops import core, image, linalg, math, nn, numpy
+from keras_plait.src.ops.control_flow import fori_loop, scan, switch, while_loop
 from keras_plait.src.ops.core import (
     cast,
     cond,
@@ -27,6 +28,7 @@ __all__ = [
     "convert_to_numpy",
     "convert_to_tensor",
     "core",
+    "fori_loop",
     "grad",
     "image",
     "is_tensor",
@@ -34,12 +36,15 @@ __all__ = [
     "math",
     "nn",
     "numpy",
+    "scan",
     "scatter",
     "scatter_update",
     "shape",
     "slice",
     "slice_update",
     "stop_gradient",
+    "switch",
     "unstack",
     "vectorized_map",
+    "while_loop",
 ]

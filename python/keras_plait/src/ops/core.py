@@ -69,7 +69,7 @@ def scatter(indices: Any, values: Any, shape: Any) -> Tensor:
 
 def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
     """Unrolls the leading axis, so a trace is tied to its length."""
-    rows = zip(*map(unstack, tree.flatten(elements)), strict=True)
+    rows = zip(*(unstack(part) for part in tree.flatten(elements)), strict=True)
     function = convert_if_tracing(function)
     results = [function(tree.pack_sequence_as(elements, list(row))) for row in rows]
     return tree.map_structure(lambda *parts: plait.stack(parts), *results)
