@@ -5,7 +5,9 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.h"
+#include "core/counters.h"
 #include "core/host.h"
+#include "core/size_scope.h"
 
 namespace plait::python {
 namespace {
@@ -71,7 +73,10 @@ void bind_errors(nb::module_& module) {
     } catch (const ZeroDivisionError& error) {
       PyErr_SetString(by_zero, error.what());
     } catch (const ValueError& error) {
-      PyErr_SetString(PyExc_ValueError, error.what());
+      const SizeScope* scope = SizeScope::current();
+      PyErr_SetString(
+          PyExc_ValueError,
+          (error.what() + (scope != nullptr ? scope->explain(error.what()) : "")).c_str());
     } catch (const TypeError& error) {
       PyErr_SetString(PyExc_TypeError, error.what());
     } catch (const IndexError& error) {
@@ -110,6 +115,7 @@ void bind_system(nb::module_& module) {
   module.def("thread_count", thread_count);
   module.def("simd_target", simd_target);
   module.def("version", version);
+  module.def("variables_made", [] { return counters().variables.load(); });
   module.def("user_location", user_location);
 }
 

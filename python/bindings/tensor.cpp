@@ -49,8 +49,13 @@ nb::object as_numpy_array(const Tensor& x, nb::handle dtype, std::optional<bool>
 }
 
 nb::str format(nb::handle self, const std::string& specification) {
-  if (specification.empty()) return nb::str(self);
   const Tensor x = to_tensor("format", self);
+  if (!x.is_concrete()) {
+    const nb::object text =
+        nb::module_::import_("plait._outputs").attr("placeholder")(x, specification.c_str());
+    if (!text.is_none()) return nb::str(text);
+  }
+  if (specification.empty()) return x.is_concrete() ? nb::str(to_numpy(x.array())) : nb::repr(self);
   const nb::object value = x.rank() == 0 ? item("format", x) : to_numpy(x.array());
   return nb::str(value.attr("__format__")(specification.c_str()));
 }
@@ -115,10 +120,7 @@ void bind_tensor(Namespace& names) {
   tensor.def_prop_ro("_is_weak", is_weak)
       .def_prop_ro("_is_concrete", &Tensor::is_concrete)
       .def("__repr__", describe)
-      .def("__str__",
-           [](const Tensor& x) {
-             return x.is_concrete() ? nb::str(to_numpy(x.array())) : describe(x);
-           })
+      .def("__str__", [](nb::handle self) { return format(self, ""); })
       .def("__copy__", [](const Tensor& x) { return x; })
       .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return x; })
       .def("__getstate__",

@@ -1,5 +1,6 @@
 """`plait.function`: from Python's arguments and results to the flat lists that a trace takes."""
 
+import copy
 import functools
 import threading
 import types
@@ -50,6 +51,13 @@ class Function:
         for option, value in (compile_options or {}).items():
             setattr(self._compile_options, option, value)
         self._forget_traces()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Function":
+        """A copy of a method's instance needs traces of its own."""
+        result = memo[id(self)] = copy.copy(self)
+        result._forget_traces()
+        result._fn = result.__dict__["__wrapped__"] = copy.deepcopy(self._fn, memo)
+        return result
 
     def _forget_traces(self) -> None:
         # The newest is last.

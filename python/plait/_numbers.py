@@ -134,6 +134,9 @@ class Number:
     def __repr__(self) -> str:
         return repr(self.value("formats it")) if self.is_known else f"<{self._text}>"
 
+    def __str__(self) -> str:
+        return str(self.value("formats it"))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.kind, name):
             raise AttributeError(f"'{self.kind.__name__}' object has no attribute '{name}'")
@@ -169,6 +172,8 @@ class Number:
     def __round__(self, digits: int | None = None) -> Any:
         if digits is None:
             return compute(round, [self], "round({})", lambda x: _core.rint(x).astype("int64"))
+        if not self.is_known and self.kind is float and type(digits) is int and 0 <= digits < 16:
+            return Number.traced(_core.round(self.exact(), digits))
         return compute(round, [self, digits], "round({}, {})")
 
     def __divmod__(self, other: Any) -> Any:

@@ -2,30 +2,26 @@
 
 import builtins
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from plait import _core
-from plait._nest import admit_dataclass
-from plait._outputs import Outputs
-
-
-@dataclass(frozen=True)
-class Text:
-    """Text that is formatted when its values are known. It is a nest, so they are found in it."""
-
-    formatter: Callable[..., str]
-    values: tuple[Any, ...]
-
-    def __str__(self) -> str:
-        return self.formatter(*self.values)
-
-
-admit_dataclass(Text)
+from plait._outputs import Deferred, Outputs
 
 
 def formatted(formatter: Callable[..., str], *values: Any) -> Any:
-    return Text(formatter, values) if _core.is_tracing() else formatter(*values)
+    return Deferred(formatter, values) if _core.is_tracing() else formatter(*values)
+
+
+def on_every_call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+    """Calls `function` now, or in a trace on every call with that call's values."""
+    tensors, outputs = Outputs.split((args, kwargs), read_variables=True)
+
+    def run(arrays: list[Any]) -> None:
+        with _core.eager_scope():
+            given, named = outputs.join([_core.asarray(array) for array in arrays])
+            function(*given, **named)
+
+    _core.run_effect(run, tensors)
 
 
 def print(
@@ -39,11 +35,4 @@ def print(
 
     Variables print as their values. `file` defaults to `sys.stdout` as it is at that time.
     """
-    tensors, outputs = Outputs.split(values, read_variables=True)
-
-    def write(arrays: list[Any]) -> None:
-        with _core.eager_scope():
-            shown = outputs.join([_core.asarray(array) for array in arrays])
-            builtins.print(*shown, sep=sep, end=end, file=file, flush=flush)
-
-    _core.run_effect(write, tensors)
+    on_every_call(builtins.print, *values, sep=sep, end=end, file=file, flush=flush)

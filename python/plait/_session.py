@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plait import _core
 from plait._recipe import Recipe
@@ -37,6 +37,8 @@ class Session:
     failed: Site | None = None
     # The sites whose bodies are being traced, the outermost first.
     open: list[Site] = field(default_factory=list)
+    # What the placeholders in text stand for.
+    formatted: list[Any] = field(default_factory=list)
     scope: int = field(default_factory=_core.size_scope_id)
 
 
@@ -63,3 +65,4 @@ def opened(session: Session) -> Iterator[None]:
     finally:
         _local.session = outer
         session.recipe.is_open = False
+        session.formatted.clear()

@@ -24,13 +24,16 @@ class Note:
     recipe: Recipe
     unstaged: dict[Site, str]
     guards: Guards | None
-    # Its `holds()` is the whole check of Python's state.
-    state: _core.StateGuards | None
     # A trace is right for the call that made it, whatever another thread has changed since.
     is_new: bool = True
+    # Why it is right for no other call, if it is not.
+    spent: str = ""
 
     def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
         """See `supplier_for` in the bindings."""
+        if self.spent:
+            self.refusal = self.spent
+            return None
         if self.guards is not None and not self.guards.state.holds() and not self.is_new:
             self.refusal = self.guards.refusal()
             return None
@@ -109,10 +112,7 @@ def trace(
             results, outputs = Outputs.split(returned)
             results = [_core.as_operand(result) for result in results]
         guards = watch.finish()
-        state = guards.state if guards else None
-        notes.append(
-            Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards, state)
-        )
+        notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards))
         return results, notes[0], session.recipe.sizes
 
     while True:
@@ -124,5 +124,7 @@ def trace(
         else:
             unstaged.update(plan.unstaged)
             notes[0].is_new = False
+            if watch.switch is not None:
+                notes[0].spent = f"{watch.switch} chose by something that the last trace then set"
             watch.warn()
             return call

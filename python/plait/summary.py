@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core, _scopes, _session
-from plait._outputs import Outputs, is_variable
-from plait._print import Text
+from plait._outputs import Deferred, Outputs, is_variable
 from plait._summary_values import as_data, check_step
 from plait._summary_writer import SummaryWriter, create_file_writer
 from plait._typing import NumPyArray
@@ -50,7 +49,7 @@ def histogram(
 
 def text(name: str, data: Any, step: Any = None, description: str | None = None) -> None:
     """Writes a string, or an array of them. TensorBoard shows them as Markdown."""
-    if type(data) is Text:
+    if type(data) in (Deferred, str):
         tensors, outputs = Outputs.split(data, read_variables=True)
 
         def format_text(arrays: list[NumPyArray]) -> NumPyArray:

@@ -1,6 +1,7 @@
 #include "core/size_scope.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/fail.h"
 #include "core/host.h"
@@ -35,7 +36,24 @@ SizeScope* SizeScope::current() { return current_scope; }
 Dim SizeScope::add_symbol(std::string name, int64_t seen, Interval bounds) {
   Dim symbol = make_symbol(std::move(name), bounds);
   seen_.set(*as_symbol(symbol), seen);
-  return symbol;
+  return symbols_.emplace_back(std::move(symbol));
+}
+
+std::string SizeScope::explain(std::string_view message) const {
+  const auto is_letter = [&](size_t at) {
+    return at < message.size() &&
+           (std::isalnum(static_cast<unsigned char>(message[at])) != 0 || message[at] == '_');
+  };
+  std::string text;
+  for (const Dim& symbol : symbols_) {
+    const std::string name = to_string(symbol);
+    size_t at = message.find(name);
+    while (at != std::string::npos && (is_letter(at - 1) || is_letter(at + name.size())))
+      at = message.find(name, at + 1);
+    if (at != std::string::npos && name != "None")
+      text += fmt::format("{} {} is {}", text.empty() ? " Here" : ",", name, seen_(symbol));
+  }
+  return text.empty() ? text : text + ".";
 }
 
 Dim SizeScope::resolve(const Dim& size) const {

@@ -34,6 +34,9 @@ class SizeScope {
   const Bindings& seen() const { return seen_; }
   const std::vector<Guard>& guards() const { return guards_; }
 
+  /// " Here batch is 3.", for the symbols that `message` names; "" if it names none.
+  std::string explain(std::string_view message) const;
+
   /// From here on a new guard is a bug: the passes of the compiler may only use proofs.
   void seal() { sealed_ = true; }
 
@@ -51,6 +54,7 @@ class SizeScope {
   SizeScope* outer_;
   SymbolId id_ = *as_symbol(make_symbol("scope"));
   Bindings seen_;
+  std::vector<Dim> symbols_;
   std::vector<Guard> guards_;
   /// The guards' conditions, kept in terms of the symbols that remain.
   std::vector<Condition> facts_;

@@ -55,7 +55,8 @@ Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank
   for (const int64_t size : row.sizes) sizes.push_back(size);
   const Layout out = Layout::contiguous(table.dtype, sizes);
   const IndexWalk walk("take", table, indices, out, batch_rank);
-  const int parts = parts_for(static_cast<double>(walk.count() * (5 + row.bytes() / 16)), workers);
+  const int parts = parts_for(
+      static_cast<double>(walk.count()) * (5 + static_cast<double>(row.bytes()) / 16), workers);
   const Kernel strided =
       row.is_contiguous() ? Kernel{} : prepare_copy(row, trailing_axes(out, indices.rank()), 1);
   return {[=, bytes = row.bytes()](Operands operands, std::byte*) {

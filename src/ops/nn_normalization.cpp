@@ -38,7 +38,7 @@ Moments moments(const Tensor& x, const Axes& axes, bool keepdims) {
 
 Tensor batch_normalization(const Tensor& x, const Tensor& mean, const Tensor& variance, int axis,
                            const std::optional<Tensor>& offset, const std::optional<Tensor>& scale,
-                           double epsilon) {
+                           const Tensor& epsilon) {
   constexpr std::string_view kOp = "batch_normalization";
   const Ints axes = {ops::checked_axis(kOp, x, axis)};
   return in_real(kOp, x, [&](const Tensor& v) {
@@ -50,7 +50,8 @@ Tensor batch_normalization(const Tensor& x, const Tensor& mean, const Tensor& va
 }
 
 Tensor layer_normalization(const Tensor& x, const std::optional<Tensor>& scale,
-                           const std::optional<Tensor>& offset, const Axes& axes, double epsilon) {
+                           const std::optional<Tensor>& offset, const Axes& axes,
+                           const Tensor& epsilon) {
   constexpr std::string_view kOp = "layer_normalization";
   const Ints reduced = ops::checked_axes(kOp, x, axes);
   return in_real(kOp, x, [&](const Tensor& v) {
@@ -62,7 +63,7 @@ Tensor layer_normalization(const Tensor& x, const std::optional<Tensor>& scale,
 }
 
 Tensor rms_normalization(const Tensor& x, const std::optional<Tensor>& scale, const Axes& axes,
-                         double epsilon) {
+                         const Tensor& epsilon) {
   constexpr std::string_view kOp = "rms_normalization";
   const Ints reduced = ops::checked_axes(kOp, x, axes);
   return in_real(kOp, x, [&](const Tensor& v) {

@@ -1,5 +1,6 @@
 #include "plait/variable.h"
 
+#include "core/counters.h"
 #include "core/variable_state.h"
 #include "ir/rules.h"
 #include "runtime/evaluate.h"
@@ -50,7 +51,9 @@ void update(const Variable& variable, std::string_view op, Opcode opcode, const 
 }  // namespace
 
 Variable::Variable(const Tensor& initial, bool trainable, std::string name)
-    : state_(std::make_shared<VariableState>(initial_array(initial), trainable, std::move(name))) {}
+    : state_(std::make_shared<VariableState>(initial_array(initial), trainable, std::move(name))) {
+  ++counters().variables;
+}
 
 DType Variable::dtype() const { return state_->layout().dtype; }
 Shape Variable::shape() const { return to_shape(state_->layout().sizes); }

@@ -85,14 +85,18 @@ def test_a_loop_that_appends_to_a_list_is_unrolled_under_a_guard():
     assert "it changes items" in compiled.explain()
 
 
-@pytest.mark.parametrize("kind", ["list index", "set", "array", "iterator", "attribute list"])
+@pytest.mark.parametrize(
+    "kind", ["list index", "set", "array", "iterator", "generator", "attribute list"]
+)
 def test_other_loops_that_need_python_give_the_eager_answer(kind):
     def fn(x, n):
         seen, counts, source = set(), np.zeros(1), iter(range(10, 20))
-        box = types.SimpleNamespace(items=[])
+        box, rng = types.SimpleNamespace(items=[]), np.random.default_rng(0)
         for i in range(n):
             if kind == "list index":
-                x = x * [1, 2, 3, 4][i]
+                x = [plait.sin, plait.cos, abs, plait.exp][i](x)
+            elif kind == "generator":
+                x = x + rng.normal()
             elif kind == "set":
                 seen.add(len(seen))
             elif kind == "array":
@@ -331,3 +335,82 @@ def test_an_endless_iterator_is_refused_and_not_traced_for_ever():
 
     with pytest.raises(TypeError, match="may be endless"):
         plait.function(fn)(X)
+
+
+def test_a_counter_indexes_arrays_and_lists_of_like_rows():
+    table, batches = np.arange(6.0).reshape(2, 3), [(X, 1), (-X, 2), (X * X, 3)]
+
+    def fn(x, n):
+        for i in range(n):
+            rows, count = batches[i % 3]
+            x = x + table[i % 2, :] * rows + count * (0.5, 2.0)[i % 2]
+        return x
+
+    assert_eager(fn, [(X, 3), (X, 5), (X, 1)])
+
+
+def test_a_symbolic_comparison_is_true_or_false():
+    def fn(x, n):
+        for i in range(n):
+            flag = i % 2 == 0
+            x = x * 2 if flag is True else x + 1
+        return x
+
+    assert_eager(fn, [(X, 3), (X, 4)])
+
+
+def test_an_entry_that_only_some_turns_set_is_not_invented():
+    def fn(x, n, phase):
+        logs = {}
+        for i in range(n):
+            if i % 4 == phase:
+                logs["seen"] = x * i
+        return logs
+
+    assert_eager(lambda x, n: fn(x, n, 0), [(X, 1), (X, 6), (X, 9)])
+    assert_eager(lambda x, n: fn(x, n, 3), [(X, 2), (X, 6)], traces=2)
+
+
+def test_results_may_be_plain_objects_and_text():
+    @plait.function
+    def fn(x):
+        return types.SimpleNamespace(total=x.sum(), label="sum " + str(x.sum()) + f", {x[0]:.2f}")
+
+    first, second = fn(X), fn(-X)
+    assert (first.total, first.label) == (3, "sum 3.0, 1.00")
+    assert (second.total, second.label) == (-3, "sum -3.0, -1.00")
+
+
+def momentum(state, x):
+    if "m" not in state.slots:
+        state.slots["m"] = plait.Variable(0.0)
+        state.slots["m"].assign(x.sum())
+    else:
+        state.slots["m"].assign(0.5 * state.slots["m"] + x.sum())
+    return state.slots["m"] * 1
+
+
+def skips_first(state, x):
+    if state.last is None:
+        state.last = 1.0
+        return x * 0
+    return x
+
+
+def in_a_loop(state, x):
+    for _ in x:
+        result = momentum(state, x)
+    return result
+
+
+class State:
+    def __init__(self):
+        self.slots, self.last = {}, None
+
+
+@pytest.mark.parametrize("fn", [momentum, skips_first, in_a_loop])
+def test_what_only_the_first_call_does_is_not_repeated(fn):
+    compiled, own, other = plait.function(fn), State(), State()
+    for _ in range(4):
+        np.testing.assert_allclose(compiled(own, X), fn(other, plait.asarray(X)))
+    assert compiled.trace_count == 2

@@ -2,7 +2,9 @@
 
 import gc
 import inspect
+import logging
 import signal
+import sys
 import threading
 import traceback
 import warnings
@@ -200,3 +202,27 @@ def test_check_numerics_names_the_line_that_first_made_a_nan():
         with pytest.raises(FloatingPointError, match="made an infinity"):
             fn(X * 0)
     assert np.isnan(fn(X)).any()
+
+
+def test_logging_streams_and_text_built_elsewhere_show_each_calls_values(caplog, capsys):
+    def report(message):
+        logging.getLogger("training").warning("%s!", message)
+
+    @plait.function
+    def fn(x):
+        if x.sum() > 0:
+            sys.stdout.write("positive\n")
+        report(f"sum {x.sum():.1f}")
+        assert x[0] < 5, "first is " + str(x[0])
+
+    fn(-X)
+    fn(X)
+    assert caplog.messages == ["sum -3.0!", "sum 3.0!"]
+    assert capsys.readouterr().out == "positive\n"
+    with pytest.raises(AssertionError, match=r"first is 9\.0"):
+        fn(X * 9)
+
+
+def test_a_shape_error_gives_the_sizes_behind_its_symbols():
+    with pytest.raises(ValueError, match="Here batch is 3, arg1_dim0 is 2"):
+        plait.function(plait.add)(X, X[:2])

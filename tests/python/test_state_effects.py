@@ -1,6 +1,7 @@
 """An effect on Python's state warns once, at its line. Building on first use does not."""
 
 import dataclasses
+import linecache
 import warnings
 
 import pytest
@@ -90,11 +91,15 @@ def test_an_effect_warns_once_at_its_line_and_traces_once(kind, run):  # noqa: F
 
 
 @pytest.mark.parametrize("kind", BUILDS)
-def test_building_on_first_use_gives_no_warning_and_one_trace(kind, run):  # noqa: F811
+def test_building_on_first_use_gives_no_warning(kind, run):  # noqa: F811
     setup, statement, result = BUILDS[kind]
     f = run(f"{setup}\n@plait.function\ndef f(x):\n    {statement}\n    return {result}\n")["f"]
     assert [str(warning.message) for warning in warnings_of(lambda: f(TEN))] == []
-    assert (float(f(TEN)), f.trace_count) == (20, 1)
+    # Only its source can show that the branch does nothing that later calls must skip.
+    is_unproven = statement.count("if ") > 0 and not linecache.getlines(
+        f.__wrapped__.__code__.co_filename
+    )
+    assert (float(f(TEN)), f.trace_count) == (20, 2 if is_unproven else 1)
 
 
 def test_a_counter_does_not_make_two_traces_spoil_each_other():

@@ -2,7 +2,11 @@
 
 import builtins
 import functools
+import logging
 import math
+import sys
+import types
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,6 +14,7 @@ from plait import _core, _print, _session
 from plait._convert.forms import CannotStageError
 from plait._numbers import Number, compute, is_number, lift, to_kind
 
+_FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
 _MATH_OPS: dict[str, Callable[..., _core.Tensor]] = {
     name: getattr(_core, name)
     for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
@@ -141,6 +146,20 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     next: _next,
     builtins.print: _print.print,
 }
+
+
+_LOGGING = frozenset({"debug", "info", "warning", "error", "critical", "log"})
+
+
+def writes_text(target: Any) -> bool:
+    """Whether it logs, warns, or writes to a standard stream, in a trace."""
+    if type(target) not in _FUNCTIONS or not _core.is_tracing():
+        return False
+    owner = getattr(target, "__self__", None)
+    if target.__name__ in _LOGGING:
+        return isinstance(owner, logging.Logger) or target.__module__ == "logging"
+    is_standard = owner is sys.stdout or owner is sys.stderr
+    return target is warnings.warn or (is_standard and target.__name__ in ("write", "flush"))
 
 
 def stand_in(function: Any) -> Any:

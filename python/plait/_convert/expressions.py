@@ -31,6 +31,8 @@ def _is_text_summary(function: ast.expr) -> bool:
 class ExpressionRewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self.file = file
+        # Outside loops a subscript stays as it is, which lets state guards see the one entry read.
+        self.loop_depth = 0
         self._sites = itertools.count()
 
     def site(self, node: Any, is_loop: bool = False) -> str:
@@ -82,6 +84,11 @@ class ExpressionRewriter(ast.NodeTransformer):
             text = f"{RUNTIME}.contains(A, B)"
             is_negated = isinstance(node.ops[0], ast.NotIn)
             return expression(f"{RUNTIME}.not_({text})" if is_negated else text, node, **holes)
+        match node:
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(bool(flag))]):
+                text = f"{RUNTIME}.is_bool(A, {flag})"
+                text = f"{RUNTIME}.not_({text})" if isinstance(op, ast.IsNot) else text
+                return expression(text, node, A=self.visit(left))
         middle = node.comparators[:-1]
         if not middle or not all(isinstance(x, ast.Name | ast.Constant) for x in middle):
             return self.generic_visit(node)
@@ -91,6 +98,16 @@ class ExpressionRewriter(ast.NodeTransformer):
             for op, (a, b) in zip(node.ops, sides, strict=True)
         ]
         return self.visit(ast.copy_location(ast.BoolOp(ast.And(), pairs), node))
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        is_fixed = all(isinstance(part, ast.Constant | ast.Slice) for part in parts)
+        if is_fixed or self.loop_depth == 0 or not isinstance(node.ctx, ast.Load):
+            return node
+        return expression(
+            f"{RUNTIME}.subscript(A, {RUNTIME}.key[B])", node, A=node.value, B=node.slice
+        )
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if not isinstance(node.op, ast.Not):

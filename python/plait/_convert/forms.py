@@ -107,6 +107,10 @@ class Pattern:
     def forms(self) -> list[Form]:
         return [leaf for leaf in self.leaves if type(leaf) is Form]
 
+    @property
+    def is_data(self) -> bool:
+        return all(is_numeric(leaf, variables=False) for leaf in self.leaves)
+
     def same_as(self, other: "Pattern") -> bool:
         return self.structure == other.structure and all(map(_same, self.leaves, other.leaves))
 

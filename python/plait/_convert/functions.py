@@ -8,6 +8,7 @@ from typing import Any
 from plait import _core
 from plait._convert import builtins, runtime, source
 from plait._convert.rewrite import RUNTIME
+from plait._print import on_every_call
 from plait._user_code import is_user_code
 
 _BOUND_ITEM = type(_core.asarray(0).item)
@@ -40,6 +41,8 @@ def _convert_function(function: types.FunctionType) -> types.FunctionType:
 
 def convert(target: Any) -> Any:
     """`target` itself if it is a library's, has no source, or cannot be rewritten."""
+    if builtins.writes_text(target):
+        return functools.partial(on_every_call, target)
     kind = type(target)
     if kind is types.FunctionType:
         return _convert_function(target)

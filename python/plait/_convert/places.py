@@ -8,6 +8,8 @@ import collections
 import contextlib
 import copy
 import functools
+import pickle
+import random
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -23,6 +25,7 @@ RESULT_NAME = "the result"
 _DEEPEST = 6
 _MOST_ITEMS = 10_000
 _OPAQUE = (set, bytearray, collections.deque, np.ndarray)
+_RANDOM = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 class Place(NamedTuple):
@@ -50,6 +53,13 @@ def _same_items(a: Any, b: Any) -> bool:
     )
 
 
+def _rewind(generator: Any, saved: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = saved.bit_generator.state
+    else:
+        generator.__setstate__(saved.__getstate__())
+
+
 class Places:
     def __init__(self, blocks: Iterable[Callable[..., object]]) -> None:
         self._holders: dict[int, Any] = {}
@@ -58,6 +68,7 @@ class Places:
         # For the globals of a module, the names that matter.
         self._names: dict[int, set[str]] = {}
         self._opaque: list[tuple[Any, Any, str]] = []
+        self._generators: list[tuple[Any, Any, str]] = []
         seen: set[int] = set()
         pending = collections.deque[tuple[Any, str, int]]((block, "", 0) for block in blocks)
         while pending:
@@ -83,6 +94,8 @@ class Places:
             yield from [(value.func, label), (value.args, label), (value.keywords, label)]
         elif kind.__module__ == "plait._function":
             yield value.__wrapped__, label
+        elif kind in _RANDOM:
+            self._generators.append((value, copy.deepcopy(value), label))
         elif issubclass(kind, _OPAQUE):
             if (value.size if isinstance(value, np.ndarray) else len(value)) <= _MOST_ITEMS:
                 self._opaque.append((value, copy.copy(value), label))
@@ -154,7 +167,7 @@ class Places:
                 values[Place(number, key)] = self.read(Place(number, key))
         return values
 
-    def undo(self) -> dict[Place, Any]:
+    def undo(self, keep_initialisations: bool = False) -> dict[Place, Any]:
         """Puts everything back as it was, and returns the new values of what had changed."""
         faults = list(self._undo_reshaping())
         now = self._read_all()
@@ -163,7 +176,8 @@ class Places:
             for place in {**self.before, **now}
             if now.get(place, UNDEFINED) is not self.before.get(place, UNDEFINED)
         }
-        self._keep_initialisations(changes)
+        if keep_initialisations:
+            self._keep_initialisations(changes)
         self.write({place: self.before.get(place, UNDEFINED) for place in changes})
         if faults:
             raise CannotStageError(f"it changes {faults[0]} in a way that a graph cannot")
@@ -174,6 +188,10 @@ class Places:
             if len(self._holders[number]) != length:
                 self._holders[number][:] = [self.before[Place(number, i)] for i in range(length)]
                 yield self._labels[number]
+        for value, saved, label in self._generators:
+            if pickle.dumps(value) != pickle.dumps(saved):
+                _rewind(value, saved)
+                yield label
         for value, saved, label in self._opaque:
             if isinstance(value, np.ndarray):
                 if value.tobytes() != saved.tobytes():

@@ -91,7 +91,10 @@ class _FunctionRewriter(ExpressionRewriter):
         name = f"__block_{next(self._numbers)}__"
         header = statements("\n".join(self._declarations(bound)), at)
         text = f"def {name}({parameter}): BODY"
-        return name, statements(text, at, BODY=header + self._visit_all(body))
+        self.loop_depth += isinstance(at, ast.For | ast.While)
+        body = self._visit_all(body)
+        self.loop_depth -= isinstance(at, ast.For | ast.While)
+        return name, statements(text, at, BODY=header + body)
 
     def _scope(self, node: ast.stmt, bound: set[str]) -> str:
         """The cells whose values do not matter after the block: at all, or if it returns."""

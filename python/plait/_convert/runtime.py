@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable, Sized
 from typing import Any
 
+from numpy import s_ as key
+
 from plait import _core, _session
 from plait._convert import rows
 from plait._convert.builtins import contains, truth
@@ -12,6 +14,7 @@ from plait._convert.forms import CannotStageError
 from plait._convert.jumps import GOING
 from plait._convert.rows import rows_maker
 from plait._convert.staging import NO_SCOPE, Block, Scope, raised, stage_branch, stage_loop, staging
+from plait._convert.tables import subscript
 from plait._numbers import Number, lift
 from plait._print import formatted
 from plait._session import Site
@@ -25,11 +28,14 @@ __all__ = [
     "for_",
     "formatted",
     "if_",
+    "is_bool",
+    "key",
     "lift",
     "not_",
     "or_",
     "raised",
     "rows_maker",
+    "subscript",
     "truth",
     "while_",
 ]
@@ -89,6 +95,12 @@ def or_(site: RawSite, left: Any, right: Block) -> Any:
     return choose(site, left, lambda: left, right)
 
 
+def is_bool(value: Any, flag: bool) -> Any:
+    """`value is flag`."""
+    is_symbolic = type(value) is Number and value.kind is bool
+    return operator.eq(value, flag) if is_symbolic else value is flag
+
+
 def not_(value: Any) -> Any:
     return operator.xor(truth(value), True)
 
@@ -102,9 +114,11 @@ def _loop(site: Site, test: Block, body: Block, scope: Scope, optional: bool = F
             with staging(site, optional or flag.is_known):
                 try:
                     return stage_loop(flag, test, body, scope)
-                except CannotStageError as error:
-                    if not may_peel or not flag.is_known or hasattr(error, "site"):
+                except CannotStageError:
+                    if not may_peel or not flag.is_known:
                         raise
+            if session := _session.current():
+                session.failed = None
             may_peel = False
             if not flag:
                 break

@@ -1,7 +1,6 @@
 """Traces the blocks of an `if` or a loop, and makes one node of them."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from plait._convert.forms import UNDEFINED, CannotStageError, Pattern
 from plait._convert.jumps import RETURNED
 from plait._convert.places import RESULT_NAME, Place, Places, cells_of
 from plait._numbers import Number
+from plait._print import on_every_call
 from plait._session import Site
 
 Block = Callable[[], Any]
@@ -39,7 +39,7 @@ def raised(error: Any) -> Any:
 
 
 def _raise_again(
-    kind: type[BaseException], arguments: tuple[Any, ...], state: dict[str, Any], _: object
+    kind: type[BaseException], arguments: tuple[Any, ...], state: dict[str, Any]
 ) -> None:
     error = kind.__new__(kind, *arguments)
     error.args = arguments
@@ -88,12 +88,12 @@ def _trace_block(
             with contextlib.suppress(CannotStageError):
                 places.undo()
             raise
-        _core.run_effect(
-            functools.partial(_raise_again, type(error), error.args, dict(vars(error))), []
-        )
+        on_every_call(_raise_again, type(error), error.args, dict(vars(error)))
         ignored = None
     dead = cells_of(scope.dead)
-    return {place: value for place, value in places.undo().items() if place not in dead}, ignored
+    return {
+        place: value for place, value in places.undo(not optional).items() if place not in dead
+    }, ignored
 
 
 def _patterns(
@@ -138,6 +138,10 @@ def stage_branch(predicate: Number, blocks: tuple[Block, Block], scope: Scope) -
     joined = [
         a.join(b, places.name_of(p), not optional) for p, a, b in zip(wanted, *ends, strict=True)
     ]
+    for place, a, b in zip(wanted, *ends, strict=True):
+        ends_well = all(ignored is not None for _, ignored in outcomes)
+        if place.key is not None and ends_well and a.is_undefined != b.is_undefined:
+            raise CannotStageError(f"{places.name_of(place)} exists on only one path")
     if optional and any(a.mixes_kinds(b) for a, b in zip(*ends, strict=True)):
         raise CannotStageError("a number is an int on one path and a float on the other")
     results = []
@@ -165,6 +169,10 @@ def stage_loop(starts: Number, test: Block, body: Block, scope: Scope) -> None:
             )
             for place, end in ends.items()
         }
+        for place, end in ends.items():
+            is_new_entry = place.key is not None and first[place].is_undefined
+            if starts.is_known and is_new_entry and not end.is_data:
+                raise CannotStageError(f"its first turn makes {places.name_of(place)}")
         if all(place in state and state[place].same_as(joined[place]) for place in joined):
             break
         state = joined

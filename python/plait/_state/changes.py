@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from plait import _core
 from plait._state import libraries, objects
+from plait._state.first_use import branch_at, is_plain_setup
 from plait._state.objects import MISSING
 from plait._state.record import Moment, Record, Touch, snapshot
 
@@ -79,6 +80,7 @@ class Changes:
         self._builds = [change for key, change in changes if _is_first_use(change, key)]
         # From when to when, for what was built outside the trace's own objects.
         self._spans: list[tuple[int, int]] = []
+        self._outside: list[tuple[Change, Any]] = []
 
     def _compare_container(self, touch: Touch) -> None:
         before, after = touch.before, snapshot(touch.holder)
@@ -102,6 +104,7 @@ class Changes:
 
     def is_effect(self, change: Change, key: Any, label: str) -> bool:
         """For a change to something outside the trace. An effect is kept for `warn`."""
+        self._outside.append((change, key))
         first, last = change.touch.first.tick, change.at.tick
         is_flag = change.touch.is_tested and type(change.after) is bool
         if _is_first_use(change, key):
@@ -125,25 +128,48 @@ class Changes:
         self._spans.append((first, last))
         return False
 
+    def switch(self) -> Moment | None:
+        """Where the trace chose its way by something that it then set, so that the next call will
+        go another way."""
+        keys = {key for _, key in self._outside}
+        for change, _ in self._outside:
+            touch = change.touch
+            is_build = any(change is build for build in self._builds)
+            # What a library sets for itself, such as a cached property, is no choice of the user's.
+            if (
+                touch.written is None
+                or touch.first.is_building
+                or not (is_build or type(touch.before) is bool)
+            ):
+                continue
+            branch = branch_at(touch.first)
+            if is_build if branch is None else not is_plain_setup(branch, keys):
+                return touch.first
+        return None
+
     def add(self, act: str, at: Moment) -> None:
         if not at.is_building:
             self._effects[act, at.tick] = act, at
 
-    def warn(self, name: str) -> None:
-        """Once for each line."""
+    def effects(self) -> list[tuple[str, Moment]]:
+        """One for each line."""
         lines: dict[str, tuple[str, Moment]] = {}
         for act, at in sorted(
             [*self._record.acts, *self._effects.values()], key=lambda e: e[1].tick
         ):
             if not at.is_building and not any(a <= at.tick <= b for a, b in self._spans):
                 lines.setdefault(str(at), (act, at))
-        for act, at in lines.values():
-            warnings.warn_explicit(
-                f"{at} {act}. That happens only while {name} is traced, and not on its later "
-                "calls. Do it outside the function and pass in or return the value, or use a "
-                "plait.Variable or plait.random.",
-                SideEffectWarning,
-                at.file,
-                at.line,
-                module=at.file,
-            )
+        return list(lines.values())
+
+
+def warn_of(name: str, effects: list[tuple[str, Moment]]) -> None:
+    for act, at in effects:
+        warnings.warn_explicit(
+            f"{at} {act}. That happens only while {name} is traced, and not on its later "
+            "calls. Do it outside the function and pass in or return the value, or use a "
+            "plait.Variable or plait.random.",
+            SideEffectWarning,
+            at.file,
+            at.line,
+            module=at.file,
+        )

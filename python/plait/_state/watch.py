@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import threading
 import types
 import weakref
@@ -11,10 +12,10 @@ from typing import Any
 from plait import _core
 from plait._nest import flatten_fully
 from plait._state import attributes, functions, libraries, objects
-from plait._state.changes import Changes
+from plait._state.changes import Changes, warn_of
 from plait._state.observer import Observer
 from plait._state.program import Guards, Op, Program, Reach, Subject
-from plait._state.record import Record
+from plait._state.record import Moment, Record
 from plait._state.walk import Walk
 from plait._user_code import OWN_PACKAGES, package_of
 
@@ -71,7 +72,10 @@ class Watch:
         self._leaves: list[tuple[Any, str]] = []
         # Taken now, since the function may change them on its way.
         self._contexts = {lib.context: lib.context() for lib in set(libraries.by_package.values())}
-        self._changes: Changes | None = None
+        self._effects: list[tuple[str, Moment]] = []
+        self._variables_before = _core.variables_made()
+        # Set if the trace is right only for the call that made it, with the line that makes it so.
+        self.switch: Moment | None = None
         # Each is given the function's result, and gives what the trace returns in its place.
         self.on_return: list[Callable[[Any], Any]] = []
         # Each runs if the attempt fails and another follows.
@@ -104,16 +108,26 @@ class Watch:
             _local.watch = outer
 
     def finish(self) -> Guards | None:
-        record = self._record
+        """Lets go of all that the function touched. A variable that it made and did not keep must
+        be gone by the end of the trace, which then knows to start it afresh on each call."""
         self._observer.close()
+        guards = self._guards(self._record)
+        self._record = Record()
+        self.undo.clear()
+        self.on_return.clear()
+        if _core.variables_made() != self._variables_before:
+            gc.collect()
+        return guards
+
+    def _guards(self, record: Record) -> Guards | None:
         used = {libraries.by_package[package] for package in record.library_code}
         for library in used:
             self.depend_on(library.context, "the context of the call")
         for variable in record.context_variables:
             self.depend_on(functools.partial(variable.get, ...), variable.name)
         program = Program(list(self._probes))
-        self._changes = Changes(record)
-        walk = Walk(record, self._changes, program)
+        changes = Changes(record)
+        walk = Walk(record, changes, program)
         for register, (probe, label) in enumerate(self._probes.items()):
             value = self._contexts[probe] if probe in self._contexts else probe()
             walk.expect(register, value, Subject(label, None), Reach.EVERYTHING)
@@ -122,7 +136,7 @@ class Watch:
             program.check(Op.IS_MISSING, program.root(None, subject), subject)
         for root in self._roots:
             walk.add_root(*root)
-        self._add_arguments(walk, self._changes)
+        self._add_arguments(walk, changes)
         walk.run()
         for library in used:
             named = {
@@ -137,6 +151,7 @@ class Watch:
             for namespace in namespaces:
                 functions.visit_globals(walk, namespace)
                 walk.run()
+        self._effects, self.switch = changes.effects(), changes.switch()
         # An argument that equals an earlier one has no other owner, and may not be allowed to die.
         by_value = (x for x, _ in self._leaves if _has_own_equality(x))
         return program.finish([x for x in by_value if walk.has_seen(x) and not _is_operand(x)])
@@ -166,5 +181,4 @@ class Watch:
                 changes.add(act, change.at)
 
     def warn(self) -> None:
-        if self._changes is not None:
-            self._changes.warn(self._name)
+        warn_of(self._name, self._effects)

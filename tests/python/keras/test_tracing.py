@@ -154,3 +154,33 @@ def test_setting_the_seed_again_repeats_unseeded_draws():
         keras.utils.set_random_seed(seed)
         draws.append(model.predict_on_batch(np.zeros((2, 5))).tobytes())
     assert draws[0] == draws[2] != draws[1]
+
+
+def test_a_metric_made_inside_a_function_starts_afresh_on_each_call():
+    @plait.function
+    def evaluate(x):
+        metric = keras.metrics.Mean()
+        metric.update_state(x)
+        return metric.result()
+
+    assert [float(evaluate(np.float32([value]))) for value in (1, 3, 5)] == [1, 3, 5]
+
+
+def test_a_float_argument_is_a_normalisations_epsilon_without_another_trace():
+    def fn(x, s):
+        return keras.ops.layer_normalization(x * s, epsilon=s + 0.01)
+
+    compiled, x = plait.function(fn), plait.asarray([[1.0, 2.0, 4.0]])
+    for s in (1.0, 0.5, 3.0, 0.01):
+        np.testing.assert_allclose(compiled(x, s), fn(x, s), rtol=1e-6)
+    assert compiled.trace_count == 1
+
+
+def test_check_numerics_names_the_layer():
+    layers = [
+        keras.layers.Dense(2, kernel_initializer="ones"),
+        keras.layers.Activation(keras.ops.log, name="logarithm"),
+    ]
+    model = keras.Sequential([keras.Input((2,)), *layers])
+    with plait.check_numerics(), pytest.raises(FloatingPointError, match="in layer 'logarithm'"):
+        model.predict_on_batch(-np.ones((3, 2), np.float32))
