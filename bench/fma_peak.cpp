@@ -11,8 +11,9 @@
 
 namespace {
 
-constexpr int64_t kRounds = 20'000'000;
-constexpr int kTrials = 7;
+// Many short trials, so that on a shared machine some have the cores to themselves.
+constexpr int64_t kRounds = 3'000'000;
+constexpr int kTrials = 400;
 
 using Floats4 [[gnu::vector_size(16)]] = float;
 using Floats8 [[gnu::vector_size(32)]] = float;
