@@ -50,7 +50,8 @@ void bind_control_flow(nb::module_& module) {
   def(module, "cond", choose, "predicate"_a, "if_true"_a, "if_false"_a);
   def(module, "while_loop", repeat, "condition"_a, "body"_a, "state"_a);
   def(module, "fori_loop", count, "lower"_a, "upper"_a, "body"_a, "state"_a);
-  def(module, "scan", sweep, "body"_a, "state"_a, "sequences"_a, "length"_a = nb::none(), "reverse"_a = false);
+  def(module, "scan", sweep, "body"_a, "state"_a, "sequences"_a, "length"_a = nb::none(),
+      "reverse"_a = false);
 
   nb::class_<OpenSubtrace> subtrace(module, "Subtrace",
                                     "A branch or a loop's body. Ops go to it while it is open.");
