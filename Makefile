@@ -33,7 +33,7 @@ test-cpp: test-packages
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
 test-python: develop $(VENV)/extra-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
 
 sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \

@@ -3,16 +3,15 @@
 import functools
 import threading
 import weakref
-from collections.abc import Callable
 from typing import Any
 
-import optree
 from keras.src.backend import config
 from keras.src.backend.common import global_state
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from plait import Tensor, _state
 from plait._nest import flatten_fully
+from plait._outputs import Deferred
 
 
 def _context() -> object:
@@ -38,24 +37,13 @@ def set_masks(nest: Any, masks: list[Any]) -> None:
             set_keras_mask(tensor, mask)
 
 
-class _Results:
-    """A nest that, once a trace's results are put in it, hands Keras its masks and losses."""
-
-    def __init__(self, layers: list[weakref.ref[Any]], parts: tuple[Any, ...]) -> None:
-        self.layers, self.parts = layers, parts
-
-    @staticmethod
-    def deliver(layers: list[weakref.ref[Any]], parts: Any) -> Any:
-        results, masks, losses = parts
-        set_masks(results, masks)
-        for reference, added in zip(layers, losses, strict=True):
-            if (layer := reference()) is not None:
-                layer._losses.extend(added)
-        return results
-
-
-_register: Callable[..., Any] = optree.register_pytree_node
-_register(_Results, lambda node: (node.parts, node.layers), _Results.deliver, namespace="plait")
+def _deliver(layers: list[weakref.ref[Any]], results: Any, masks: list[Any], losses: Any) -> Any:
+    """Hands Keras the masks and losses that came out of a trace beside its results."""
+    set_masks(results, masks)
+    for reference, added in zip(layers, losses, strict=True):
+        if (layer := reference()) is not None:
+            layer._losses.extend(added)
+    return results
 
 
 class _Local(threading.local):
@@ -108,7 +96,7 @@ def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:
     masks = _masks(results)
     if not losses and all(mask is None for mask in masks):
         return results
-    return _Results(layers, (results, masks, losses))
+    return Deferred(functools.partial(_deliver, layers), (results, masks, losses))
 
 
 _state.register(
