@@ -53,6 +53,22 @@ def _accept_symbolic_sizes(standardization: Any) -> None:
     standardization.standardize_shape = standardize_shape
 
 
+def _accept_strings(dtypes: Any) -> None:
+    """Keras knows only TensorFlow's dtype for strings, and plait's tensors report NumPy's."""
+    import functools
+
+    import numpy as np
+
+    standardize = _original(dtypes, "standardize_dtype")
+
+    @functools.wraps(standardize)
+    def standardize_dtype(dtype: Any) -> Any:
+        is_text = isinstance(dtype, np.dtype) and dtype.kind in "OSTU"
+        return "string" if is_text else standardize(dtype)
+
+    dtypes.standardize_dtype = standardize_dtype
+
+
 def _converting_overrides(base: str, *names: str) -> Callable[[ModuleType], None]:
     def patch(module: ModuleType) -> None:
         from keras_plait.user_functions import convert_overrides
@@ -74,6 +90,7 @@ def _converting_attribute(owner: str, name: str) -> Callable[[ModuleType], None]
 # Other modules import these functions by name, so each patch must directly follow its module.
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
+    "keras.src.backend.common.dtypes": _accept_strings,
     "keras.src.backend.common.standardization": _accept_symbolic_sizes,
     "keras.src.layers.core.lambda_layer": _converting_attribute("Lambda", "function"),
     "keras.src.losses.loss": _converting_overrides("Loss", "call"),

@@ -58,7 +58,7 @@ def text(name: str, data: Any, step: Any = None, description: str | None = None)
 
         _write("text", name, tensors, format_text, step, description)
     elif (strings := as_data("summary.text", data, text=True))._is_concrete:
-        # A compiled program cannot hold strings, and these need not pass through it.
+        # These need not pass through the program.
         _write("text", name, [], lambda _: strings.numpy(), step, description)
     else:
         _write("text", name, [strings], _first, step, description)

@@ -1,17 +1,11 @@
 #include "compile/compile.h"
 
-#include <algorithm>
-
 #include "compile/passes.h"
 #include "core/fail.h"
 
 namespace plait::compile {
 
 runtime::Program compile(ir::Graph graph, const CompileOptions& options) {
-  const auto is_string = [](const auto& value) { return value.type.dtype == DType::String; };
-  if (std::any_of(graph.values.begin(), graph.values.end(), is_string)) {
-    fail<NotImplementedError>("a compiled function cannot hold strings. Pass jit_compile=False.");
-  }
   if (options.tile_rows < 0) fail("tile_rows cannot be {}.", options.tile_rows);
 
   if (options.simplify) graph = simplify(graph);

@@ -28,7 +28,7 @@ Value copy_of(ir::Graph& graph, Value value) {
 /// Whether a run can end at `node`, by an error or an interrupt.
 bool may_stop(const ir::Graph& graph, const ir::Node& node) {
   using enum Primitive;
-  for (const Primitive primitive : {Gather, Scatter, While, Scan, WithSize, Effect}) {
+  for (const Primitive primitive : {Gather, Scatter, While, Scan, WithSize, Effect, Call}) {
     if (node.primitive == primitive) return true;
   }
   if (node.primitive == Elementwise)

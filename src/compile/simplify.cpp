@@ -6,6 +6,7 @@
 
 #include "compile/passes.h"
 #include "compile/rewriter.h"
+#include "ir/callee.h"
 #include "runtime/evaluate.h"
 
 namespace plait::compile {
@@ -42,7 +43,7 @@ bool same_attributes(const ir::Attributes& a, const ir::Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
          a.epilogue == b.epilogue && a.effect == b.effect && a.axes == b.axes &&
          a.steps == b.steps && identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
-         same_constant(a.constant, b.constant);
+         same_constant(a.constant, b.constant) && ir::same_callee(a.callee.get(), b.callee.get());
 }
 
 class Simplifier {
@@ -52,7 +53,7 @@ class Simplifier {
 
   ir::Graph run() && {
     for (const ir::Node& node : old_.nodes) {
-      if (node.attributes.graphs.empty()) {
+      if (node.attributes.graphs.empty() && node.outputs.size() == 1) {
         const Value output = node.outputs[0];
         rewriter_.map(output, add({node.primitive, rewriter_[node.inputs], node.attributes,
                                    old_.type(output)}));

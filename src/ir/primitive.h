@@ -47,6 +47,7 @@ std::string to_string(const Type& type);
   X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                  \
   X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                              \
   X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                 \
+  X(Call)         /* what the callee takes; callee */                                              \
   X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */       \
   X(While)        /* state, captured values, whether to start; graphs = {body}, loop */            \
   X(Scan)         /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */ \
@@ -60,6 +61,7 @@ enum class Primitive : uint8_t {
 #undef PLAIT_ENUMERATOR
 };
 
+struct Callee;
 struct Graph;
 
 inline constexpr int kNoAxis = -1;
@@ -111,6 +113,7 @@ struct Attributes {
   std::shared_ptr<const Tiling> tiling;
   Loop loop;
   std::shared_ptr<const Effect> effect;
+  std::shared_ptr<const Callee> callee;
   /// The user's "file:line" that made the node, if known. It is no part of the node's meaning.
   std::shared_ptr<const std::string> origin;
 };

@@ -1,5 +1,6 @@
 // The graph printer.
 #include "core/dispatch.h"
+#include "ir/callee.h"
 #include "ir/graph.h"
 #include "ir/rules.h"
 
@@ -44,6 +45,7 @@ std::string describe(const Node& node) {
       node.primitive == Scatter) {
     text += fmt::format(" {}", name_of(with.combiner));
   }
+  if (with.callee) text += fmt::format(" {}", with.callee->name);
   if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);
   if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
   if (!with.steps.empty()) text += fmt::format(" steps={}", with.steps);

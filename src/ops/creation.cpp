@@ -23,6 +23,10 @@ Tensor filled(std::string_view op, const Shape& shape, const Tensor& value, DTyp
   return context().trace != nullptr ? view : bind(Primitive::Convert, {view}, {.dtype = dtype});
 }
 
+Tensor zero(DType dtype) {
+  return dtype == DType::String ? Tensor(Array::from_strings({}, {""})) : astype(0, dtype);
+}
+
 }  // namespace
 
 Tensor from_size(const Dim& size) {
@@ -33,9 +37,9 @@ Tensor from_size(const Dim& size) {
 Tensor full(const Shape& shape, const Tensor& value, DType dtype) {
   return filled("full", shape, value, dtype);
 }
-Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, dtype); }
+Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, zero(dtype), dtype); }
 Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
-Tensor zeros_like(const Tensor& x) { return broadcast_to(astype(0, x.dtype()), x.shape()); }
+Tensor zeros_like(const Tensor& x) { return broadcast_to(zero(x.dtype()), x.shape()); }
 Tensor ones_like(const Tensor& x) { return broadcast_to(astype(1, x.dtype()), x.shape()); }
 
 Tensor arange(const Dim& count, DType dtype) {

@@ -1,5 +1,6 @@
 #include "plait/ops/elementwise.h"
 
+#include "ops/strings.h"
 #include "ops/support.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
@@ -19,6 +20,11 @@ Tensor rounding(Opcode opcode, const Tensor& x) {
 
 /// A comparison has an answer even where a weak integer does not fit the other side's dtype.
 Tensor compare(Opcode opcode, const Tensor& a, const Tensor& b) {
+  if (a.dtype() == DType::String && b.dtype() == DType::String &&
+      (opcode == Equal || opcode == NotEqual)) {
+    const Tensor same = ops::equal_strings(a, b);
+    return opcode == Equal ? same : invert(same);
+  }
   const auto exceeds = [](const Tensor& weak, const Tensor& other) {
     if (!is_weak(weak) || !is_integer(weak.dtype()) || !is_integer(other.dtype())) return false;
     const auto* number = std::get_if<int64_t>(&weak.data().literal);
@@ -116,6 +122,9 @@ Tensor greater_equal(const Tensor& a, const Tensor& b) { return compare(LessEqua
 
 Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
   const Tensors choices = ops::promoted("where", std::array{if_true, if_false});
+  if (choices[0].dtype() == DType::String) {
+    return ops::select_strings(convert(condition, DType::Bool), choices[0], choices[1]);
+  }
   const Tensor result =
       bind(ir::Primitive::Elementwise,
            {convert(condition, DType::Bool), ops::widened(choices[0]), ops::widened(choices[1])},

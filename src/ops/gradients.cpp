@@ -1,5 +1,6 @@
 #include "ops/gradients.h"
 
+#include "ir/callee.h"
 #include "ops/support.h"
 
 #include "plait/ops/creation.h"
@@ -123,6 +124,7 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
     case Primitive::Scatter: return scatter_gradient(entry, index, g);
     case Primitive::Matmul:
       return index == 0 ? matmul(g, swapaxes(in[1], -1, -2)) : matmul(swapaxes(in[0], -1, -2), g);
+    case Primitive::Call: fail<NotImplementedError>("{}: has no gradient.", with.callee->name);
     default: fail<InternalError>("{} has no gradient rule.", name_of(entry.primitive));
   }
 }

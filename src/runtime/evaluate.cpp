@@ -2,6 +2,7 @@
 
 #include "core/allocator.h"
 #include "core/small_list.h"
+#include "ir/callee.h"
 #include "plait/system.h"
 #include "runtime/operation.h"
 
@@ -24,6 +25,8 @@ void run_once(const cpu::Kernel& kernel, cpu::Operands operands) {
 Array evaluate(Primitive primitive, const ir::Attributes& attributes, const Bindings& sizes,
                std::span<const Array* const> inputs, const ir::Type& out) {
   if (primitive == Primitive::Constant) return *attributes.constant;
+  if (primitive == Primitive::Call)
+    return evaluate_call(*attributes.callee, sizes, inputs, {&out, 1})[0];
   if (ir::is_view(primitive)) {
     const Array& in = *inputs[0];
     if (const auto view = view_of(primitive, attributes, sizes, in.layout())) {
@@ -44,6 +47,40 @@ Array evaluate(Primitive primitive, const ir::Attributes& attributes, const Bind
   run_once(prepare_kernel(primitive, attributes, sizes, layouts, result.layout(), thread_count()),
            operands.span().data());
   return result;
+}
+
+std::vector<Array> evaluate_call(const ir::Callee& callee, const Bindings& sizes,
+                                 std::span<const Array* const> inputs,
+                                 std::span<const ir::Type> out) {
+  std::vector<Array> results;
+  std::vector<Layout> layouts;
+  std::vector<std::byte*> operands;
+  const auto add = [&](const Array& operand) {
+    layouts.push_back(operand.layout());
+    operands.push_back(operand.data());
+  };
+  for (const Array* input : inputs) add(*input);
+  for (const ir::Type& type : out) {
+    add(results.emplace_back(Array::empty(type.dtype, sizes(type.shape))));
+    for (const Array* input : inputs) {
+      if (type.dtype == DType::String && input->dtype() == DType::String)
+        results.back().retain(*input);
+    }
+  }
+  const std::span<const Layout> all(layouts);
+  run_once(callee.prepare(all.first(inputs.size()), all.last(out.size()), thread_count()),
+           operands.data());
+  return results;
+}
+
+Array with_own_strings(const Array& strings) {
+  std::vector<std::string> copies;
+  copies.reserve(strings.layout().count());
+  for (const auto* text :
+       std::span(strings.data_as<const std::string*>(), strings.layout().count())) {
+    copies.push_back(*text);
+  }
+  return Array::from_strings(strings.sizes(), std::move(copies));
 }
 
 Array copy_as(const Array& array, DType dtype) {

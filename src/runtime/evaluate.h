@@ -9,9 +9,18 @@
 
 namespace plait::runtime {
 
-/// One primitive that holds no graph. `out` is the type that its shape rule gives.
+/// One primitive that holds no graph and has one output. `out` is the type that its shape rule
+/// gives.
 Array evaluate(ir::Primitive primitive, const ir::Attributes& attributes, const Bindings& sizes,
                std::span<const Array* const> inputs, const ir::Type& out);
+
+/// A Call, which may have several outputs.
+std::vector<Array> evaluate_call(const ir::Callee& callee, const Bindings& sizes,
+                                 std::span<const Array* const> inputs,
+                                 std::span<const ir::Type> out);
+
+/// A contiguous array of strings, as one that keeps nothing else alive.
+Array with_own_strings(const Array& strings);
 
 /// A new contiguous array with the elements of `array`, as `dtype`.
 Array copy_as(const Array& array, DType dtype);

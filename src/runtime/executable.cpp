@@ -40,7 +40,7 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   const auto instance = instance_for(sizes);
   std::vector<Array> outputs(instance->outputs.size());
   for (const auto& [output, input] : graph().updates) {
-    if (writable[input]) outputs[output] = inputs[input];
+    if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
   }
   std::vector<std::byte*> operands;
   operands.reserve(inputs.size() + outputs.size());
@@ -55,6 +55,11 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   }
   const Workspace arena(instance->kernel.scratch_bytes);
   instance->kernel.run(operands.data(), arena.data());
+  // Kernels move only pointers, into the inputs and the constants. To keep those alive instead
+  // would let a variable hold on to every value that it ever had.
+  for (Array& output : outputs) {
+    if (output.dtype() == DType::String) output = with_own_strings(output);
+  }
   return outputs;
 }
 

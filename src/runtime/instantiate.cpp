@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/host.h"
+#include "ir/callee.h"
 #include "runtime/operation.h"
 
 namespace plait::runtime {
@@ -147,8 +148,10 @@ class Instantiation {
       return;
     }
     step.origin = node.attributes.origin.get();
-    step.kernel = prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
-                                 outputs[0], setting_.workers);
+    step.kernel = node.primitive == Primitive::Call
+                      ? node.attributes.callee->prepare(inputs, outputs, setting_.workers)
+                      : prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
+                                       outputs[0], setting_.workers);
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {
       step.kernel = skipping_self_copy(std::move(step.kernel));

@@ -76,6 +76,11 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& si
   std::vector<const Array*> operands;
   for (const Array& input : inputs) operands.push_back(&input);
   try {
+    if (node.primitive == Primitive::Call) {
+      std::vector<ir::Type> types(node.outputs.size());
+      for (size_t i = 0; i < types.size(); ++i) types[i] = graph.type(node.outputs[i]);
+      return evaluate_call(*node.attributes.callee, sizes, operands, types);
+    }
     return {
         evaluate(node.primitive, node.attributes, sizes, operands, graph.type(node.outputs[0]))};
   } catch (const Error&) {

@@ -21,7 +21,7 @@ struct View {
 std::optional<View> view_of(ir::Primitive primitive, const ir::Attributes& attributes,
                             const Bindings& sizes, const Layout& in);
 
-/// The kernel of any primitive that is not a constant or a view and holds no graph.
+/// The kernel of any primitive that is not a constant, a view or a call, and holds no graph.
 cpu::Kernel prepare_kernel(ir::Primitive primitive, const ir::Attributes& attributes,
                            const Bindings& sizes, std::span<const Layout> inputs, const Layout& out,
                            int workers);

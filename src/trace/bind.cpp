@@ -27,8 +27,9 @@ bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attrib
   const auto is_free = [&](const Tensor& x) {
     return x.is_concrete() && !trace.is_followed_outside(x);
   };
-  if (!attributes.graphs.empty() || attributes.effect || !is_constant(attributes.starts) ||
-      !is_constant(types[0].shape) || !std::all_of(inputs.begin(), inputs.end(), is_free)) {
+  if (!attributes.graphs.empty() || attributes.effect || types.size() > 1 ||
+      !is_constant(attributes.starts) || !is_constant(types[0].shape) ||
+      !std::all_of(inputs.begin(), inputs.end(), is_free)) {
     return false;
   }
   return ir::is_view(primitive) || proven(product(types[0].shape) <= kMostElements);
@@ -37,7 +38,7 @@ bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attrib
 /// Arithmetic among weak tensors stays weak, as it would have stayed NumPy's or Python's.
 bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype) {
   if (primitive == Primitive::Size) return true;
-  if (primitive == Primitive::Convert || primitive >= Primitive::Cond ||
+  if (primitive == Primitive::Convert || primitive >= Primitive::Call ||
       primitive == Primitive::Iota || !is_float(dtype)) {
     return false;
   }
@@ -71,6 +72,17 @@ Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
   data->weak = gives_weak(primitive, inputs, type.dtype);
   data->type = std::move(type);
   return Tensor(std::move(data));
+}
+
+Tensors call_now(const ir::Callee& callee, std::span<const Tensor> inputs,
+                 std::span<const ir::Type> types) {
+  std::vector<const Array*> arrays;
+  for (const Tensor& x : inputs) {
+    if (!x.is_concrete()) fail_on_escaped(x);
+    arrays.push_back(&x.array());
+  }
+  const std::vector<Array> results = runtime::evaluate_call(callee, {}, arrays, types);
+  return {results.begin(), results.end()};
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
@@ -114,7 +126,9 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
 
   const Context& now = context();
   Tensors outputs;
-  if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
+  if (now.trace == nullptr && types.size() > 1) {
+    outputs = call_now(*attributes.callee, inputs, types);
+  } else if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
     outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0])));
     if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
   } else {

@@ -211,8 +211,8 @@ def test_formatted_text_has_the_values_of_each_call(decorate, writer, tmp_path):
     assert getattr(log, "trace_count", 1) == 1
 
 
-def test_a_tensor_of_strings_may_be_traced_op_by_op(writer, tmp_path):
-    log = plait.function(lambda words: summary.text("words", words, step=0), jit_compile=False)
+def test_a_tensor_of_strings_may_be_traced(writer, tmp_path):
+    log = plait.function(lambda words: summary.text("words", words, step=0))
     with writer.as_default():
         log(np.array(["a"]))
         log(np.array(["b", "c"]))

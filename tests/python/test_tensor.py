@@ -232,11 +232,9 @@ def test_strings_can_be_rearranged(kind):
     def shuffle(x):
         return plait.concatenate([x[::-1], plait.take(x, [0])]).reshape(2, 2)
 
-    traced = plait.function(shuffle, jit_compile=False)
-    for result in (shuffle(words), traced(words), traced(words.numpy())):
-        assert result.tolist() == [["naïve", ""], ["tea", "tea"]]
-    with pytest.raises(NotImplementedError, match="jit_compile=False"):
-        plait.function(shuffle)(words)
+    for traced in (plait.function(shuffle), plait.function(shuffle, jit_compile=False)):
+        for result in (shuffle(words), traced(words), traced(words.numpy())):
+            assert result.tolist() == [["naïve", ""], ["tea", "tea"]]
 
 
 def test_any_bytes_survive_as_a_string():

@@ -23,6 +23,16 @@ def default_dtype(dtype: np.dtype[Any]) -> str:
     return name
 
 
+def _narrowed(x: np.ndarray | np.generic) -> plait.Tensor:
+    """Integers keep 64 bits if they need them: an id that lost some would be another id."""
+    dtype = default_dtype(x.dtype)
+    if x.dtype.kind in "iu" and x.dtype != dtype and x.size:
+        limits = np.iinfo(dtype)
+        if x.min() < limits.min or x.max() > limits.max:
+            return plait.asarray(x)
+    return plait.asarray(x, dtype)
+
+
 def convert_to_tensor(
     x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> plait.Tensor:
@@ -33,7 +43,7 @@ def convert_to_tensor(
     if isinstance(x, plait.Tensor):
         return plait.astype(x, default_dtype(x.dtype)) if x._is_weak else x
     if isinstance(x, (np.ndarray, np.generic)):
-        return plait.asarray(x, default_dtype(x.dtype))
+        return _narrowed(x)
     if isinstance(x, float):
         return plait.asarray(x, floatx())
     tensor = _core.as_operand(x)

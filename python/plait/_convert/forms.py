@@ -73,9 +73,9 @@ class Form:
     def to_tensor(self, value: Any) -> _core.Tensor:
         if self.kind and value is not UNDEFINED:
             return _numbers.exact_tensor(value, self.kind)
-        return _core.broadcast_to(
-            _core.asarray(0 if value is UNDEFINED else value, self.dtype), self.shape
-        )
+        if value is UNDEFINED:
+            return _core.zeros(self.shape, self.dtype)
+        return _core.broadcast_to(_core.asarray(value, self.dtype), self.shape)
 
     def from_tensor(self, x: _core.Tensor) -> Any:
         return Number.traced(x) if self.kind else _core.convert(x, self.dtype, self.weak)

@@ -1,0 +1,35 @@
+// What a Call node runs: a pure kernel that brings its own rules, so it needs no primitive of its
+// own.
+#pragma once
+
+#include <string>
+
+#include "cpu/kernels.h"
+#include "ir/primitive.h"
+
+namespace plait::ir {
+
+/// The same inputs must give the same outputs, with no other effect than an exception. A string in
+/// an output must be one of the inputs'. It has no gradient.
+struct Callee {
+  std::string name;
+  /// All that the results depend on beside the inputs. Calls that agree in both are shared.
+  std::string settings;
+  /// How many leading axes all inputs and outputs have in common, with the work at each index
+  /// independent of the rest. A node with one output may be tiled along them.
+  int mapped_axes = 0;
+  /// As `Rules::infer`. It is asked again for a tile, and so must not capture mapped sizes.
+  std::function<std::vector<Type>(InputTypes inputs)> infer;
+  /// The inputs may have any strides, and the outputs are contiguous. The kernel's operands are
+  /// the inputs, then the outputs.
+  std::function<cpu::Kernel(std::span<const Layout> inputs, std::span<const Layout> outputs,
+                            int workers)>
+      prepare;
+};
+
+inline bool same_callee(const Callee* a, const Callee* b) {
+  return a == b || (a != nullptr && b != nullptr && a->name == b->name &&
+                    a->settings == b->settings && a->mapped_axes == b->mapped_axes);
+}
+
+}  // namespace plait::ir
