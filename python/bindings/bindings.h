@@ -25,6 +25,7 @@ void bind_indexing(Namespace& names);
 void bind_linalg(Namespace& names);
 void bind_nn(nb::module_ module);
 void bind_random(nb::module_ module);
+void bind_data(nb::module_ module);
 
 /// A context manager that holds a `Scope` while it is open.
 template <class Scope>

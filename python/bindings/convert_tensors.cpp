@@ -32,6 +32,19 @@ bool is_foreign_array(nb::handle value) {
   return is_numpy(value) || nb::hasattr(value.type(), "__array__");
 }
 
+/// A gradient or a trace would be lost between the libraries, so only `asarray` takes one of
+/// TensorFlow's tensors, and only if it has a value.
+void refuse_tensorflow(std::string_view op, nb::handle value, bool takes_values) {
+  if (is_numpy(value)) return;
+  const nb::str module(value.type().attr("__module__"));
+  if (!std::string_view(module.c_str()).starts_with("tensorflow.")) return;
+  if (takes_values && nb::hasattr(value, "numpy")) return;
+  fail<TypeError>(
+      "{}: this is one of TensorFlow's tensors, which do not mix with plait's. Copy its value with "
+      "plait.asarray, or adopt its dataset with plait.data.Dataset.from_tf and map that.",
+      op);
+}
+
 Tensor integer_literal(std::string_view op, nb::handle number) {
   int overflow = 0;
   const int64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
@@ -188,6 +201,7 @@ Tensor to_tensor(std::string_view op, nb::handle value) {
   if (nb::isinstance<Dim>(value)) return from_size(to_dim(op, value));
   if (is_list(value) || is_text(value)) return from_lists(op, value, {});
   if (!is_foreign_array(value)) fail_on_type(op, "a tensor, an array or a real number", value);
+  refuse_tensorflow(op, value, false);
   return from_user_array(owned(op, view_numpy(op, value), {}));
 }
 
@@ -203,7 +217,10 @@ Tensor asarray(std::string_view op, nb::handle value, std::optional<DType> dtype
   if (const auto tensor = as_own_tensor(op, value)) return strong(*tensor);
   if (!dtype && nb::isinstance<Dim>(value)) return strong(size_as_number(to_dim(op, value)));
   if (is_list(value) || PyLong_Check(value.ptr())) return strong(from_lists(op, value, dtype));
-  if (is_foreign_array(value)) return Tensor(owned(op, view_numpy(op, value), dtype));
+  if (is_foreign_array(value)) {
+    refuse_tensorflow(op, value, true);
+    return Tensor(owned(op, view_numpy(op, value), dtype));
+  }
   return strong(to_tensor(op, value));
 }
 

@@ -29,4 +29,5 @@ NB_MODULE(_core, module) {
   bind_linalg(names);
   bind_nn(module.def_submodule("nn", "The functions that neural networks are made of."));
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
+  bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));
 }

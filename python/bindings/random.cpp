@@ -2,8 +2,26 @@
 #include "plait/ops/random.h"
 
 #include "bindings.h"
+#include "trace/trace.h"
 
 namespace plait::python {
+namespace {
+
+/// How many of the draws that this thread has traced are the same on every call.
+thread_local int64_t fixed_draws = 0;
+
+template <auto draw>
+struct Counted;
+
+template <class... Ts, Tensor (*draw)(const Tensor&, Ts...)>
+struct Counted<draw> {
+  static Tensor call(const Tensor& key, Ts... arguments) {
+    if (key.is_concrete() && context().trace != nullptr) ++fixed_draws;
+    return draw(key, arguments...);
+  }
+};
+
+}  // namespace
 
 void bind_random(nb::module_ module) {
   const auto key = "key"_a;
@@ -12,13 +30,18 @@ void bind_random(nb::module_ module) {
   const auto stddev = "stddev"_a = 1.0;
   const auto floats = "dtype"_a = "float32";
   const auto integers = "dtype"_a = "int32";
-  def(module, "uniform", random::uniform, key, shape, "low"_a = 0.0, "high"_a = 1.0, floats);
-  def(module, "normal", random::normal, key, shape, mean, stddev, floats);
-  def(module, "truncated_normal", random::truncated_normal, key, shape, mean, stddev, floats);
-  def(module, "randint", random::randint, key, shape, "low"_a, "high"_a, integers);
-  def(module, "categorical", random::categorical, key, "logits"_a, "samples"_a, integers);
-  def(module, "dropout", random::dropout, key, "x"_a, "rate"_a, "noise_shape"_a = nb::none());
-  def(module, "shuffle", random::shuffle, key, "x"_a, "axis"_a = 0);
+  def(module, "uniform", Counted<random::uniform>::call, key, shape, "low"_a = 0.0, "high"_a = 1.0,
+      floats);
+  def(module, "normal", Counted<random::normal>::call, key, shape, mean, stddev, floats);
+  def(module, "truncated_normal", Counted<random::truncated_normal>::call, key, shape, mean, stddev,
+      floats);
+  def(module, "randint", Counted<random::randint>::call, key, shape, "low"_a, "high"_a, integers);
+  def(module, "categorical", Counted<random::categorical>::call, key, "logits"_a, "samples"_a,
+      integers);
+  def(module, "dropout", Counted<random::dropout>::call, key, "x"_a, "rate"_a,
+      "noise_shape"_a = nb::none());
+  def(module, "shuffle", Counted<random::shuffle>::call, key, "x"_a, "axis"_a = 0);
+  module.def("_fixed_draws", [] { return fixed_draws; });
 }
 
 }  // namespace plait::python

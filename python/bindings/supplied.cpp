@@ -32,8 +32,8 @@ void bind_supplied(nb::module_& module) {
   module.def("size_scope_id",
              [] { return SizeScope::current() != nullptr ? SizeScope::current()->id() : 0; });
   module.def("seen_size", [](const Dim& size) { return open_scope().seen()(size); });
-  module.def("supplied_size", [](std::string name, int64_t seen) {
-    return open_scope().add_symbol(std::move(name), seen, {});
+  module.def("supplied_size", [](std::string name, int64_t seen, int64_t least) {
+    return open_scope().add_symbol(std::move(name), seen, {least, Interval::kHighest});
   });
   def(
       module, "supplied_scalar",

@@ -4,6 +4,7 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/tensor_data.h"
+#include "trace/trace.h"
 
 namespace plait::python {
 namespace {
@@ -46,6 +47,16 @@ int64_t length(nb::handle self) {
 nb::object as_numpy_array(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
   if (copy == false) fail("a tensor is immutable, so NumPy can only have a copy of it.");
   return numpy().asarray(to_numpy(x.array()), dtype);
+}
+
+/// TensorFlow asks for this when it meets a value of another library.
+nb::object as_tensorflow_tensor(const Tensor& x, nb::handle dtype, nb::handle /*name*/) {
+  if (!x.is_concrete() || context().is_taping()) {
+    fail<TypeError>(
+        "plait's tensors do not mix with TensorFlow's ops in a traced function or under a tape. "
+        "Use plait's ops, which plait.tf offers under TensorFlow's names.");
+  }
+  return nb::module_::import_("tensorflow").attr("convert_to_tensor")(to_numpy(x.array()), dtype);
 }
 
 nb::str format(nb::handle self, const std::string& specification) {
@@ -93,6 +104,8 @@ void bind_reads(OperandClass& operand) {
   def(operand, "__array__", as_numpy_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
       nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
               "plait._typing.NumPyArray"));
+  def(operand, "__tf_tensor__", as_tensorflow_tensor, "dtype"_a = nb::none(),
+      "name"_a = nb::none());
   def(operand, "item", [](const Tensor& x) { return any(item("item", x)); });
   def(operand, "tolist", [](const Tensor& x) { return any(to_numpy(x.array()).attr("tolist")()); });
   def(operand, "__bool__", [](const Tensor& x) { return nb::bool_(item("bool", x)); });

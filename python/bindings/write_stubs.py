@@ -16,7 +16,8 @@ NEEDLESS_NONE = re.compile(r" \| None(?=,|\)| = (?!None))")
 def stubs() -> dict[Path, str]:
     """The text that each stub file should have."""
     texts = {}
-    for name, module in [("__init__", _core), ("nn", _core.nn), ("random", _core.random)]:
+    parts = [(name, getattr(_core, name)) for name in ("data", "nn", "random")]
+    for name, module in [("__init__", _core), *parts]:
         generator = StubGen(module, include_private=True, quiet=True)
         generator.put(module)
         texts[DIRECTORY / f"{name}.pyi"] = HEADER + NEEDLESS_NONE.sub("", generator.get())

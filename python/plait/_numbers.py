@@ -192,9 +192,17 @@ def is_number(value: object) -> bool:
     return type(value) in _NUMBER_TYPES
 
 
+def lift_late(value: Any) -> Any:
+    """A size that is known only while the program runs, as a Number. All else stays as it is."""
+    session = _session.current() if type(value) is _core.Dim else None
+    if session is not None and any(block.defines(value) for block in session.sized):
+        return Number.traced(_core.as_operand(value))
+    return value
+
+
 def lift(value: Any) -> Any:
     """A symbolic size as a Number, whose comparisons add no guard until Python needs them."""
-    session = _session.current() if type(value) is _core.Dim else None
+    session = _session.current() if type(value := lift_late(value)) is _core.Dim else None
     if session is None:
         return value
     number = Number.known(session.recipe, session.recipe.read_size(value), str(value))

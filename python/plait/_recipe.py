@@ -56,7 +56,7 @@ class Recipe:
         self.seen.append(value)
         return len(self.seen) - 1
 
-    def add_step(self, function: Callable[..., Any], operands: Sequence[int], seen: Plain) -> int:
+    def add_step(self, function: Callable[..., Any], operands: Sequence[int], seen: Any) -> int:
         slot, kind = self.add_value(seen), type(seen)
 
         def step(values: list[Any], _: _core.Sizes) -> None:
@@ -73,8 +73,8 @@ class Recipe:
         self._steps.append(lambda values, sizes: values.__setitem__(slot, sizes.of(size)))
         return slot
 
-    def supply_size(self, slot: int, name: str) -> _core.Dim:
-        symbol = _core.supplied_size(name, self.seen[slot])
+    def supply_size(self, slot: int, name: str, least: int = -(2**63)) -> _core.Dim:
+        symbol = _core.supplied_size(name, self.seen[slot], least)
         self._steps.append(lambda values, sizes: sizes.set(symbol, values[slot]))
         self._size_slots.append(slot)
         self.sizes.append(symbol)

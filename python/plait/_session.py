@@ -39,6 +39,12 @@ class Session:
     open: list[Site] = field(default_factory=list)
     # What the placeholders in text stand for.
     formatted: list[Any] = field(default_factory=list)
+    # The open regions and blocks of `plait._sized`, the outermost first.
+    regions: list[Any] = field(default_factory=list)
+    sized: list[_core.data.SizedBlock] = field(default_factory=list)
+    # Whether it is still certain which element each `next` takes, and the recipe's count of them.
+    may_look_ahead: bool = True
+    taken_slot: int | None = None
     scope: int = field(default_factory=_core.size_scope_id)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from plait import _core, _session
+from plait import _core, _session, _sized
 from plait._arguments import Arguments
 from plait._convert import convert
 from plait._numbers import Number
@@ -101,7 +101,7 @@ def trace(
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
         session = Session(plan.unstaged)
         sessions.append(session)
-        with _session.opened(session):
+        with _session.opened(session), _sized.region() as region:
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)
             converted = convert(fn)
@@ -110,7 +110,7 @@ def trace(
             for wrap in watch.on_return:
                 returned = wrap(returned)
             results, outputs = Outputs.split(returned)
-            results = [_core.as_operand(result) for result in results]
+            results = region.close([_core.as_operand(result) for result in results])
         guards = watch.finish()
         notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards))
         return results, notes[0], session.recipe.sizes

@@ -39,6 +39,14 @@ Dim SizeScope::add_symbol(std::string name, int64_t seen, Interval bounds) {
   return symbols_.emplace_back(std::move(symbol));
 }
 
+std::vector<Guard> SizeScope::release_guards_on(SymbolId symbol) {
+  std::vector<Guard> released;
+  for (Guard& guard : std::exchange(guards_, {})) {
+    (mentions(guard.condition.expression, symbol) ? released : guards_).push_back(std::move(guard));
+  }
+  return released;
+}
+
 std::string SizeScope::explain(std::string_view message) const {
   const auto is_letter = [&](size_t at) {
     return at < message.size() &&

@@ -33,6 +33,8 @@ class SizeScope {
   /// The symbols' values in the call being traced. They may guide a schedule, never a result.
   const Bindings& seen() const { return seen_; }
   const std::vector<Guard>& guards() const { return guards_; }
+  /// Removes the guards on a symbol that has a value only at run time. The caller must check them.
+  std::vector<Guard> release_guards_on(SymbolId symbol);
 
   /// " Here batch is 3.", for the symbols that `message` names; "" if it names none.
   std::string explain(std::string_view message) const;

@@ -33,8 +33,14 @@ class VariableState {
   /// As `load`, and tells whether no tensor shares the buffer, so that it may be overwritten.
   std::pair<Array, bool> load_for_update() const {
     const std::lock_guard lock(mutex_);
-    const bool exclusive = value_.is_exclusive();
+    const bool exclusive = value_.is_exclusive() && background_readers_ == 0;
     return {value_, exclusive};
+  }
+
+  /// While a dataset's threads may read it at any moment, it is never overwritten.
+  void add_background_readers(int count) {
+    const std::lock_guard lock(mutex_);
+    background_readers_ += count;
   }
 
   void store(Array value) {
@@ -47,6 +53,7 @@ class VariableState {
   const Layout layout_;
   mutable std::mutex mutex_;
   Array value_;
+  int background_readers_ = 0;
   std::atomic<uint64_t> version_ = 0;
   std::atomic<bool> trainable_;
   const std::string name_;

@@ -25,6 +25,9 @@ struct Callee {
   std::function<cpu::Kernel(std::span<const Layout> inputs, std::span<const Layout> outputs,
                             int workers)>
       prepare;
+  /// The exception to purity. Such a call passes the effect token on, so it keeps its place. It
+  /// cannot be replayed, and the strings that it gives last only until it runs again.
+  bool reads_iterator = false;
 };
 
 inline bool same_callee(const Callee* a, const Callee* b) {

@@ -1,6 +1,7 @@
 // The kernels of branches and loops, made of the kernels of their programs.
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "core/allocator.h"
 #include "core/arithmetic.h"
@@ -120,21 +121,42 @@ cpu::Kernel instantiate_scan(const ir::Node& node, const Program& program, const
   return {run, body.scratch_bytes()};
 }
 
+/// The kernels for the sizes last seen, since a dataset's batches mostly have one size.
+class RecentKernels {
+ public:
+  template <class Make>
+  std::shared_ptr<const cpu::Kernel> get(int64_t size, const Make& make) {
+    constexpr size_t kMostKept = 8;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [known, kernel] : kernels_) {
+      if (known == size) return kernel;
+    }
+    if (kernels_.size() == kMostKept) kernels_.erase(kernels_.begin());
+    return kernels_.emplace_back(size, std::make_shared<const cpu::Kernel>(make())).second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::pair<int64_t, std::shared_ptr<const cpu::Kernel>>> kernels_;
+};
+
 /// The program is instantiated when its size is known, and takes memory of its own.
 cpu::Kernel instantiate_with_size(const ir::Node& node, const Program& program,
                                   const Setting& setting) {
-  return {[&node, &program, sizes = setting.sizes, workers = setting.workers,
+  const auto recent = std::make_shared<RecentKernels>();
+  return {[&node, &program, recent, sizes = setting.sizes, workers = setting.workers,
            interruptible = setting.interruptible,
            inputs = std::vector(setting.inputs.begin(), setting.inputs.end() - 1),
            outputs = std::vector(setting.outputs.begin(), setting.outputs.end())](
               cpu::Operands operands, std::byte*) {
     const Bindings known = with_size_set(sizes, node.attributes, operands[inputs.size()]);
-    const cpu::Kernel kernel =
-        instantiate(program, {known, inputs, outputs, workers, interruptible});
+    const auto kernel = recent->get(known(node.attributes.starts[0]), [&] {
+      return instantiate(program, {known, inputs, outputs, workers, interruptible});
+    });
     std::vector<std::byte*> list(operands, operands + inputs.size() + 1 + outputs.size());
     list.erase(list.begin() + std::ssize(inputs));
-    const Block arena(std::max(kernel.scratch_bytes, kAlignment));
-    kernel.run(list.data(), arena.data());
+    const Block arena(std::max(kernel->scratch_bytes, kAlignment));
+    kernel->run(list.data(), arena.data());
   }};
 }
 

@@ -70,6 +70,9 @@ std::vector<Array> evaluate_call(const ir::Callee& callee, const Bindings& sizes
   const std::span<const Layout> all(layouts);
   run_once(callee.prepare(all.first(inputs.size()), all.last(out.size()), thread_count()),
            operands.data());
+  for (Array& result : results) {
+    if (callee.reads_iterator && result.dtype() == DType::String) result = with_own_strings(result);
+  }
   return results;
 }
 

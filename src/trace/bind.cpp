@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "core/fail.h"
 #include "core/host.h"
 #include "core/small_list.h"
+#include "ir/callee.h"
 #include "runtime/evaluate.h"
 #include "trace/numerics.h"
 #include "trace/tensor_data.h"
@@ -86,6 +88,11 @@ Tensors call_now(const ir::Callee& callee, std::span<const Tensor> inputs,
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
+  if (attributes.callee && attributes.callee->reads_iterator) {
+    fail<NotImplementedError>(
+        "a loop or a branch that reads a dataset cannot be differentiated from outside. Open the "
+        "tape inside it.");
+  }
   if (attributes.effect)
     attributes.effect = std::make_shared<const ir::Effect>([](std::span<const Array>) {});
   for (auto& held : attributes.graphs) {

@@ -1,7 +1,9 @@
 #include "trace/subtrace.h"
 
+#include <algorithm>
 #include <unordered_set>
 
+#include "ir/callee.h"
 #include "ir/rules.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
@@ -40,6 +42,17 @@ void assign_from(Tensors& outputs, size_t first, const std::vector<Variable>& va
   outputs.erase(start, start + std::ssize(variables));
 }
 
+bool reads_strings(const ir::Graph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const ir::Node& node) {
+    const auto is_string = [&](ir::Value x) { return graph.type(x).dtype == DType::String; };
+    const ir::Attributes& with = node.attributes;
+    return (with.callee && with.callee->reads_iterator &&
+            std::any_of(node.outputs.begin(), node.outputs.end(), is_string)) ||
+           std::any_of(with.graphs.begin(), with.graphs.end(),
+                       [](const auto& nested) { return reads_strings(*nested); });
+  });
+}
+
 /// The variables that the body assigns join the loop's state.
 Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
                   const Tensors& sequences, Subtrace& body, Tensors next,
@@ -59,6 +72,12 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
   inputs.insert(inputs.end(), rows, body.parameters().end());
   append(next, extra_results);
   for (const Tensor& result : next) body.value_of(result);
+  const auto is_string = [](const Tensor& x) { return x.dtype() == DType::String; };
+  if (std::any_of(next.begin(), next.end(), is_string) && reads_strings(body.graph())) {
+    fail<NotImplementedError>(
+        "a traced loop that reads strings from a dataset cannot keep a string beyond its turn. "
+        "Loop in Python, and trace the body.");
+  }
   append_captured(inputs, body);
 
   Tensors operands = std::move(state);

@@ -60,6 +60,7 @@ class TracedFunction {
   const std::vector<Guard>& guards() const { return guards_; }
   const ir::Graph& graph() const { return graph_; }
   size_t input_count() const { return graph_.inputs.size(); }
+  const std::vector<Variable>& variables() const { return variables_; }
 
   // The three steps of a match. The first two add to `sizes`, and tell whether they could.
   bool bind_shapes(const Tensors& arguments, Bindings& sizes) const;

@@ -12,11 +12,11 @@ from numeric import assert_matches
 import plait
 
 
-def run(script):
+def run(script, threads=2):
     """Runs a script in a new interpreter, which must end well and quietly."""
     result = subprocess.run(
         [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script)],
-        env={**os.environ, "PLAIT_NUM_THREADS": "2"},
+        env={**os.environ, "PLAIT_NUM_THREADS": str(threads)},
         capture_output=True,
         text=True,
         timeout=120,

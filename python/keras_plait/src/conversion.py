@@ -46,7 +46,8 @@ def convert_to_tensor(
         return _narrowed(x)
     if isinstance(x, float):
         return plait.asarray(x, floatx())
-    tensor = _core.as_operand(x)
+    # Keras's own preprocessing layers hand back TensorFlow's tensors, which no op takes.
+    tensor = plait.asarray(x) if type(x).__name__ == "EagerTensor" else _core.as_operand(x)
     if not tensor._is_weak:
         return tensor
     return plait.asarray(x, floatx() if tensor.dtype.kind == "f" else None)

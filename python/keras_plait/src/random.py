@@ -12,6 +12,7 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
 from plait import Tensor, _state, random
+from plait.data import _draws
 
 __getattr__ = missing_from("keras.random")
 
@@ -26,6 +27,12 @@ def global_generator() -> SeedGenerator | None:
 
 
 def _key(seed: Any) -> Tensor:
+    if draws := _draws.current():
+        # In a dataset's function, no state is shared between elements.
+        if seed is None:
+            return draws.key()
+        if isinstance(seed, SeedGenerator):
+            return draws.key(lambda: seed.next().tolist())
     if seed is None and (watch := _state.current()):
         watch.depend_on(global_generator, "Keras's global seed generator")
     key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)

@@ -16,6 +16,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
+from keras_plait.src.datasets import adapted
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
 from plait._convert import convert_if_tracing
@@ -238,7 +239,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return loss
 
     def _batches(self, *arguments: Any) -> EpochIterator:
-        return EpochIterator(*arguments, steps_per_execution=self.steps_per_execution)
+        return EpochIterator(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
 
     def _prepare(self, step: ScoredStep, batches: EpochIterator) -> None:
         """Builds the model, for the callbacks that read it before the first step."""

@@ -118,6 +118,10 @@ def _len(value: Any, /) -> Any:
 
 
 def _next(*args: Any) -> Any:
+    if args and hasattr(type(args[0]), "__plait_stream__") and hasattr(args[0], "get_next"):
+        if len(args) > 1:
+            raise NotImplementedError("next: in a traced function it takes no default. Use `for`.")
+        return args[0].get_next()
     session = _session.current()
     if session is not None and session.open:
         raise CannotStageError("it takes the next item of a Python iterator")

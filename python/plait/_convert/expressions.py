@@ -28,6 +28,10 @@ def _is_text_summary(function: ast.expr) -> bool:
     return ast.unparse(function) in ("summary.text", "plait.summary.text")
 
 
+def _orders(node: ast.Compare) -> bool:
+    return not isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
+
+
 class ExpressionRewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self.file = file
@@ -40,16 +44,17 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def test(self, node: ast.expr, lift_sizes: bool = False) -> ast.expr:
         """An expression of which only the truth matters. A loop's test must compare sizes without
-        a guard, or it would unroll."""
+        a guard, or it would unroll. No test can guard a size that is known only at run time."""
 
         def truth(operand: ast.expr) -> ast.expr:
             return expression(f"{RUNTIME}.truth(X)", operand, X=self.test(operand, lift_sizes))
 
         if isinstance(node, ast.BoolOp) and _can_defer(node):
             return self._short_circuit(node, [truth(value) for value in node.values])
-        if isinstance(node, ast.Compare) and lift_sizes and len(node.ops) == 1:
+        if isinstance(node, ast.Compare) and len(node.ops) == 1 and (lift_sizes or _orders(node)):
+            lift = "lift" if lift_sizes else "lift_late"
             sides = [self.visit(side) for side in (node.left, node.comparators[0])]
-            lifted = [expression(f"{RUNTIME}.lift(X)", node, X=side) for side in sides]
+            lifted = [expression(f"{RUNTIME}.{lift}(X)", node, X=side) for side in sides]
             return ast.copy_location(ast.Compare(lifted[0], node.ops, lifted[1:]), node)
         result: ast.expr = self.visit(node)
         return result

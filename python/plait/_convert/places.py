@@ -167,15 +167,19 @@ class Places:
                 values[Place(number, key)] = self.read(Place(number, key))
         return values
 
-    def undo(self, keep_initialisations: bool = False) -> dict[Place, Any]:
-        """Puts everything back as it was, and returns the new values of what had changed."""
-        faults = list(self._undo_reshaping())
+    def changes(self) -> dict[Place, Any]:
+        """The new values of what has changed."""
         now = self._read_all()
-        changes = {
+        return {
             place: now.get(place, UNDEFINED)
             for place in {**self.before, **now}
             if now.get(place, UNDEFINED) is not self.before.get(place, UNDEFINED)
         }
+
+    def undo(self, keep_initialisations: bool = False) -> dict[Place, Any]:
+        """Puts everything back as it was, and returns the new values of what had changed."""
+        faults = list(self._undo_reshaping())
+        changes = self.changes()
         if keep_initialisations:
             self._keep_initialisations(changes)
         self.write({place: self.before.get(place, UNDEFINED) for place in changes})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from plait import _core
-from plait._convert.builtins import as_number, smallest
+from plait._convert.builtins import as_number, smallest, truth
 from plait._numbers import Number, compute, lift
 
 
@@ -29,8 +29,59 @@ def as_rows(items: Any) -> Rows | None:
     return None
 
 
+class Stream(NamedTuple):
+    """Items that come while the program runs, as a dataset's do."""
+
+    has_next: Callable[[], Any]
+    take: Callable[[], Any]
+    plain: Callable[[], Iterable[Any]]
+
+
+def _is_stream(items: Any) -> bool:
+    return type(items) is Stream or (
+        hasattr(type(items), "__plait_stream__") and _core.is_tracing()
+    )
+
+
+def as_stream(items: Any) -> Stream | None:
+    if type(items) is Stream:
+        return items
+    if not _is_stream(items):
+        return None
+    iterator = items.__plait_stream__()
+    return Stream(iterator._has_next, iterator.get_next, lambda: iterator)
+
+
+def _stream_of(items: Any) -> Stream:
+    """For what is zipped with a stream."""
+    if (stream := as_stream(items)) is not None:
+        return stream
+    rows, index = as_rows(items), 0
+    if rows is None:
+        raise TypeError(
+            "zip: in a traced function, a dataset goes only with datasets, ranges and tensors, "
+            f"not a {type(items).__name__}."
+        )
+
+    def take() -> Any:
+        nonlocal index
+        index += 1
+        return rows.item(index - 1)
+
+    return Stream(lambda: index < rows.length, take, rows.plain)
+
+
+def _zip_streams(groups: Iterable[Any]) -> Stream:
+    parts = tuple(map(_stream_of, groups))
+    return Stream(
+        lambda: functools.reduce(operator.and_, [truth(part.has_next()) for part in parts]),
+        lambda: tuple(part.take() for part in parts),
+        lambda: zip(*map(plain, parts), strict=False),
+    )
+
+
 def plain(items: Any) -> Any:
-    return items.plain() if type(items) is Rows else items
+    return items.plain() if type(items) in (Rows, Stream) else items
 
 
 def _count(start: int, stop: int, step: int) -> int:
@@ -61,6 +112,8 @@ def _range(*given: Any) -> Any:
 
 
 def _enumerate(items: Any, start: Any = 0) -> Any:
+    if _is_stream(items):
+        return _zip_streams([_count_up(start), items])
     rows = as_rows(items)
     if rows is None:
         return enumerate(items, start)
@@ -82,6 +135,8 @@ def _zip(*groups: Any, strict: bool = False) -> Any:
     def zipped() -> Iterable[Any]:
         return zip(*map(plain, groups), strict=strict)
 
+    if any(map(_is_stream, groups)) and not strict:
+        return _zip_streams(groups)
     parts = [rows for rows in map(as_rows, groups) if rows is not None]
     if not groups or len(parts) < len(groups):
         return zipped()

@@ -15,7 +15,7 @@ from plait._convert.jumps import GOING
 from plait._convert.rows import rows_maker
 from plait._convert.staging import NO_SCOPE, Block, Scope, raised, stage_branch, stage_loop, staging
 from plait._convert.tables import subscript
-from plait._numbers import Number, lift
+from plait._numbers import Number, lift, lift_late
 from plait._print import formatted
 from plait._session import Site
 
@@ -31,6 +31,7 @@ __all__ = [
     "is_bool",
     "key",
     "lift",
+    "lift_late",
     "not_",
     "or_",
     "raised",
@@ -138,6 +139,8 @@ def while_(raw_site: RawSite, test: Block, body: Block, scope: Scope, stoppable:
 def for_(
     raw_site: RawSite, items: Any, body: Callable[[Any], None], scope: Scope, stoppable: bool
 ) -> None:
+    if (stream := rows.as_stream(items)) is not None:
+        return while_(raw_site, stream.has_next, lambda: body(stream.take()), scope, stoppable)
     site = Site(*raw_site)
     sequence = rows.as_rows(items) if _core.is_tracing() else None
     if sequence is not None:

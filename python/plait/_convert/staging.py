@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from plait import _core, _session
+from plait import _core, _session, _sized
 from plait._convert.forms import UNDEFINED, CannotStageError, Pattern
 from plait._convert.jumps import RETURNED
 from plait._convert.places import RESULT_NAME, Place, Places, cells_of
+from plait._nest import flatten_fully
 from plait._numbers import Number
 from plait._print import on_every_call
 from plait._session import Site
@@ -73,13 +74,25 @@ def staging(site: Site, optional: bool) -> Iterator[None]:
         session.open.pop()
 
 
+def _run_region(block: Block, places: Places, scope: Scope) -> None:
+    """Sizes that the block learns at run time end with it."""
+    with _sized.region() as region:
+        block()
+        if region.has_sizes:
+            dead = cells_of(scope.dead)
+            live = {place: value for place, value in places.changes().items() if place not in dead}
+            leaves, structure = flatten_fully(list(live.values()), ordered=False)
+            values: Any = structure.unflatten(region.close(leaves))
+            places.write(dict(zip(live, values, strict=True)))
+
+
 def _trace_block(
     block: Block, places: Places, scope: Scope, optional: bool
 ) -> tuple[dict[Place, Any], set[Place] | None]:
     """What the block changed, undone, and the places that do not matter after it; None for all."""
     ignored: set[Place] | None = set()
     try:
-        block()
+        _run_region(block, places, scope)
         jump = scope.jump()
         if type(jump) is int and jump == RETURNED:
             ignored = cells_of(scope.dead_on_return)
@@ -205,7 +218,7 @@ def _trace_turn(
 
     def turn() -> None:
         places.write(_values(list(state), list(state.values()), parameters))
-        blocks[0]()
+        _run_region(blocks[0], places, scope)
         continues[0] = blocks[1]()
 
     changes, ignored = _trace_block(turn, places, scope, optional)

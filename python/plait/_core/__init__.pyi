@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 
 import numpy
 
-from plait._core import nn as nn, random as random
+from plait._core import data as data, nn as nn, random as random
 import plait._typing
 
 
@@ -139,6 +139,8 @@ class Operand:
         """A copy of the elements."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> plait._typing.NumPyArray: ...
+
+    def __tf_tensor__(self, dtype: Any | None = None, name: Any | None = None) -> object: ...
 
     def item(self) -> Any: ...
 
@@ -474,7 +476,7 @@ def size_scope_id() -> int: ...
 
 def seen_size(arg: Dim, /) -> int: ...
 
-def supplied_size(arg0: str, arg1: int, /) -> Dim: ...
+def supplied_size(arg0: str, arg1: int, arg2: int, /) -> Dim: ...
 
 def supplied_scalar(dtype: plait._typing.DTypeLike) -> Tensor: ...
 

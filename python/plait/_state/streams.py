@@ -46,6 +46,7 @@ def note_use(record: Record, value: Any, at: Moment, method: str | None = None) 
 def _is_iterator(kind: type) -> bool:
     """The user's own iterators show what they change, and a file is passed around for writing."""
     advance = objects.inherited(kind, "__next__")
-    if advance is objects.MISSING or issubclass(kind, io.IOBase):
+    is_traced = objects.inherited(kind, "__plait_stream__") is not objects.MISSING
+    if advance is objects.MISSING or is_traced or issubclass(kind, io.IOBase):
         return False
     return not objects.is_user_class(kind)

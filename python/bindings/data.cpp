@@ -1,0 +1,225 @@
+// Binds datasets on flat lists of tensors. `plait/data` adds the nests.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "data/ahead.h"
+#include "data/mapper.h"
+#include "data/reader.h"
+#include "numpy.h"
+
+namespace plait::python {
+namespace {
+
+using data::Dataset;
+using data::Iterator;
+using data::SizedBlock;
+
+/// `value`, which holds Python objects, so that any thread may copy it and let it go.
+template <class T>
+std::shared_ptr<T> freed_with_gil(T value) {
+  return {new T(std::move(value)), [](T* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+TensorSpec to_spec(nb::handle shape, DType dtype) {
+  TensorSpec spec{{}, dtype};
+  for (const nb::handle size : shape) {
+    spec.shape.push_back(Parameter<std::optional<int64_t>>::convert("Dataset", size));
+  }
+  return spec;
+}
+
+/// `start()` gives an iterator over lists of tensors.
+Dataset from_generator(nb::handle start, nb::handle specs, int64_t length) {
+  std::vector<TensorSpec> signature;
+  for (const nb::handle spec : specs) {
+    signature.push_back(to_spec(spec.attr("shape"), to_dtype("Dataset", spec.attr("dtype"))));
+  }
+  const auto open = [start = freed_with_gil(nb::borrow(start))]() -> Dataset::Generator {
+    const nb::gil_scoped_acquire gil;
+    return [items = freed_with_gil(nb::object(nb::iter((*start)())))]() -> std::optional<Tensors> {
+      const nb::gil_scoped_acquire again;
+      const nb::object item = nb::steal(PyIter_Next(items->ptr()));
+      if (item.is_valid()) return to_tensors("from_generator", item);
+      if (PyErr_Occurred() != nullptr) throw nb::python_error();
+      return std::nullopt;
+    };
+  };
+  return Dataset::from_generator(open, signature, length);
+}
+
+/// `prepare(tensors)` gives a Call, whether it stands alone, and whether it draws.
+data::MapSource to_source(nb::handle prepare, bool is_seeded) {
+  const auto ask = [prepare = freed_with_gil(nb::borrow(prepare))](const Tensors& arguments) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object given = (*prepare)(arguments);
+    TraceCache::Call call = std::move(nb::cast<TraceCache::Call&>(given[0]));
+    // A trace holds its note.
+    call.function = {freed_with_gil(call.function), call.function.get()};
+    return data::MapSource::Prepared{std::move(call), nb::cast<bool>(given[1]),
+                                     nb::cast<bool>(given[2])};
+  };
+  return {ask, is_seeded};
+}
+
+Dataset padded_batch(const Dataset& input, const Tensor& size, nb::handle shapes, nb::handle values,
+                     bool drop_remainder) {
+  std::vector<Dataset::Padding> padding(nb::len(shapes));
+  for (size_t i = 0; i < padding.size(); ++i) {
+    if (!shapes[i].is_none()) padding[i].shape = to_spec(shapes[i], {}).shape;
+    if (!values[i].is_none()) padding[i].value = to_tensor("padded_batch", values[i]);
+  }
+  return input.padded_batch(size, std::move(padding), drop_remainder);
+}
+
+/// From the two buffers of an Arrow array of large strings.
+Tensor strings_between(nb::handle offsets, nb::handle bytes) {
+  const Array ends = view_numpy("strings_between", offsets);
+  const Array text = view_numpy("strings_between", bytes);
+  const int64_t count = ends.layout().count() - 1;
+  if (ends.dtype() != DType::Int64 || count < 0 || !ends.layout().is_contiguous() ||
+      !text.layout().is_contiguous()) {
+    fail<TypeError>("strings_between: needs contiguous int64 offsets and bytes.");
+  }
+  const nb::gil_scoped_release release;
+  std::vector<std::string> strings(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t from = ends.data_as<int64_t>()[i], to = ends.data_as<int64_t>()[i + 1];
+    if (from < 0 || to < from || to > text.layout().bytes()) {
+      fail("a column of strings is corrupt at row {}.", i);
+    }
+    if (to > from) strings[i].assign(text.data_as<char>() + from, to - from);
+  }
+  return Tensor(Array::from_strings({count}, std::move(strings)));
+}
+
+template <class Body>
+auto without_gil(const Body& body) {
+  const nb::gil_scoped_release release;
+  return body();
+}
+
+/// Binds a method whose other parameters convert as an op's do.
+template <class... Ts, class Method>
+void def_step(nb::class_<Dataset>& dataset, const char* name, Method method) {
+  dataset.def(name, [name, method](const Dataset& self, Raw<Ts>... arguments) {
+    return std::invoke(method, self, Parameter<Ts>::convert(name, arguments.value)...);
+  });
+}
+
+void bind_dataset(nb::module_& module) {
+  nb::class_<Dataset> dataset(module, "Dataset");
+  def_step<Tensor>(dataset, "repeat", &Dataset::repeat);
+  def_step<Tensor>(dataset, "take", &Dataset::take);
+  def_step<Tensor>(dataset, "skip", &Dataset::skip);
+  def_step<Tensor>(dataset, "enumerate", &Dataset::enumerate);
+  def_step<Tensor, Tensor>(dataset, "shard", &Dataset::shard);
+  def_step<Tensor, std::optional<Tensor>, bool>(dataset, "shuffle", &Dataset::shuffle);
+  def_step<Tensor, bool>(dataset, "batch", &Dataset::batch);
+  def_step<Tensor, nb::handle, nb::handle, bool>(dataset, "padded_batch", padded_batch);
+  def_step<int64_t>(dataset, "unbatch", &Dataset::unbatch);
+  def_step<int64_t>(dataset, "prefetch", &Dataset::prefetch);
+  def_step<nb::handle, bool, int64_t>(
+      dataset, "map", [](const Dataset& self, nb::handle prepare, bool is_seeded, int64_t calls) {
+        return data::mapped(self, to_source(prepare, is_seeded), calls);
+      });
+  def_step<nb::handle, bool>(dataset, "filter",
+                             [](const Dataset& self, nb::handle prepare, bool is_seeded) {
+                               return data::filtered(self, to_source(prepare, is_seeded));
+                             });
+  dataset.def("cache", &Dataset::cache)
+      .def("cardinality", &Dataset::cardinality)
+      .def("warning", &Dataset::warning)
+      .def("iterate", &Dataset::iterate)
+      .def("is_batched", [](const Dataset& self) { return self.stage()->is_batched; })
+      .def("specs", [](const Dataset& self) {
+        nb::list specs;
+        for (const TensorSpec& spec : self.element_spec()) {
+          specs.append(nb::make_tuple(spec.shape, to_python(spec.dtype)));
+        }
+        return specs;
+      });
+  def(module, "from_tensors", Dataset::from_tensors, "tensors"_a);
+  def(module, "from_tensor_slices", Dataset::from_tensor_slices, "tensors"_a);
+  def(module, "from_generator", from_generator, "start"_a, "specs"_a, "length"_a);
+  def(module, "range", Dataset::range, "start"_a, "stop"_a, "step"_a);
+  module.def("zip", Dataset::zip);
+}
+
+void bind_iterator(nb::module_& module) {
+  nb::class_<Iterator>(module, "Iterator")
+      .def("has_next",
+           [](const Iterator& self) { return without_gil([&] { return self.has_next(); }); })
+      .def("next", [](const Iterator& self) { return without_gil([&] { return self.next(); }); })
+      .def("id", [](const Iterator& self) { return self.reader()->id().item<int64_t>(); })
+      .def("signature", [](const Iterator& self) { return self.reader()->signature(); })
+      .def("standing_for",
+           [](const Iterator& self, const Tensor& id) {
+             return Iterator(data::Reader::standing_for(self.reader()->fields(), id));
+           })
+      .def("usual_sizes",
+           [](const Iterator& self) {
+             std::vector<int64_t> sizes;
+             for (const data::Extent& extent : self.reader()->varying()) {
+               sizes.push_back(extent.usual);
+             }
+             return sizes;
+           })
+      .def("bind_next", [](const Iterator& self, Raw<Shape> sizes) {
+        return data::bind_next(*self.reader(), to_sizes("next", sizes.value));
+      });
+  module.def(
+      "sizes_ahead",
+      [](int64_t id, size_t skipped) -> std::optional<std::vector<int64_t>> {
+        const nb::gil_scoped_release release;
+        const auto reader = data::Reader::find(id);
+        const auto element = reader->peek(skipped);
+        if (!element || !element->arrays) return std::nullopt;
+        return reader->varying_in(*element);
+      },
+      "The varying sizes of an element to come, if there is one.");
+
+  using Block = Opened<SizedBlock>;
+  nb::class_<Block>(module, "SizedBlock")
+      .def("__init__",
+           [](Block* self, const Iterator& iterator) {
+             (new (self) Block)->enter(*iterator.reader());
+           })
+      .def("sizes", [](const Block& self) { return self.scope->sizes(); })
+      .def("defines", [](const Block& self, const Dim& size) { return self.scope->defines(size); })
+      .def("close",
+           [](Block& self, Tensors results) { return self.scope->close(std::move(results)); })
+      .def("abandon", [](Block& self) { self.scope.reset(); });
+  module.def(
+      "place", [] { return reinterpret_cast<uintptr_t>(context().trace); },
+      "Tells apart the traces and the branches that are open.");
+  module.def("is_taping", [] { return context().is_taping(); });
+}
+
+}  // namespace
+
+void bind_data(nb::module_ module) {
+  data::let_host_pause_workers();
+  // So `random.seed` and `keras.utils.set_random_seed` govern what has no seed of its own.
+  data::fresh_seed = [] {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<uint64_t>(nb::module_::import_("random").attr("getrandbits")(64));
+  };
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const data::EndOfData&) {
+      PyErr_SetNone(PyExc_StopIteration);
+    }
+  });
+  bind_iterator(module);
+  bind_dataset(module);
+  def(module, "strings_between", strings_between, "offsets"_a, "data"_a);
+  module.def("pause_workers", [] { without_gil(data::pause_workers); });
+  module.def("resume_workers", data::resume_workers);
+}
+
+}  // namespace plait::python

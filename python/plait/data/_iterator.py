@@ -1,0 +1,149 @@
+"""Iterators over datasets, outside a traced function and in one."""
+
+import atexit
+import operator
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import optree
+
+from plait import _core, _session, _sized
+from plait._numbers import Number
+from plait._signature import TensorSpec
+from plait.data._structure import Structure
+
+# Threads that read ahead may need the GIL, so they stop between elements while it is free.
+os.register_at_fork(before=_core.data.pause_workers, after_in_parent=_core.data.resume_workers)
+
+
+@atexit.register
+def _pause_for_good() -> None:
+    _core.data.pause_workers()
+
+
+class Iterator:
+    """One pass over a dataset, from `iter(dataset)`."""
+
+    __plait_stream__: Callable[["Iterator"], "Iterator"]
+
+    def __init__(
+        self,
+        core: _core.data.Iterator,
+        structure: Structure,
+        specs: list[TensorSpec],
+        owner: object,
+        number: Number | None = None,
+    ) -> None:
+        """`owner` keeps the pipeline's functions alive. An argument's stand-in has a `number`."""
+        self._core, self._structure, self._specs, self._owner = core, structure, specs, owner
+        self._id: Any = core.id() if number is None else number
+        # What the traced function itself opens has no elements before it runs.
+        self._exists_before_call = number is not None or not _core.is_tracing()
+        if number is None:
+            _by_id[core.id()] = self
+
+    @property
+    def element_spec(self) -> Any:
+        """A nest of TensorSpecs, like the elements."""
+        specs: Any = self._specs
+        return self._structure.unflatten(specs)
+
+    def __iter__(self) -> "Iterator":
+        return self
+
+    __plait_stream__ = __iter__
+
+    def __next__(self) -> Any:
+        if _core.is_tracing():
+            raise TypeError(
+                "in a traced function, a dataset's length is not known to Python. Go over it with "
+                "a `for` statement, also through enumerate or zip, or call get_next()."
+            )
+        tensors: Any = self._core.next()
+        return self._structure.unflatten(tensors)
+
+    def get_next(self) -> Any:
+        """The same as `next(iterator)`. It raises StopIteration at the end."""
+        if not _core.is_tracing():
+            return next(self)
+        tensors: Any = self._core.bind_next(self._next_sizes())
+        return self._structure.unflatten(tensors)
+
+    def _has_next(self) -> _core.Tensor:
+        return self._core.has_next()
+
+    def _next_sizes(self) -> list[Any]:
+        """Where it is certain which element comes, its sizes are looked up before each call, and
+        are as good as an argument's."""
+        if not self._core.usual_sizes():
+            return []
+        region, session = _sized.innermost(), _session.current()
+        assert session is not None
+        if len(session.regions) > 1 or region.has_sizes or not self._exists_before_call:
+            session.may_look_ahead = False
+        if not session.may_look_ahead:
+            return region.learn_sizes(self._core)
+        return _look_ahead(session, self._id, self._core.usual_sizes())
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an iterator over a dataset cannot be copied or pickled.")
+
+
+_by_id = weakref.WeakValueDictionary[int, Iterator]()
+
+
+def _look_ahead(session: _session.Session, iterator_id: Any, usual: list[int]) -> list[Any]:
+    def sizes_of_next(taken: dict[int, int], own_id: int) -> list[int]:
+        skipped = taken[own_id] = taken.get(own_id, -1) + 1
+        # If there is no such element, the program raises what it should.
+        return _core.data.sizes_ahead(own_id, skipped) or usual
+
+    recipe = session.recipe
+    if session.taken_slot is None:
+        session.taken_slot = recipe.add_step(dict, [], {})
+    id_slot = iterator_id._slot if type(iterator_id) is Number else recipe.add_value(iterator_id)
+    # A generator that runs now is no part of the traced function, so no guard is to see it.
+    observer = sys.gettrace()
+    sys.settrace(None)
+    try:
+        seen = sizes_of_next(recipe.seen[session.taken_slot], recipe.seen[id_slot])
+    finally:
+        sys.settrace(observer)
+    slot = recipe.add_step(sizes_of_next, [session.taken_slot, id_slot], seen)
+    slots = [recipe.add_step(operator.itemgetter(i), [slot], size) for i, size in enumerate(seen)]
+    return [recipe.supply_size(own, "size", least=0) for own in slots]
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """All that a trace knows of an iterator among its arguments."""
+
+    structure: Structure
+    signature: str
+    specs: list[TensorSpec] = field(compare=False)
+    blank: _core.data.Iterator = field(compare=False)
+
+
+def _to_id(iterator: Iterator) -> tuple[list[Any], _Kind]:
+    core = iterator._core
+    blank = core.standing_for(_NO_ID)
+    return [iterator._id], _Kind(iterator._structure, core.signature(), iterator._specs, blank)
+
+
+def _from_id(kind: _Kind, children: Any) -> Any:
+    (number,) = children
+    if type(number) is not Number:
+        return _by_id.get(number, number) if type(number) is int else number
+    return Iterator(
+        kind.blank.standing_for(number.exact()), kind.structure, kind.specs, None, number
+    )
+
+
+_NO_ID = _core.asarray(0, "int64")
+# As an argument, an iterator is its id: a number, which may change without a new trace.
+_register: Callable[..., Any] = optree.register_pytree_node
+_register(Iterator, _to_id, _from_id, namespace="plait")

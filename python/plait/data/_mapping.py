@@ -1,0 +1,91 @@
+"""Traces the function of a `map` or a `filter`. C++ then runs it without Python."""
+
+import functools
+import operator
+import random
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from plait import _core, _tracing
+from plait._arguments import Arguments
+from plait._convert import convert_if_tracing
+from plait._signature import TensorSpec
+from plait._state import Guards
+from plait.data import _tensorflow
+from plait.data._draws import Draws
+from plait.data._structure import Structure, outline, split, to_tensors
+from plait.data._warnings import warn
+
+
+def _on_flat_lists(
+    op: str, fn: Callable[..., Any], given: Structure, draws: Draws, results: list[Structure]
+) -> Callable[..., list[_core.Tensor]]:
+    def body(counter: _core.Tensor, *tensors: Any) -> list[_core.Tensor]:
+        element = given.unflatten(tensors)
+        with draws.tracing(counter):
+            result = convert_if_tracing(fn)(*(element if type(element) is tuple else [element]))
+        leaves, structure = split(tuple(result) if type(result) is list else result)
+        if results and structure != results[0]:
+            raise TypeError(
+                f"{op}: the function gives {outline(results[0])} for one element and "
+                f"{outline(structure)} for another."
+            )
+        converted = to_tensors(op, leaves)
+        results[:] = [structure]
+        return converted
+
+    body.__name__ = getattr(fn, "__name__", op)
+    return body
+
+
+class MappedFunction:
+    """The Python state that the function reads is taken as it is at the first trace."""
+
+    def __init__(
+        self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec], seed: int | None
+    ) -> None:
+        if not callable(fn):
+            raise TypeError(f"{op}: expected a function, not {type(fn).__name__}.")
+        self._op = op
+        self._draws = Draws(random.getrandbits(64) if seed is None else operator.index(seed))
+        self._results: list[Structure] = []
+        self._body = _on_flat_lists(op, fn, structure, self._draws, self._results)
+        signature = [TensorSpec((), "uint64"), *specs]
+        self._cache = _core.TraceCache(op, signature, True, True, (), _core.CompileOptions())
+        self._lock = threading.RLock()
+        self._traces = 0
+        self._stands_alone = True
+        self._first_state: Guards | None = None
+
+    @property
+    def structure(self) -> Structure:
+        return self._results[0]
+
+    def __call__(self, tensors: list[_core.Tensor]) -> tuple[_core.Call, bool, bool]:
+        """See `to_source` in the bindings."""
+        with self._lock:
+            call = self._cache.find(tensors, []) or self._trace(tensors)
+            return call, self._stands_alone, self._draws.count > 0
+
+    def _trace(self, tensors: list[_core.Tensor]) -> _core.Call:
+        if self._first_state is not None and not self._first_state.state.holds():
+            raise ValueError(
+                f"{self._op}: an element of other sizes needs another trace of the function, but "
+                f"since the first, {self._first_state.refusal()}."
+            )
+        trace = functools.partial(_tracing.trace, number=self._traces + 1, reason="", unstaged={})
+        fixed_draws = _core.random._fixed_draws()
+        with _tensorflow.explained(self._op):
+            call = trace(self._body, self._cache, Arguments(tuple(tensors), {}))
+        note: _tracing.Note = self._cache.describe(1)[0][0]
+        if self._traces == 0:
+            self._first_state, self._stands_alone = note.guards, not note.recipe.is_needed()
+            if _core.random._fixed_draws() > fixed_draws:
+                warn(
+                    f"{self._op}: a random op with a fixed seed gives every element the same "
+                    "numbers. Use plait.data.random_key(), or give Keras a SeedGenerator."
+                )
+        note.guards, note.spent = None, ""
+        self._traces += 1
+        return call

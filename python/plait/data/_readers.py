@@ -1,0 +1,63 @@
+"""The readers of tables. Arrow is imported on first use, since that takes time and memory."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from plait.data._dataset import Dataset
+
+Path = str | os.PathLike[str]
+
+
+def read_csv(
+    path: Path,
+    label: str | None = None,
+    batch_size: int | None = None,
+    defaults: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_line: int | None = None,
+    column_names: Sequence[str] | None = None,
+) -> Dataset:
+    """A file's rows as dicts of columns, or as (features, label) pairs if `label` names a column.
+
+    The whole file is checked now, and read again on each pass. Names become lower case, with `_`
+    for spaces. `defaults` maps a name to the value for its missing entries, or to a dtype. The
+    options after `columns` are needed only where an error says that the file is ambiguous.
+    """
+    from plait.data._csv import open_csv
+    from plait.data._csv_layout import Hints
+
+    hints = Hints(delimiter, decimal, encoding, header_line, column_names)
+    return open_csv(os.fsdecode(path), hints, columns, label, defaults).dataset(batch_size)
+
+
+def read_parquet(
+    path: Path,
+    label: str | None = None,
+    batch_size: int | None = None,
+    defaults: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+) -> Dataset:
+    """As `read_csv`, with the file's own names and dtypes."""
+    from plait.data._arrow import open_parquet
+
+    return open_parquet(os.fsdecode(path), columns, label, defaults).dataset(batch_size)
+
+
+def from_table(
+    table: Any,
+    label: str | None = None,
+    batch_size: int | None = None,
+    defaults: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+) -> Dataset:
+    """As `read_parquet`, for a pandas DataFrame or an Arrow table, which is copied."""
+    from plait.data._arrow import open_table
+
+    return open_table(table, columns, label, defaults).dataset(batch_size)
