@@ -33,7 +33,7 @@ add_library(plait STATIC ${plait_sources})
 add_library(plait::plait ALIAS plait)
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC include PRIVATE src)
-target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt Threads::Threads)
+target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Threads)
 # No contraction: a product and a sum round the same way whether or not they share a loop.
 target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set_source_files_properties(src/core/counters.cpp PROPERTIES

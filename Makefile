@@ -2,7 +2,7 @@
 #
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -tracing and -input
+#   make bench      race plait against its peers; its parts are bench-race, -tracing, -input and -table
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 
@@ -12,13 +12,15 @@ VENV := .venv
 BIN := $(VENV)/bin
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
-BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev
+BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
+  libfarmhash-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
-.PHONY: bench bench-race bench-tracing bench-input develop build-packages test-packages lint-packages
+.PHONY: bench bench-race bench-tracing bench-input bench-table
+.PHONY: develop build-packages test-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
 
@@ -100,7 +102,7 @@ OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
 
 PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON)
 
-bench: bench-race bench-tracing bench-input
+bench: bench-race bench-tracing bench-input bench-table
 
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(BENCH)
@@ -110,6 +112,9 @@ bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/input_pipeline.py $(PYTHONS)
+
+bench-table: develop
+	$(BIN)/python bench/three_ways.py
 
 build/fma_peak: bench/fma_peak.cpp | build-packages
 	@mkdir -p build

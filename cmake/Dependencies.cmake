@@ -23,7 +23,10 @@ function(plait_fetch name debian_package url sha256)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   set(BUILD_TESTING OFF)
   set(BUILD_SHARED_LIBS OFF)
-  add_subdirectory("${${name}_SOURCE_DIR}" "${${name}_BINARY_DIR}" EXCLUDE_FROM_ALL)
+  if(EXISTS "${${name}_SOURCE_DIR}/CMakeLists.txt")
+    add_subdirectory("${${name}_SOURCE_DIR}" "${${name}_BINARY_DIR}" EXCLUDE_FROM_ALL)
+  endif()
+  set(${name}_SOURCE_DIR "${${name}_SOURCE_DIR}" PARENT_SCOPE)
 endfunction()
 
 find_package(Threads REQUIRED)
@@ -44,6 +47,21 @@ find_package(fmt 9 QUIET)
 if(NOT fmt_FOUND)
   plait_fetch(fmt libfmt-dev https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
     5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2)
+endif()
+
+# FarmHash has no CMake files. The pinned revision is its last, and the one that TensorFlow uses.
+find_path(FARMHASH_INCLUDE_DIR farmhash.h)
+find_library(FARMHASH_LIBRARY farmhash)
+if(FARMHASH_INCLUDE_DIR AND FARMHASH_LIBRARY)
+  add_library(plait_farmhash INTERFACE)
+  target_include_directories(plait_farmhash SYSTEM INTERFACE "${FARMHASH_INCLUDE_DIR}")
+  target_link_libraries(plait_farmhash INTERFACE "${FARMHASH_LIBRARY}")
+else()
+  plait_fetch(farmhash libfarmhash-dev
+    https://github.com/google/farmhash/archive/0d859a811870d10f53a594927d0d0b97573ad06d.tar.gz
+    18392cf0736e1d62ecbb8d695c31496b6507859e8c75541d7ad0ba092dc52115)
+  add_library(plait_farmhash STATIC EXCLUDE_FROM_ALL "${farmhash_SOURCE_DIR}/src/farmhash.cc")
+  target_include_directories(plait_farmhash SYSTEM PUBLIC "${farmhash_SOURCE_DIR}/src")
 endif()
 
 if(PLAIT_BUILD_TESTS)

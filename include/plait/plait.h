@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plait/autodiff.h"
+#include "plait/columns.h"
 #include "plait/control_flow.h"
 #include "plait/data.h"
 #include "plait/debug.h"

@@ -23,6 +23,7 @@ void bind_shape(Namespace& names);
 void bind_reduction(Namespace& names);
 void bind_indexing(Namespace& names);
 void bind_linalg(Namespace& names);
+void bind_columns(nb::module_& module);
 void bind_nn(nb::module_ module);
 void bind_random(nb::module_ module);
 void bind_data(nb::module_ module);

@@ -27,6 +27,7 @@ NB_MODULE(_core, module) {
   bind_reduction(names);
   bind_indexing(names);
   bind_linalg(names);
+  bind_columns(module);
   bind_nn(module.def_submodule("nn", "The functions that neural networks are made of."));
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));

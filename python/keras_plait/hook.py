@@ -1,7 +1,7 @@
 """Adjusts a few of Keras's modules as they are imported, if its backend is plait.
 
-This is all the patching that plait does. `keras_plait.pth` installs it when Python starts, so it
-imports nothing that is not already loaded by then.
+This is all the patching that the backend does. `keras_plait.pth` installs it when Python starts, so
+it imports nothing that is not already loaded by then.
 """
 
 from __future__ import annotations
@@ -69,6 +69,11 @@ def _accept_strings(dtypes: Any) -> None:
     dtypes.standardize_dtype = standardize_dtype
 
 
+def _register_layers(keras: ModuleType) -> None:
+    """Lets a file that holds one of plait's layers load with no further import."""
+    import keras_plait.dense_features  # noqa: F401
+
+
 def _converting_overrides(base: str, *names: str) -> Callable[[ModuleType], None]:
     def patch(module: ModuleType) -> None:
         from keras_plait.user_functions import convert_overrides
@@ -90,6 +95,7 @@ def _converting_attribute(owner: str, name: str) -> Callable[[ModuleType], None]
 # Other modules import these functions by name, so each patch must directly follow its module.
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
+    "keras": _register_layers,
     "keras.src.backend.common.dtypes": _accept_strings,
     "keras.src.backend.common.standardization": _accept_symbolic_sizes,
     "keras.src.layers.core.lambda_layer": _converting_attribute("Lambda", "function"),

@@ -191,7 +191,7 @@ class Function:
                 f"Add '__weakref__' to the __slots__ of {type(instance).__name__}."
             ) from None
         fn = self._fn
-        method = object.__new__(Function)
+        method = object.__new__(type(self))
         method.__dict__.update(self.__dict__)
         method._forget_traces()
         method._fn = functools.partial(

@@ -26,6 +26,8 @@ class Scope(NamedTuple):
 class _Local(threading.local):
     # Each with the trace that opened it, or 0. The innermost is last.
     scopes: tuple[tuple[int, Scope], ...] = ()
+    # What holds outside all of them.
+    outermost = Scope()
 
 
 _local = _Local()
@@ -45,8 +47,17 @@ def opened(scope: Scope, result: Any = None) -> Iterator[Any]:
         _local.scopes = outer
 
 
+def set_outermost(op: str, scope: Scope) -> None:
+    if _core.is_tracing():
+        raise RuntimeError(
+            f"{op}: a traced function cannot set a lasting default. "
+            "Set it outside, or use `with writer.as_default(step):`."
+        )
+    _local.outermost = _local.outermost.around(scope)
+
+
 def _combined(traced: bool) -> Scope:
-    trace, result = _trace_id(), Scope()
+    trace, result = _trace_id(), Scope() if traced else _local.outermost
     for opener, scope in _local.scopes:
         if (trace != 0 and opener == trace) == traced:
             result = result.around(scope)

@@ -55,6 +55,12 @@ class SummaryWriter:
             check_step("as_default", step)
         return _scopes.opened(_scopes.Scope(writer=self, step=step), self)
 
+    def set_as_default(self, step: Any = None) -> None:
+        """As `as_default`, but from now on, wherever no `with` has chosen another writer."""
+        if step is not None:
+            check_step("set_as_default", step)
+        _scopes.set_outermost("set_as_default", _scopes.Scope(writer=self, step=step))
+
     def flush(self) -> None:
         """Waits until what was written is on the disk. Readers see it without that."""
         _in_order(lambda: self._file.sync())

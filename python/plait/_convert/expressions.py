@@ -19,13 +19,13 @@ def _can_defer(*nodes: ast.AST) -> bool:
 
 def _is_print(function: ast.expr) -> bool:
     match function:
-        case ast.Name("print") | ast.Attribute(ast.Name("plait"), "print"):
+        case ast.Name("print") | ast.Attribute(ast.Name("plait" | "tf"), "print"):
             return True
     return False
 
 
 def _is_text_summary(function: ast.expr) -> bool:
-    return ast.unparse(function) in ("summary.text", "plait.summary.text")
+    return ast.unparse(function) in ("summary.text", "plait.summary.text", "tf.summary.text")
 
 
 def _orders(node: ast.Compare) -> bool:

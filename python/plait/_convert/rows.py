@@ -146,22 +146,29 @@ def _zip(*groups: Any, strict: bool = False) -> Any:
     return Rows(length, lambda i: tuple(rows.item(i) for rows in parts), zipped)
 
 
-def _arange(*bounds: Any, **options: Any) -> Any:
+def arange(*bounds: Any, **options: Any) -> Any:
     numbers = [as_number(bound) for bound in bounds]
-    if options or not any(type(n) is Number and n.kind is int and not n.is_known for n in numbers):
+    is_symbolic = any(type(n) is Number and n.kind is int and not n.is_known for n in numbers)
+    if options.keys() - {"dtype"} or not is_symbolic:
         return _core.arange(*bounds, **options)
     rows = _range(*numbers)
-    return rows._replace(item=lambda i: _core.asarray(rows.item(i), _core.arange(0).dtype))
+    kind = _core.arange(0, **options).dtype
+    return rows._replace(item=lambda i: _core.asarray(rows.item(i), kind))
 
 
 def _count_up(start: Any = 0, step: Any = 1) -> Rows:
     return Rows(2**63 - 1, lambda i: start + i * step, lambda: itertools.count(start, step))
 
 
-_MAKERS = (
-    *((range, _range), (_core.arange, _arange), (itertools.count, _count_up)),
+_MAKERS: list[tuple[Any, Any]] = [
+    *((range, _range), (_core.arange, arange), (itertools.count, _count_up)),
     *((enumerate, _enumerate), (reversed, _reversed), (zip, _zip)),
-)
+]
+
+
+def add_maker(original: Any, maker: Any) -> None:
+    """For a library's own `range`, which the user's source must call by that name."""
+    _MAKERS.append((original, maker))
 
 
 def rows_maker(function: Any) -> Any:

@@ -1,0 +1,81 @@
+"""The namespaces of `tf` that only gather what is defined elsewhere."""
+
+import logging
+
+import keras
+
+import plait.data
+import plait.estimator
+import plait.feature_column
+from plait.tf import _arrays, _devices, _dtypes, _functions
+from plait.tf._names import module
+
+_LISTING = {
+    "get_visible_devices": _devices.list_physical_devices,
+    "list_logical_devices": _devices.list_logical_devices,
+    "list_physical_devices": _devices.list_physical_devices,
+    "set_visible_devices": _devices.set_visible_devices,
+}
+
+config = module(
+    "config",
+    **_LISTING,
+    experimental=module(
+        "config.experimental",
+        **_LISTING,
+        get_memory_growth=_devices.get_memory_growth,
+        get_memory_info=_devices.get_memory_info,
+        get_memory_usage=_devices.get_memory_usage,
+        reset_memory_stats=_devices.reset_memory_stats,
+        set_memory_growth=_devices.set_memory_growth,
+    ),
+    experimental_run_functions_eagerly=_functions.run_functions_eagerly,
+    functions_run_eagerly=_functions.functions_run_eagerly,
+    optimizer=module("config.optimizer", get_jit=_functions.get_jit, set_jit=_functions.set_jit),
+    run_functions_eagerly=_functions.run_functions_eagerly,
+)
+compat = module(
+    "compat",
+    v1=module(
+        "compat.v1",
+        Graph=_devices.Graph,
+        disable_eager_execution=_devices.disable_eager_execution,
+        enable_eager_execution=_devices.enable_eager_execution,
+    ),
+)
+data = module(
+    "data", plait.data, experimental=module("data.experimental", AUTOTUNE=plait.data.AUTOTUNE)
+)
+dtypes = module(
+    "dtypes", **_dtypes.BY_NAME, DType=_dtypes.DType, as_dtype=_dtypes.as_dtype, cast=_arrays.cast
+)
+estimator = module(
+    "estimator",
+    plait.estimator,
+    ModeKeys=module("estimator.ModeKeys", TRAIN="train", EVAL="eval", PREDICT="infer"),
+)
+feature_column = module("feature_column", plait.feature_column)
+nest = module(
+    "nest",
+    flatten=keras.tree.flatten,
+    is_nested=keras.tree.is_nested,
+    map_structure=keras.tree.map_structure,
+    pack_sequence_as=keras.tree.pack_sequence_as,
+)
+strings = module("strings", to_hash_bucket_fast=_arrays.to_hash_bucket_fast)
+test = module(
+    "test",
+    gpu_device_name=lambda: "",
+    is_built_with_cuda=lambda: False,
+    is_gpu_available=lambda *args, **kwargs: False,
+)
+
+
+class UnconnectedGradients:
+    NONE = "none"
+    ZERO = "zero"
+
+
+def get_logger() -> logging.Logger:
+    """Estimators report their progress to it, at the level INFO."""
+    return logging.getLogger("plait")
