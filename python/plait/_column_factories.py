@@ -5,6 +5,7 @@ import math
 import numbers
 import operator
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -190,6 +191,13 @@ def _read_words(key: str, path: str, count: int | None, as_text: bool) -> list[A
             raise ValueError(f"{where}: {line[:40]!r} is not an integer.") from None
         if first_seen.setdefault(word, number) != number:
             raise ValueError(f"{where}: {line[:40]!r} is also on line {first_seen[word]}.")
+    spaced = (word for word in first_seen if as_text and word != word.strip())
+    if (odd := next(spaced, None)) is not None:
+        warnings.warn(
+            f"column {key!r}: {path}, line {first_seen[odd]}: {odd[:40]!r} starts or ends with "
+            "a space, and matches only values that do too.",
+            stacklevel=3,
+        )
     return list(first_seen)
 
 

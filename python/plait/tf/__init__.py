@@ -111,6 +111,11 @@ uint32 = _DTYPES["uint32"]
 uint64 = _DTYPES["uint64"]
 
 initializers = keras.initializers
+constant_initializer = initializers.Constant
+ones_initializer = initializers.Ones
+random_normal_initializer = initializers.RandomNormal
+random_uniform_initializer = initializers.RandomUniform
+zeros_initializer = initializers.Zeros
 metrics = keras.metrics
 newaxis = None
 

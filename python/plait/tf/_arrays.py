@@ -6,22 +6,15 @@ import math
 import operator
 from typing import Any
 
+import keras
+
 import plait
 from plait import Tensor, _core
 from plait._convert import rows
 from plait._core import as_operand
 from plait.tf._op import op
+from plait.tf._sizes import SizeOf, Sizes
 from plait.tf.linalg import global_norm
-
-
-class Sizes(tuple[Any, ...]):
-    """`tf.shape` where a size is symbolic. A traced tensor could not give another its shape."""
-
-    dtype = _core.as_dtype("int32")
-
-    def __getitem__(self, index: Any) -> Any:
-        picked = super().__getitem__(index)
-        return Sizes(picked) if isinstance(index, builtins.slice) else picked
 
 
 def is_tensor(x: Any) -> bool:
@@ -141,6 +134,8 @@ def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = "bool") -> Tens
 
 @op
 def shape(input: Any, out_type: Any = "int32") -> Any:
+    if keras.backend.is_keras_tensor(input):
+        return Sizes(SizeOf(input, i) if n is None else n for i, n in enumerate(input.shape))
     sizes = as_operand(input).shape
     is_known = all(type(size) is int for size in sizes)
     return plait.asarray(sizes, out_type) if is_known else Sizes(sizes)
@@ -191,7 +186,7 @@ def concat(values: Any, axis: int) -> Any:
 
 @op
 def stack(values: Any, axis: int = 0) -> Any:
-    if any(isinstance(part, plait.Dim) for part in values):
+    if any(isinstance(part, plait.Dim | SizeOf) for part in values):
         return Sizes(values)
     return plait.stack(values, axis)
 

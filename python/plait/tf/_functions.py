@@ -1,8 +1,9 @@
 """`tf.function`, its defaults, and the constructs that take functions."""
 
+import contextlib
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import plait
@@ -133,7 +134,15 @@ class TensorSpec(plait.TensorSpec):
 
 
 class GradientTape(plait.GradientTape):
-    """`plait.GradientTape`, which also takes `unconnected_gradients`."""
+    """`plait.GradientTape`, with `stop_recording` and `unconnected_gradients`."""
+
+    @contextlib.contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        self._tape.stop()
+        try:
+            yield
+        finally:
+            self._tape.start()
 
     def gradient(
         self,

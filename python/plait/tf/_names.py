@@ -94,5 +94,6 @@ def module(name: str, source: Any = None, /, **members: Any) -> Any:
     inherited = [key for key in getattr(source, "__all__", dir(source)) if key[0] != "_"]
     vars(made).update(members, __all__=sorted({*members, *inherited}))
     vars(made)["__getattr__"] = fallback(vars(made), source)
+    vars(made)["__dir__"] = lambda: made.__all__
     sys.modules[made.__name__] = made
     return made

@@ -8,11 +8,12 @@ import keras
 
 from plait import _core
 from plait.tf._dtypes import DType
+from plait.tf._sizes import SizeOf, Sizes
 
 Op = Callable[..., Any]
 
 _OPS: dict[str, Op] = {}
-# Stands for a Keras tensor among an op's arguments.
+# Among an op's arguments, it stands for a Keras tensor. With an axis after it, for that size.
 _INPUT = "<input>"
 
 
@@ -30,9 +31,14 @@ class TFOp(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, inputs: list[Any]) -> Any:
         supply = iter(inputs)
-        args, kwargs = keras.tree.map_structure(
-            lambda x: next(supply) if isinstance(x, str) and x == _INPUT else x, self.arguments
-        )
+
+        def fill(x: Any) -> Any:
+            if not isinstance(x, str) or not x.startswith(_INPUT):
+                return x
+            axis = x.removeprefix(_INPUT)
+            return next(supply).shape[int(axis)] if axis else next(supply)
+
+        args, kwargs = keras.tree.map_structure(fill, self.arguments)
         return _OPS[self.symbol](*args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
@@ -45,16 +51,22 @@ class TFOp(keras.layers.Layer):  # type: ignore[misc]
         return cls(**{**config, "arguments": arguments})
 
 
-def _as_layer(symbol: str, args: Any, kwargs: Any) -> Any:
+def _split_arguments(args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
+    """A TFOp's `arguments`, and its inputs."""
     inputs = []
 
     def to_argument(x: Any) -> Any:
+        if isinstance(x, Sizes):
+            return list(map(to_argument, x))
+        if isinstance(x, SizeOf):
+            inputs.append(x.tensor)
+            return f"{_INPUT}{x.axis}"
         if keras.backend.is_keras_tensor(x):
             inputs.append(x)
             return _INPUT
         return x.name if isinstance(x, DType) else x
 
-    return TFOp(symbol, keras.tree.map_structure(to_argument, [list(args), kwargs]))(inputs)
+    return keras.tree.map_structure(to_argument, [list(args), kwargs]), inputs
 
 
 def op(function: Op) -> Op:
@@ -67,12 +79,13 @@ def op(function: Op) -> Op:
             result = function(*args, **kwargs)
         except (TypeError, ValueError):
             # Looking for them only now keeps an ordinary call cheap.
-            if not any(map(keras.backend.is_keras_tensor, keras.tree.flatten((args, kwargs)))):
+            arguments, inputs = _split_arguments(args, kwargs)
+            if not inputs:
                 raise
         else:
             is_weak = type(result) is _core.Tensor and result._is_weak
             return _core.asarray(result) if is_weak else result
-        return _as_layer(symbol, args, kwargs)
+        return TFOp(symbol, arguments)(inputs)
 
     _OPS[symbol] = call
     # So that a model with `activation=tf.nn.relu` can be loaded.

@@ -174,6 +174,13 @@ def test_a_bad_vocabulary_file_is_refused_by_its_line(data, options, message, tm
         fc.categorical_column_with_vocabulary_file("w", tmp_path / "words", **options)
 
 
+def test_spaces_around_a_word_are_kept_with_a_warning(tmp_path):
+    (tmp_path / "words").write_text("green tea\nmilk \n")
+    with pytest.warns(UserWarning, match="line 2: 'milk ' starts or ends with a space"):
+        column = fc.categorical_column_with_vocabulary_file("w", tmp_path / "words")
+    assert column.vocabulary_list == ("green tea", "milk ")
+
+
 IDS = fc.categorical_column_with_identity("k", 3)
 WORDS = fc.categorical_column_with_vocabulary_list("k", ["a"])
 NUMBER = fc.numeric_column("x")

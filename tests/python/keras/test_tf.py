@@ -216,6 +216,28 @@ def test_ops_take_the_tensors_of_a_functional_model(tmp_path):
     assert loaded.predict_on_batch(np.float32([[1, 8, 3]]))[0].tolist() == [[1, 4]]
 
 
+def test_ops_take_the_open_sizes_of_a_functional_model(tmp_path):
+    x = tf.keras.Input((None, 2))
+    flat = tf.reshape(x + tf.ones(tf.shape(x)), tf.stack([tf.shape(x)[0], -1]))
+    tf.keras.Model(x, flat).save(tmp_path / "model.keras")
+    loaded = tf.keras.models.load_model(tmp_path / "model.keras")
+    for rows, length in [(1, 3), (4, 2)]:
+        result = loaded.predict_on_batch(np.zeros((rows, length, 2)))
+        np.testing.assert_array_equal(result, np.ones((rows, 2 * length)))
+    with pytest.raises(TypeError, match="in a layer's call"):
+        tf.shape(x)[0] * 2
+
+
+def test_a_tape_can_pause():
+    w = tf.Variable(3.0)
+    with tf.GradientTape() as tape:
+        square = w * w
+        with tape.stop_recording():
+            unseen = w * 2
+        y = square * unseen
+    assert float(tape.gradient(y, w)) == 36
+
+
 def test_print_goes_to_standard_error_on_every_call(capsys):
     @tf.function
     def report(x):

@@ -94,6 +94,8 @@ K.any(x, 0), K.concatenate([x, p]), K.one_hot(ids, 3), K.constant([1, 2]), K.cas
 K.gather(x, [1]), K.binary_crossentropy(p, p), K.categorical_crossentropy(p, x, from_logits=True)
 K.relu(x, 0.1, 2), K.sparse_categorical_crossentropy(ids, p), K.permute_dimensions(x, (1, 0))
 tf.keras.losses.MSE(x, p)
+tf.shape(x), tf.zeros(tf.shape(x) * 2), tf.shape(x) + tf.shape(p), 9 - tf.shape(x), tf.shape(x) > 2
+tf.shape(x) == [2, 4], tf.shape(x) // [2, 1], tf.shape(x) * ids, tf.reduce_prod(tf.shape(cube)[:2])
 """
 EXPRESSIONS = [
     *(f"tf.math.{name}(p)," for name in _UNARY.split()),
