@@ -1,7 +1,7 @@
 """What Python knows about the trace under way on this thread, beside the graph."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -45,6 +45,9 @@ class Session:
     # Whether it is still certain which element each `next` takes, and the recipe's count of them.
     may_look_ahead: bool = True
     taken_slot: int | None = None
+    # How many elements the trace takes, and checks to run once the function's objects are let go.
+    elements_taken: int = 0
+    final_checks: list[Callable[[], None]] = field(default_factory=list)
     scope: int = field(default_factory=_core.size_scope_id)
 
 

@@ -113,6 +113,8 @@ def trace(
             results = region.close([_core.as_operand(result) for result in results])
         guards = watch.finish()
         notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards))
+        for check in session.final_checks:
+            check()
         return results, notes[0], session.recipe.sizes
 
     while True:

@@ -319,6 +319,11 @@ Tensors Iterator::next() const {
 }
 
 Iterator Dataset::iterate() const {
+  if (!is_tracing() && !stage_->traced.empty()) {
+    fail<TypeError>(
+        "this dataset was made from a traced function's values, and cannot be used outside it. "
+        "Return the tensors, and make the dataset from those.");
+  }
   const std::shared_ptr<Reader> reader = Reader::make(stage_->fields);
   run_effect(
       [reader, stage = stage_](std::span<const Array> arrays) {

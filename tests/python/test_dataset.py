@@ -315,6 +315,14 @@ def test_an_interrupt_stops_an_endless_search():
     assert run(script) == "stopped"
 
 
+def test_tensorflows_tensors_are_refused_but_can_be_copied():
+    members = {"__array__": lambda *_, **__: np.ones(2), "numpy": None}
+    theirs = type("EagerTensor", (), {"__module__": "tensorflow.python.framework.ops", **members})()
+    with pytest.raises(TypeError, match="do not mix"):
+        plait.exp(theirs)
+    assert plait.asarray(theirs).tolist() == [1, 1]
+
+
 def generated(element, spec):
     return values(Dataset.from_generator(lambda: [element], output_signature=spec))
 
@@ -329,6 +337,7 @@ def generated(element, spec):
         (lambda: Dataset.from_generator(iter([])), TypeError, "without calling"),
         (lambda: Dataset.from_generator(list), TypeError, "output_signature"),
         (lambda: generated(1.5, SCALAR), TypeError, r"element 0 is float32\(\)"),
+        (lambda: generated(np.int64(300), TensorSpec((), "uint8")), OverflowError, "300"),
         (lambda: generated([1], SCALAR), ValueError, r"signature says int64\(\)"),
         (lambda: generated({"b": 1}, {"a": SCALAR}), TypeError, "must be as {'a'"),
         (lambda: Dataset.range(0, 3, 0), ValueError, "step"),

@@ -194,6 +194,20 @@ def test_an_error_of_the_pipeline_leaves_the_variables_alone(function):
     assert int(total) == 0
 
 
+def test_an_iterator_made_on_first_use_is_refused_and_does_not_restart():
+    kept = {"iterator": None}
+
+    @plait.function
+    def step():
+        if kept["iterator"] is None:
+            kept["iterator"] = iter(Dataset.range(3))
+        return next(kept["iterator"])
+
+    for _ in range(2):
+        with pytest.raises(TypeError, match="cannot be kept"):
+            step()
+
+
 def relies_on_the_size():
     total = 0.0
     for x, _ in pairs():
@@ -213,6 +227,26 @@ def keeps_a_string():
     return last
 
 
+def waits_for_the_end():
+    iterator = iter(pairs())
+    while True:
+        try:
+            next(iterator)
+        except StopIteration:
+            break
+
+
+def never_ends():
+    iterator = iter(Dataset.range(3))
+    while True:
+        next(iterator)
+
+
+def maps_a_traced_tensor():
+    outside = next(iter(Dataset.range(3)))
+    return next(iter(Dataset.range(3).map(lambda x: x + outside)))
+
+
 def differentiates_the_loop():
     with plait.GradientTape() as tape:
         total = w = plait.ones(())
@@ -229,6 +263,10 @@ def differentiates_the_loop():
         (keeps_a_batch, TypeError, "drop_remainder"),
         (keeps_a_string, NotImplementedError, "cannot keep a string"),
         (differentiates_the_loop, NotImplementedError, "Open the tape inside"),
+        (waits_for_the_end, NotImplementedError, "cannot catch StopIteration"),
+        (never_ends, TypeError, "unrolled 1000 calls"),
+        (maps_a_traced_tensor, TypeError, "zip the dataset"),
+        (lambda: iter(pairs()), TypeError, "cannot be kept or returned"),
         (lambda: list(pairs()), TypeError, "`for` statement"),
         (lambda: next(iter(pairs()), None), NotImplementedError, "no default"),
     ],

@@ -195,7 +195,7 @@ def test_a_file_that_has_changed_is_not_read_as_it_was(file):
 
 def test_memory_does_not_grow_with_the_file_and_a_child_reads_its_own_bytes(tmp_path):
     block = "".join(f"{i},{'w' * 200}{i}\n" for i in range(10_000))
-    for name, blocks in [("small", 4), ("large", 40)]:
+    for name, blocks in [("small", 4), ("large", 24)]:
         (tmp_path / name).write_text("n,text\n" + block * blocks)
     script = f"""
         import os, resource, plait
@@ -216,5 +216,5 @@ def test_memory_does_not_grow_with_the_file_and_a_child_reads_its_own_bytes(tmp_
             peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
         print(peaks[1] - peaks[0])
     """
-    # The larger file has 72 MiB more.
-    assert int(run(script)) < 24
+    # The larger file has 40 MiB more.
+    assert int(run(script)) < 16

@@ -23,6 +23,7 @@ def _number_with(mark: str) -> str:
 
 
 _NUMBERS = {mark: _number_with(mark) for mark in _OTHER_MARK}
+_NUMBER_START = r"^([+\-\x{2212}.,\d]|inf)"
 
 
 class Cell(NamedTuple):
@@ -69,13 +70,16 @@ class Census:
         def among(options: Any) -> Any:
             return pc.is_in(text, options).to_numpy(zero_copy_only=False)
 
-        missing, bools, whole = among(_MISSING), among(_BOOLS), matching(r"^-?\d{1,18}$")
-        kinds = {"missing": missing, "empty": among(_MISSING[:1]), "bool": bools, "number": whole}
-        if not (missing | bools | whole).all():
+        # Once a column has shown its decimal point, plain decimals have nothing more to tell.
+        is_settled = self.first.keys() >= {"only .", "fraction ."}
+        plain = matching(r"^-?\d{1,18}(\.\d+)?$" if is_settled else r"^-?\d{1,18}$")
+        missing, bools = among(_MISSING), among(_BOOLS)
+        kinds = {"missing": missing, "empty": among(_MISSING[:1]), "bool": bools, "number": plain}
+        others = ~(missing | bools | plain)
+        if others.any() and (others & matching(_NUMBER_START)).any():
             point, comma = matching(_NUMBERS["."]), matching(_NUMBERS[","])
             kinds |= {
                 "number": point | comma,
-                "word": ~(missing | bools | point | comma),
                 "only .": point & ~comma,
                 "only ,": comma & ~point,
                 "either": point & comma & matching("[.,]"),
@@ -83,6 +87,7 @@ class Census:
                 "fraction ,": comma & matching("[,ei]"),
                 "long": (point | comma) & matching(r"^\D?(\d[^\de]?){19,}$"),
             }
+        kinds["word"] = others & ~kinds["number"]
         weights = counts.to_numpy()
         self._numbers += int(weights[kinds["number"]].sum())
         self._words += int(weights[~(kinds["number"] | missing)].sum())

@@ -164,7 +164,7 @@ class Grammar:
 
     def for_arrow(self, text: str) -> str:
         """Arrow sees a quote only at the very start of a field."""
-        return self._spaced_quote.sub(r"\1", text) if ' "' in text else text
+        return self._spaced_quote.sub(r"\1", text) if '"' in text and ' "' in text else text
 
     def pieces(self, source: Source, first_line: int = 1) -> Iterator[Piece]:
         rest, line = "", 1

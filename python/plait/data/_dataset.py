@@ -281,7 +281,11 @@ def _signature(signature: Any, types: Any, shapes: Any) -> tuple[list[TensorSpec
 def _as_specified(value: Any, spec: TensorSpec) -> Any:
     """Python's numbers convert from their exact values. C++ checks and converts all else."""
     if isinstance(value, np.ndarray | np.generic | _core.Tensor):
-        return _core.asarray(value)
+        x = _core.asarray(value)
+        if x.dtype != spec.dtype and {x.dtype.kind, spec.dtype.kind} <= set("iu") and x.size:
+            # This raises where a conversion would wrap around.
+            _core.asarray([int(x.min()), int(x.max())], spec.dtype)
+        return x
     leaves = flatten(value)[0]
     loses_fraction = spec.dtype.kind in "biu" and any(isinstance(x, float) for x in leaves)
     is_other_kind = any(isinstance(x, str | bytes) != (spec.dtype.kind == "O") for x in leaves[:1])

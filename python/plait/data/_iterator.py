@@ -1,9 +1,12 @@
 """Iterators over datasets, outside a traced function and in one."""
 
 import atexit
+import functools
+import gc
 import operator
 import os
 import sys
+import traceback
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +17,14 @@ import optree
 from plait import _core, _session, _sized
 from plait._numbers import Number
 from plait._signature import TensorSpec
+from plait._user_code import is_user_code
 from plait.data._structure import Structure
+
+_MOST_TAKEN = 1000
+_KEPT = (
+    "an iterator that a traced function makes cannot be kept or returned. Make it outside, and "
+    "pass it in."
+)
 
 # Threads that read ahead may need the GIL, so they stop between elements while it is free.
 os.register_at_fork(before=_core.data.pause_workers, after_in_parent=_core.data.resume_workers)
@@ -43,6 +53,10 @@ class Iterator:
         self._id: Any = core.id() if number is None else number
         # What the traced function itself opens has no elements before it runs.
         self._exists_before_call = number is not None or not _core.is_tracing()
+        # The trace that it belongs to, or 0.
+        self._scope = _core.size_scope_id() if _core.is_tracing() else 0
+        if not self._exists_before_call and (session := _session.current()):
+            session.final_checks.append(functools.partial(_check_gone, weakref.ref(self)))
         if number is None:
             _by_id[core.id()] = self
 
@@ -63,6 +77,7 @@ class Iterator:
                 "in a traced function, a dataset's length is not known to Python. Go over it with "
                 "a `for` statement, also through enumerate or zip, or call get_next()."
             )
+        self._check_scope()
         tensors: Any = self._core.next()
         return self._structure.unflatten(tensors)
 
@@ -70,11 +85,18 @@ class Iterator:
         """The same as `next(iterator)`. It raises StopIteration at the end."""
         if not _core.is_tracing():
             return next(self)
+        self._check_scope()
+        _check_that_it_ends()
         tensors: Any = self._core.bind_next(self._next_sizes())
         return self._structure.unflatten(tensors)
 
     def _has_next(self) -> _core.Tensor:
+        self._check_scope()
         return self._core.has_next()
+
+    def _check_scope(self) -> None:
+        if self._scope and self._scope != _core.size_scope_id():
+            raise TypeError(_KEPT)
 
     def _next_sizes(self) -> list[Any]:
         """Where it is certain which element comes, its sizes are looked up before each call, and
@@ -94,6 +116,34 @@ class Iterator:
 
 
 _by_id = weakref.WeakValueDictionary[int, Iterator]()
+
+
+def _check_gone(iterator: weakref.ref[Iterator]) -> None:
+    """Each call opens it anew, so one that is kept would restart where the eager one goes on."""
+    if iterator() is not None:
+        gc.collect()
+    if iterator() is not None:
+        raise TypeError(_KEPT)
+
+
+def _check_that_it_ends() -> None:
+    """While tracing, `next` never raises, so a loop that waits for that would never end."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        code = frame.f_code
+        if frame.f_globals.get("__name__") == "plait._tracing":
+            break
+        if "StopIteration" in code.co_names and is_user_code(code.co_filename, frame.f_globals):
+            raise NotImplementedError(
+                "next: a traced function cannot catch StopIteration. Go over the iterator with "
+                "`for`, or catch it around the call."
+            )
+    if session := _session.current():
+        session.elements_taken += 1
+        if session.elements_taken > _MOST_TAKEN:
+            raise TypeError(
+                f"next: the trace has unrolled {_MOST_TAKEN} calls of it. Go over the iterator "
+                "with `for`, or pass the number of steps as an argument."
+            )
 
 
 def _look_ahead(session: _session.Session, iterator_id: Any, usual: list[int]) -> list[Any]:

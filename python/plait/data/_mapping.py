@@ -1,10 +1,11 @@
 """Traces the function of a `map` or a `filter`. C++ then runs it without Python."""
 
+import contextlib
 import functools
 import operator
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from plait import _core, _tracing
@@ -37,6 +38,19 @@ def _on_flat_lists(
 
     body.__name__ = getattr(fn, "__name__", op)
     return body
+
+
+@contextlib.contextmanager
+def _naming_captures(op: str) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if "cannot be used outside it" in str(error):
+            error.add_note(
+                f"The function given to {op} is traced on its own. To give it a traced tensor, zip "
+                "the dataset with Dataset.from_tensors(tensor).repeat()."
+            )
+        raise
 
 
 class MappedFunction:
@@ -76,7 +90,7 @@ class MappedFunction:
             )
         trace = functools.partial(_tracing.trace, number=self._traces + 1, reason="", unstaged={})
         fixed_draws = _core.random._fixed_draws()
-        with _tensorflow.explained(self._op):
+        with _tensorflow.explained(self._op), _naming_captures(self._op):
             call = trace(self._body, self._cache, Arguments(tuple(tensors), {}))
         note: _tracing.Note = self._cache.describe(1)[0][0]
         if self._traces == 0:
