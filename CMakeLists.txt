@@ -3,6 +3,7 @@ project(plait VERSION 0.1.0 LANGUAGES CXX)
 
 option(PLAIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(PLAIT_BUILD_PYTHON "Build the Python extension" OFF)
+option(PLAIT_UNITY "Compile each folder as one unit: faster from scratch, slower after an edit" OFF)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -20,6 +21,7 @@ if(PLAIT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(PLAIT_SANITIZE)
@@ -31,6 +33,7 @@ endif()
 file(GLOB_RECURSE plait_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(plait STATIC ${plait_sources})
 add_library(plait::plait ALIAS plait)
+plait_unite(plait ${plait_sources})
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC include PRIVATE src)
 target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Threads)

@@ -11,6 +11,10 @@ JOBS ?= $(shell nproc)
 VENV := .venv
 BIN := $(VENV)/bin
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# With one name for the compiler, the tests find the extension's objects in ccache.
+export CXX
+# ON compiles each folder as one unit, which is faster from scratch and slower after an edit.
+UNITY ?= OFF
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
   libfarmhash-dev
@@ -30,7 +34,7 @@ demo: develop
 test: test-cpp test-python
 
 test-cpp: test-packages
-	cmake -S . -B build/test -G Ninja -DPLAIT_BUILD_TESTS=ON
+	cmake -S . -B build/test -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_UNITY=$(UNITY)
 	cmake --build build/test
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
@@ -39,7 +43,7 @@ test-python: develop $(VENV)/extra-test
 
 sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \
-	  -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1"
+	  -DPLAIT_UNITY=ON -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1"
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(JOBS)
 
@@ -55,8 +59,8 @@ lint-python: develop $(VENV)/extra-lint
 
 lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	cmake -S . -B build/tidy -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \
-	  -DPython_EXECUTABLE=$(abspath $(BIN)/python)
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
+	  -DPLAIT_UNITY=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python)
+	@scripts/list-units build/tidy bench/*.cpp | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
 
 # Setting up
 
@@ -89,7 +93,7 @@ $(VENV)/extra-%: $(VENV)/build-tools
 # Without isolation the build directory stays valid, so only what changed is compiled.
 develop: $(VENV)/build-tools
 	@echo "Building plait. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --no-build-isolation --editable .
+	$(BIN)/pip install --quiet --no-build-isolation --editable . -Ccmake.define.PLAIT_UNITY=$(UNITY)
 
 # The benchmark. Each peer has an environment of its own, since their requirements conflict.
 

@@ -4,7 +4,10 @@ target_include_directories(plait_tests PRIVATE .)
 target_link_libraries(plait_tests PRIVATE plait_internal GTest::gmock_main)
 # The tests take longer to optimise than to run.
 target_compile_options(plait_tests PRIVATE -O0)
-target_precompile_headers(plait_tests PRIVATE support.h)
+plait_unite(plait_tests ${test_sources})
+if(NOT PLAIT_UNITY)
+  target_precompile_headers(plait_tests PRIVATE support.h)
+endif()
 
 # Results must be right with fewer workers than cores, and with more.
 foreach(threads 1 3)

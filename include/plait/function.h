@@ -20,6 +20,7 @@ struct TensorSpec {
 /// A switch for each pass of the compiler. Results are the same, up to rounding, with any off.
 struct CompileOptions {
   bool simplify = true;
+  bool restrict_updates = true;
   bool tile = true;
   bool fuse_epilogues = true;
   bool pack_weights = true;

@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_DOMAIN plait NB_SUPPRESS_WARNINGS ${binding_sources})
+plait_unite(_core ${binding_sources})
 target_link_libraries(_core PRIVATE plait_internal)
 install(TARGETS _core LIBRARY DESTINATION plait)
 install(FILES ../keras_plait.pth DESTINATION .)

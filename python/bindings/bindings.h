@@ -10,6 +10,7 @@ void bind_dim(nb::module_& module);
 void bind_tensor(Namespace& names);
 void bind_dlpack(Namespace& names);
 void bind_variable(Namespace& names);
+void bind_measure(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_supplied(nb::module_& module);

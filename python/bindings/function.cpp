@@ -6,6 +6,7 @@
 #include "numpy.h"
 #include "plain_arguments.h"
 
+#include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 #include "trace/trace_cache.h"
@@ -25,9 +26,9 @@ std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
   return result;
 }
 
-void construct(TraceCache* self, std::string name, Raw<nb::handle> signature, bool jit_compile,
-               bool share_leading_axis, Raw<nb::handle> symbolic_axes,
-               const CompileOptions& compile) {
+void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signature,
+                     bool jit_compile, bool share_leading_axis, Raw<nb::handle> symbolic_axes,
+                     const CompileOptions& compile) {
   FunctionOptions options{std::move(name), {}, jit_compile, share_leading_axis, {}, compile};
   if (!signature.value.is_none()) options.input_signature = to_specs(options.name, signature.value);
   for (const nb::handle axes : symbolic_axes.value) {
@@ -78,16 +79,16 @@ Outcome run(TraceCache::Call call) {
   return {std::move(results), nb::borrow<nb::any>(note_of(function->note()))};
 }
 
-std::optional<Outcome> call(const TraceCache& cache, const nb::list& values,
-                            Raw<nb::handle> numbers) {
+std::optional<Outcome> call_if_traced(const TraceCache& cache, const nb::list& values,
+                                      Raw<nb::handle> numbers) {
   auto found = cache.find(to_arguments(values), supplier_for(numbers.value));
   if (!found) return std::nullopt;
   return run(*std::move(found));
 }
 
 /// `body` gives a list of tensors, a note, and the sizes that the note supplies.
-TraceCache::Call trace(TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers,
-                       Raw<nb::handle> body) {
+TraceCache::Call make_trace(TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers,
+                            Raw<nb::handle> body) {
   const auto traced_body = [body](const Tensors& traced) {
     const nb::object result = body.value(traced);
     return TracedFunction::Result{to_tensors(kFunction, result[0]), nb::object(result[1]),
@@ -109,14 +110,13 @@ nb::list describe_traces(const TraceCache& cache, size_t count) {
   nb::list descriptions;
   const auto traces = cache.traces();
   for (const auto& trace : std::span(*traces).last(std::min(count, traces->size()))) {
-    const auto& cost = trace->cost();
     nb::list parameters;
     for (const auto& parameter : trace->parameters()) parameters.append(to_string(parameter.type));
     nb::list guards;
     for (const auto& [condition, location] : trace->guards())
       guards.append(nb::make_tuple(to_string(condition), location));
     descriptions.append(nb::make_tuple(note_of(trace->note()), parameters, guards,
-                                       cost.trace_seconds, cost.compile_seconds, cost.traced_nodes,
+                                       nb::cast(trace->report(), nb::rv_policy::copy),
                                        trace->graph().outputs.size(), trace->graph_text()));
   }
   return descriptions;
@@ -140,6 +140,7 @@ void bind_function(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(nb::init<>())
       .def_rw("simplify", &CompileOptions::simplify)
+      .def_rw("restrict_updates", &CompileOptions::restrict_updates)
       .def_rw("tile", &CompileOptions::tile)
       .def_rw("fuse_epilogues", &CompileOptions::fuse_epilogues)
       .def_rw("pack_weights", &CompileOptions::pack_weights)
@@ -147,14 +148,19 @@ void bind_function(nb::module_& module) {
       .def_rw("tile_rows", &CompileOptions::tile_rows);
 
   nb::class_<TraceCache::Call>(module, "Call", "A call that is ready to run, once.")
-      .def("run", [](TraceCache::Call& ready) {
+      .def("run",
+           [](TraceCache::Call& ready) {
+             if (!ready.function) fail("this call has run already.");
+             return run(std::move(ready));
+           })
+      .def("memory", [](const TraceCache::Call& ready) {
         if (!ready.function) fail("this call has run already.");
-        return run(std::move(ready));
+        return ready.function->memory(ready.sizes, ready.arguments);
       });
   nb::class_<TraceCache>(module, "TraceCache")
-      .def("__init__", construct, "name"_a, "signature"_a.none(), "jit_compile"_a,
+      .def("__init__", construct_cache, "name"_a, "signature"_a.none(), "jit_compile"_a,
            "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a)
-      .def("call", call, "arguments"_a, "numbers"_a,
+      .def("call", call_if_traced, "arguments"_a, "numbers"_a,
            "The results and the note, if a trace is right.")
       .def(
           "find",
@@ -162,7 +168,7 @@ void bind_function(nb::module_& module) {
             return cache.find(to_arguments(values), supplier_for(numbers.value));
           },
           "arguments"_a, "numbers"_a)
-      .def("trace", trace, "arguments"_a, "numbers"_a, "body"_a)
+      .def("trace", make_trace, "arguments"_a, "numbers"_a, "body"_a)
       .def("mismatch", mismatch, "arguments"_a, "numbers"_a)
       .def("conform",
            [](const TraceCache& cache, Raw<Tensors> arguments) {
@@ -175,10 +181,14 @@ void bind_function(nb::module_& module) {
   def(module, "infer_specs", infer, "body"_a, "specs"_a,
       "The TensorSpecs of what `body`, from a list of tensors to a list, gives. Nothing runs.");
 
-  using Eager = Opened<ContextScope>;
+  // It is where a host builds things, whose first values a benchmark must not undo.
+  struct EagerScope {
+    ContextScope context{nullptr};
+    Journal::Initializing initializing;
+  };
+  using Eager = Opened<EagerScope>;
   nb::class_<Eager> eager(module, "eager_scope", "Runs ops at once, unseen by traces and tapes.");
-  Eager::def_exit(
-      eager.def(nb::init<>()).def("__enter__", [](Eager& self) { self.enter(nullptr); }));
+  Eager::def_exit(eager.def(nb::init<>()).def("__enter__", [](Eager& self) { self.enter(); }));
 }
 
 }  // namespace plait::python

@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
   bind_tensor(names);
   bind_dlpack(names);
   bind_variable(names);
+  bind_measure(module);
   bind_function(module);
   bind_control_flow(module);
   bind_supplied(module);

@@ -59,7 +59,7 @@ nb::object as_tensorflow_tensor(const Tensor& x, nb::handle dtype, nb::handle /*
   return nb::module_::import_("tensorflow").attr("convert_to_tensor")(to_numpy(x.array()), dtype);
 }
 
-nb::str format(nb::handle self, const std::string& specification) {
+nb::str format_tensor(nb::handle self, const std::string& specification) {
   const Tensor x = to_tensor("format", self);
   if (!x.is_concrete()) {
     const nb::object text =
@@ -112,7 +112,7 @@ void bind_reads(OperandClass& operand) {
   def(operand, "__float__", [](const Tensor& x) { return nb::float_(item("float", x)); });
   def(operand, "__int__", [](const Tensor& x) { return nb::int_(item("int", x)); });
   def(operand, "__index__", as_index);
-  def(operand, "__format__", format);
+  def(operand, "__format__", format_tensor);
 }
 
 nb::object as_tensor_object(nb::handle value, std::optional<DType> dtype) {
@@ -133,7 +133,7 @@ void bind_tensor(Namespace& names) {
   tensor.def_prop_ro("_is_weak", is_weak)
       .def_prop_ro("_is_concrete", &Tensor::is_concrete)
       .def("__repr__", describe)
-      .def("__str__", [](nb::handle self) { return format(self, ""); })
+      .def("__str__", [](nb::handle self) { return format_tensor(self, ""); })
       .def("__copy__", [](const Tensor& x) { return x; })
       .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return x; })
       .def("__getstate__",

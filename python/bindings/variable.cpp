@@ -9,8 +9,8 @@
 namespace plait::python {
 namespace {
 
-void construct(Variable* self, Raw<Tensor> initial, Raw<bool> trainable, Raw<std::string> name,
-               Raw<DType> dtype) {
+void construct_variable(Variable* self, Raw<Tensor> initial, Raw<bool> trainable,
+                        Raw<std::string> name, Raw<DType> dtype) {
   constexpr std::string_view kOp = "Variable";
   // Outside the trace, so that converting a large concrete value gives a concrete one.
   const bool traced = nb::isinstance<Tensor>(initial.value) &&
@@ -34,7 +34,7 @@ void def_assignment(nb::class_<Variable>& variable, const char* name,
       "value"_a, nb::rv_policy::none);
 }
 
-nb::str describe(const Variable& self) {
+nb::str describe_variable(const Variable& self) {
   return nb::str("Variable({!r}, shape={}, dtype={}, value={})")
       .format(self.name(), to_python(self.shape()), std::string(name_of(self.dtype())),
               to_numpy(self.state()->load()));
@@ -47,12 +47,14 @@ void bind_variable(Namespace& names) {
                                 nb::is_weak_referenceable(),
                                 "A tensor of fixed shape and dtype whose value can be replaced.");
   variable
-      .def("__init__", construct, "initial_value"_a, "trainable"_a = true, "name"_a = nb::none(),
-           "dtype"_a = nb::none())
+      .def("__init__", construct_variable, "initial_value"_a, "trainable"_a = true,
+           "name"_a = nb::none(), "dtype"_a = nb::none())
       .def_prop_ro("name", &Variable::name)
       .def_prop_rw("trainable", &Variable::trainable, &Variable::set_trainable)
       .def("value", &Variable::value, "The value now, which later assignments leave alone.")
-      .def("__repr__", describe)
+      .def("_mark_as_optimizer_state",
+           [](const Variable& self) { self.state()->mark_as_optimizer_state(); })
+      .def("__repr__", describe_variable)
       .def("__str__", [](const Variable& self) { return nb::str(nb::cast(self.value())); })
       .def("__getstate__",
            [](const Variable& self) {

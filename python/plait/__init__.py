@@ -154,6 +154,7 @@ from plait._core import (
 )
 from plait._explain import NoEffectWarning, RetraceWarning
 from plait._function import function
+from plait._measure import bench, compare, profile
 from plait._print import print
 from plait._scopes import name_scope
 from plait._signature import TensorSpec
@@ -192,6 +193,7 @@ __all__ = [
     "asarray",
     "astype",
     "average",
+    "bench",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -199,6 +201,7 @@ __all__ = [
     "ceil",
     "check_numerics",
     "clip",
+    "compare",
     "concatenate",
     "cond",
     "cos",
@@ -275,6 +278,7 @@ __all__ = [
     "power",
     "print",
     "prod",
+    "profile",
     "random",
     "ravel",
     "reciprocal",

@@ -4,6 +4,7 @@ import re
 import warnings
 from typing import NamedTuple
 
+from plait import _core
 from plait._tracing import Note
 
 TRACES_BEFORE_WARNING = 10
@@ -23,11 +24,32 @@ class Trace(NamedTuple):
     note: Note
     parameters: list[str]
     guards: list[tuple[str, str]]
-    trace_seconds: float
-    compile_seconds: float
-    operations: int
+    report: _core.TraceReport
     outputs: int
     graph: str
+
+    @property
+    def operations(self) -> int:
+        review = self.report.review
+        return review.kept.operations + review.dropped.operations
+
+
+def place_of(origin: _core.Origin) -> str:
+    layer = f" in {origin.layer}" if origin.layer else ""
+    return layer + (f" at {origin.location}" if origin.location else "")
+
+
+def describe_dense_update(update: _core.DenseUpdate) -> str:
+    why = (
+        f"its `{update.cause}` changes the unused rows too, as Adam, momentum, weight decay, "
+        "regularisers and EMA do. Plain SGD and Adagrad touch only the rows used"
+        if update.cause
+        else "only a compiled step (jit_compile=True) can leave the unused rows alone"
+    )
+    return (
+        f"The optimizer rewrites the whole embedding table{place_of(update.origin)} on every "
+        f"step: all {update.rows:,} rows, for {update.rows_used:,} lookups. That is because {why}."
+    )
 
 
 def warn_of(name: str, trace: Trace) -> None:
@@ -78,13 +100,14 @@ def explain(name: str, total: int, traces: list[Trace]) -> str:
     if len(traces) < total:
         lines.append(f"It keeps the newest {len(traces)} traces.")
     for trace in sorted(traces, key=lambda trace: trace.note.number):
-        note = trace.note
+        note, report = trace.note, trace.report
         lines += ["", f"Trace {note.number}, because {note.reason}."]
         lines.append(f"  Tensors: {', '.join(trace.parameters) or 'none'}")
         lines.append(
-            f"  Cost: {trace.trace_seconds * 1e3:.1f} ms to trace {trace.operations} operations, "
-            f"{trace.compile_seconds * 1e3:.1f} ms to compile"
+            f"  Cost: {report.trace_seconds * 1e3:.1f} ms to trace {trace.operations} operations, "
+            f"{report.compile_seconds * 1e3:.1f} ms to compile"
         )
+        lines += [f"  {describe_dense_update(update)}" for update in report.review.dense_updates]
         for condition, location in [*note.recipe.describe_guards(), *trace.guards]:
             lines.append(f"  Holds while {condition}" + (f" ({location})" if location else ""))
         for site, why in note.unstaged.items():

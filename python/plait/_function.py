@@ -8,9 +8,10 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, overload
 
-from plait import _core, _explain, _tracing
+from plait import _core, _explain, _phases, _tracing
 from plait._arguments import Arguments
 from plait._convert import convert_if_tracing
+from plait._memory import Memory, with_stand_ins
 from plait._session import Site
 from plait._signature import Signature
 from plait._tracebacks import without_internals
@@ -98,16 +99,44 @@ class Function:
         return outcome or self._prepare(arguments, args, kwargs, plain_key).run()
 
     def _call_inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        args, kwargs = self._with_tensors(args, kwargs)
+        return convert_if_tracing(self._fn)(*args, **kwargs)
+
+    def _with_tensors(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`(args, kwargs)`, with tensors where a trace would have them."""
         arguments = Arguments(args, kwargs)
         tensors = arguments.tensors
         if self._signature is not None:
-            args, kwargs = arguments.rebuild(
-                self._new_cache(()).conform(tensors), arguments.numbers
-            )
-        elif any(type(x) is not _core.Tensor for x in tensors):
-            operands = [x if type(x) is _core.Tensor else _core.as_operand(x) for x in tensors]
-            args, kwargs = arguments.rebuild(operands, arguments.numbers)
-        return convert_if_tracing(self._fn)(*args, **kwargs)
+            return arguments.rebuild(self._new_cache(()).conform(tensors), arguments.numbers)
+        if all(type(x) is _core.Tensor for x in tensors):
+            return args, kwargs
+        operands = [x if type(x) is _core.Tensor else _core.as_operand(x) for x in tensors]
+        return arguments.rebuild(operands, arguments.numbers)
+
+    def _eager_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
+        if self._signature is not None:
+            args, kwargs = self._signature.apply(self._fn, args, kwargs)
+        args, kwargs = self._with_tensors(args, kwargs)
+        return functools.partial(self._fn, *args, **kwargs)
+
+    def _with_jit_compile(self, jit_compile: bool) -> "Function":
+        """The same function, with no traces yet."""
+        result = copy.copy(self)
+        result._forget_traces()
+        result._jit_compile = jit_compile
+        return result
+
+    def memory(self, /, *args: Any, **kwargs: Any) -> Memory:
+        """The bytes that a call would need at its peak. It traces if it must, and runs nothing.
+
+        A TensorSpec may stand for any tensor, so the sizes asked about need not fit in memory.
+        """
+        if _core.must_inline():
+            raise TypeError(f"{self._name}.memory: call it outside traced functions and tapes.")
+        args, kwargs = with_stand_ins((args, kwargs))
+        if self._signature is not None:
+            args, kwargs = self._signature.apply(self._fn, args, kwargs)
+        return Memory.from_core(self._prepare(Arguments(args, kwargs), args, kwargs, None).memory())
 
     def _prepare(
         self,
@@ -126,19 +155,22 @@ class Function:
             if call := cache.find(arguments.tensors, arguments.numbers):
                 self._index(plain_key, cache)
                 return call
-            call = _tracing.trace(
-                self._fn,
-                cache,
-                arguments,
-                number=self._trace_count + 1,
-                reason=self._reason_to_trace(cache, arguments),
-                unstaged=self._unstaged,
-            )
+            with _phases.TRACING:
+                call = _tracing.trace(
+                    self._fn,
+                    cache,
+                    arguments,
+                    number=self._trace_count + 1,
+                    reason=self._reason_to_trace(cache, arguments),
+                    unstaged=self._unstaged,
+                )
+                trace = _explain.Trace(*cache.describe(1)[0])
             self._trace_count += 1
             older = [entry for entry in self._caches.items() if entry[1] is not cache]
             self._caches = dict([*older[1 - _MOST_KEYS :], (key, cache)])
             self._index(plain_key, cache)
-        _explain.warn_of(self._name, _explain.Trace(*cache.describe(1)[0]))
+        _phases.note_trace(_phases.NewTrace(trace.note.number, trace.note.reason, trace.report))
+        _explain.warn_of(self._name, trace)
         return call
 
     def _index(self, plain_key: bytes | None, cache: _core.TraceCache) -> None:

@@ -75,6 +75,11 @@ def flatten_fully(nest: Any, *, ordered: bool = True) -> tuple[list[Any], optree
             return leaves, structure
 
 
+def flatten_around(kind: type, nest: Any) -> tuple[list[Any], optree.PyTreeSpec]:
+    """As `flatten_call`, with each instance of `kind` a leaf."""
+    return optree.tree_flatten(nest, lambda node: isinstance(node, kind), namespace=_ORDERED)
+
+
 def flatten_call(nest: Any) -> tuple[list[Any], optree.PyTreeSpec]:
     """As `flatten_fully`, for a caller that looks at each leaf anyway and admits dataclasses."""
     return optree.tree_flatten(nest, namespace=_ORDERED)

@@ -32,6 +32,10 @@ Aliases::Aliases(const ir::Graph& graph)
 }
 
 bool Aliases::can_overwrite(const ir::Node& node, ir::Value memory) const {
+  if (node.primitive == Primitive::Scatter) {
+    const auto reads = [&](int i) { return root(node.inputs[i]) == root(memory); };
+    return is_all_of_root(node.inputs[0]) && reads(0) && !reads(1) && !reads(2);
+  }
   if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert)
     return false;
   const ir::Type& out = graph_.type(node.outputs[0]);

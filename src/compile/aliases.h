@@ -20,8 +20,8 @@ class Aliases {
   /// nothing does.
   int last_read(ir::Value value) const { return last_reads_[root(value)]; }
 
-  /// Whether `node` computes each element from the same element of `memory` alone, if at all, so
-  /// that its output can take that memory.
+  /// Whether `node` uses each element of `memory`, if at all, only for the same element of its
+  /// output, which can therefore take that memory.
   bool can_overwrite(const ir::Node& node, ir::Value memory) const;
 
  private:

@@ -6,6 +6,7 @@
 #include "compile/aliases.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
+#include "compile/stops.h"
 
 namespace plait::compile {
 namespace {
@@ -23,22 +24,6 @@ struct Boundary {
 
 Value copy_of(ir::Graph& graph, Value value) {
   return graph.add(Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
-}
-
-/// Whether a run can end at `node`, by an error or an interrupt.
-bool may_stop(const ir::Graph& graph, const ir::Node& node) {
-  using enum Primitive;
-  for (const Primitive primitive : {Gather, Scatter, While, Scan, WithSize, Effect, Call}) {
-    if (node.primitive == primitive) return true;
-  }
-  if (node.primitive == Elementwise)
-    return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
-  if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
-  for (const auto& nested : node.attributes.graphs) {
-    const auto stops = [&](const ir::Node& inner) { return may_stop(*nested, inner); };
-    if (std::any_of(nested->nodes.begin(), nested->nodes.end(), stops)) return true;
-  }
-  return false;
 }
 
 /// Records, by value, whether it is contiguous at every size.
@@ -76,8 +61,9 @@ class OutputPlacer {
  public:
   OutputPlacer(ir::Graph& graph, bool in_place)
       : graph_(graph), aliases_(graph), in_place_(in_place) {
-    for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-      if (may_stop(graph, graph.nodes[i])) last_stop_ = i;
+    const std::vector<bool> stops = find_stops(graph);
+    for (int i = 0; i < std::ssize(stops); ++i) {
+      if (stops[i]) last_stop_ = i;
     }
   }
 

@@ -19,7 +19,8 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
   Rewriter body(old);
   std::map<Value, Value> packed;
 
-  const auto pack = [&](Value matrix) -> std::optional<Value> {
+  const auto pack = [&](const ir::Node& product) -> std::optional<Value> {
+    const Value matrix = product.inputs[1];
     const auto position =
         std::find(old.inputs.begin(), old.inputs.end(), matrix) - old.inputs.begin() - 1;
     const ir::Type& type = old.type(matrix);
@@ -31,8 +32,8 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
     if (is_new) {
       const int64_t width = cpu::panel_width(type.dtype);
       const Shape panels = {ceil_div(type.shape[1], width), type.shape[0], width};
-      operands.push_back(
-          outer.graph().add(Primitive::Pack, {operands[position]}, {.shape = panels}));
+      operands.push_back(outer.graph().add(Primitive::Pack, {operands[position]},
+                                           {.shape = panels, .origin = product.attributes.origin}));
       tiling.input_axes.push_back(ir::kNoAxis);
       entry->second = body.graph().add_input({type.dtype, panels});
     }
@@ -40,7 +41,7 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
   };
 
   for (const ir::Node& node : old.nodes) {
-    const auto panels = node.primitive == Primitive::Matmul ? pack(node.inputs[1]) : std::nullopt;
+    const auto panels = node.primitive == Primitive::Matmul ? pack(node) : std::nullopt;
     if (!panels) {
       body.copy(node);
       continue;

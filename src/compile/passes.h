@@ -9,6 +9,9 @@ namespace plait::compile {
 /// Folds constants, shares equal nodes, applies a few exact rules, and drops what is not used.
 ir::Graph simplify(const ir::Graph& graph);
 
+/// Where an update of a table changes only the rows that a gather picked, computes only those.
+ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
+
 /// Moves the nodes that are independent along a shared axis into loops over tiles of it.
 ir::Graph tile(const ir::Graph& graph, int64_t forced_rows);
 
@@ -17,6 +20,10 @@ ir::Graph fuse_epilogues(const ir::Graph& graph);
 
 /// Packs, once before a loop, the matrices that each of its tiles multiplies by.
 ir::Graph pack_weights(const ir::Graph& graph);
+
+/// Runs all that can fail or be interrupted as early as it can, since no variable may be
+/// overwritten before it.
+ir::Graph finish_checks_first(const ir::Graph& graph);
 
 /// Adds the copies that make the graph obey `runtime::Program`'s rules. Unless `in_place`, every
 /// update ends in one.

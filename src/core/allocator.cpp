@@ -1,7 +1,5 @@
 #include "core/allocator.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -9,24 +7,24 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/machine.h"
+#include "core/memory_watch.h"
+#include "core/pages.h"
 
 namespace plait {
 namespace {
 
-constexpr int64_t kHugePage = int64_t{2} << 20;
-/// Below this, rounding to huge pages would waste too much of the block.
-constexpr int64_t kHugeBlock = 4 * kHugePage;
-
-/// `posix_memalign` misses the C library's per-thread cache, and then costs as much as a small op.
-/// So small blocks are cut from a larger `malloc`, unless that would hide an overrun from a check.
-constexpr bool is_padded(int64_t bytes) {
+/// AddressSanitizer sees an overrun only of a block that it has allocated exactly.
 #ifdef __SANITIZE_ADDRESS__
-  constexpr int64_t kMostPadded = 0;
+constexpr bool kIsChecked = true;
 #else
-  constexpr int64_t kMostPadded = 4096;
+constexpr bool kIsChecked = false;
 #endif
-  return bytes >= kAlignment && bytes <= kMostPadded;
-}
+
+constexpr bool is_mapped(int64_t bytes) { return !kIsChecked && bytes >= kLeastMapped; }
+
+/// `posix_memalign` misses the C library's per-thread cache, and fragments its heap. So smaller
+/// blocks are cut from a larger `malloc`.
+constexpr bool is_padded(int64_t bytes) { return !kIsChecked && bytes >= kAlignment; }
 
 /// The address to free is kept in the gap before the block, which `malloc`'s alignment leaves.
 void* allocate_padded(int64_t bytes) {
@@ -39,6 +37,7 @@ void* allocate_padded(int64_t bytes) {
 }
 
 void deallocate(std::byte* data, int64_t bytes) {
+  if (is_mapped(bytes)) return unmap_pages(data, bytes);
   void* whole = data;
   if (is_padded(bytes))
     std::memcpy(static_cast<void*>(&whole), data - sizeof(whole), sizeof(whole));
@@ -47,14 +46,10 @@ void deallocate(std::byte* data, int64_t bytes) {
 
 void* allocate(int64_t bytes) {
   if (bytes < kAlignment) return std::malloc(std::max<int64_t>(bytes, 1));
+  if (is_mapped(bytes)) return map_pages(bytes);
   if (is_padded(bytes)) return allocate_padded(bytes);
-  const bool huge = bytes >= kHugeBlock;
   void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  return data;
+  return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
 }
 
 thread_local Block kept_workspace;
@@ -69,6 +64,7 @@ Block::Block(int64_t bytes) : bytes_(bytes) {
     fail<MemoryError>("cannot allocate {} bytes: {} are in use, and this machine allows {}.", bytes,
                       count.live_bytes.load(), memory_limit());
   }
+  if (MemoryWatch* watch = MemoryWatch::current()) watch->note_other(data_, bytes);
   const int64_t live = count.live_bytes += bytes;
   int64_t peak = count.peak_bytes;
   while (live > peak && !count.peak_bytes.compare_exchange_weak(peak, live)) {

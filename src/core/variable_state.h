@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "core/counters.h"
 #include "plait/array.h"
 
 namespace plait {
@@ -22,6 +23,11 @@ class VariableState {
   const std::string& name() const { return name_; }
   bool trainable() const { return trainable_; }
   void set_trainable(bool trainable) { trainable_ = trainable; }
+  /// For reports of memory.
+  bool is_optimizer_state() const { return is_optimizer_state_; }
+  void mark_as_optimizer_state() { is_optimizer_state_ = true; }
+  /// How many variables were made before this one.
+  int64_t serial() const { return serial_; }
   /// Grows with every assignment, so that whatever is derived from the value can tell it is stale.
   uint64_t version() const { return version_; }
 
@@ -56,7 +62,9 @@ class VariableState {
   int background_readers_ = 0;
   std::atomic<uint64_t> version_ = 0;
   std::atomic<bool> trainable_;
+  std::atomic<bool> is_optimizer_state_ = false;
   const std::string name_;
+  const int64_t serial_ = counters().variables++;
 };
 
 }  // namespace plait

@@ -1,4 +1,5 @@
 // Gather and scatter: a walk over the indices, which moves one row with an elementwise kernel.
+#include <bit>
 #include <cstring>
 
 #include "core/fail.h"
@@ -12,6 +13,13 @@ namespace {
 Layout trailing_axes(const Layout& layout, int first) {
   return {layout.dtype, Ints(layout.sizes.begin() + first, layout.sizes.end()),
           Ints(layout.strides.begin() + first, layout.strides.end())};
+}
+
+int64_t checked_row(std::string_view op, int64_t index, int64_t length) {
+  if (index < -length || index >= length) {
+    fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, length);
+  }
+  return index < 0 ? index + length : index;
 }
 
 /// Pairs each row of `rows`, which is (B..., I..., R...), with the table's row that it indexes.
@@ -33,10 +41,7 @@ class IndexWalk {
   void for_each(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
     nest_.for_each(start, range, [&](const LoopNest::Pointers& at) {
       const int64_t index = *reinterpret_cast<const int64_t*>(at[1]);
-      if (index < -size_ || index >= size_) {
-        fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op_, index, size_);
-      }
-      visit(at[0] + (index < 0 ? index + size_ : index) * stride_, at[2]);
+      visit(at[0] + checked_row(op_, index, size_) * stride_, at[2]);
     });
   }
 
@@ -73,6 +78,32 @@ Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank
   }};
 }
 
+Kernel prepare_last_equal(const Layout& indices, int64_t length) {
+  struct Slot {
+    int64_t row = -1;
+    int64_t position = 0;
+  };
+  const int64_t count = indices.sizes[0];
+  // A hash table that is at most half full.
+  const auto bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) + 1;
+  const int64_t slots = int64_t{1} << bits;
+  const auto run = [=, stride = indices.strides[0]](Operands operands, std::byte* scratch) {
+    const auto* in = reinterpret_cast<const int64_t*>(operands[0]);
+    auto* out = reinterpret_cast<int64_t*>(operands[1]);
+    auto* table = reinterpret_cast<Slot*>(scratch);
+    std::uninitialized_fill_n(table, slots, Slot{});
+    for (int64_t i = count - 1; i >= 0; --i) {
+      const int64_t row = checked_row("take", in[i * stride], length);
+      constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+      auto at = static_cast<int64_t>(static_cast<uint64_t>(row) * kGoldenRatio >> (64 - bits));
+      while (table[at].row != row && table[at].row >= 0) at = (at + 1) & (slots - 1);
+      if (table[at].row < 0) table[at] = {row, i};
+      out[i] = table[at].position;
+    }
+  };
+  return {run, slots * static_cast<int64_t>(sizeof(Slot))};
+}
+
 Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& indices,
                        const Layout& updates, int batch_rank, int workers) {
   const Layout out = Layout::contiguous(table.dtype, table.sizes);
@@ -84,7 +115,7 @@ Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& ind
                              : prepare_elementwise(opcode_of(combiner), rows, rows[1], 1);
   const IndexWalk walk("scatter", out, indices, updates, batch_rank);
   return {[=](Operands operands, std::byte*) {
-    copy.run(std::array{operands[0], operands[3]}.data(), nullptr);
+    if (operands[0] != operands[3]) copy.run(std::array{operands[0], operands[3]}.data(), nullptr);
     // One thread, in order: repeated indices then give the same bits every time.
     walk.for_each({operands[3], operands[1], operands[2]}, {0, walk.count()},
                   [&](std::byte* row, std::byte* update) {

@@ -44,7 +44,10 @@ Kernel prepare_cumulative(Combiner combiner, const Layout& in, int workers);
 /// are valid; any other throws `IndexError`.
 Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank, int workers);
 
-/// The inverse of a gather: combines `updates`, in order, into a copy of `table`.
+/// For each of a list of indices into `length` rows, the position of the last that picks its row.
+Kernel prepare_last_equal(const Layout& indices, int64_t length);
+/// The inverse of a gather: combines `updates`, in order, into a copy of `table`, or into `table`
+/// itself if that is the output.
 Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& indices,
                        const Layout& updates, int batch_rank, int workers);
 
@@ -59,6 +62,9 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
 
 /// Roughly how long one core takes to multiply (m, k) by (k, n).
 double matmul_nanoseconds(int64_t m, int64_t k, int64_t n);
+
+/// Does nothing but float32 multiply-adds in registers, and gives how many flops that was.
+int64_t spin_multiply_adds(int64_t turns);
 
 /// Tiles whose row count is a multiple of this keep the matrix kernel's registers full.
 inline constexpr int64_t kMatmulRowStep = 24;

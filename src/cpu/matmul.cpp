@@ -294,6 +294,8 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
   });
 }
 
+int64_t spin_multiply_adds(int64_t turns) { return active_table().spin(turns); }
+
 double matmul_nanoseconds(int64_t m, int64_t k, int64_t n) {
   // A core does some 50 multiply-adds a nanosecond, but streams only about 4 elements.
   return static_cast<double>(k) * static_cast<double>(round_up(n, 16)) *

@@ -12,7 +12,7 @@
 
 // The loops over a block must unroll fully, or its totals would live in memory.
 #ifndef PLAIT_UNROLL
-#define PLAIT_UNROLL _Pragma("GCC unroll 8")
+#define PLAIT_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -167,7 +167,25 @@ void pack(const T* b, int64_t row_stride, int64_t column_stride, int64_t k, int6
   }
 }
 
+int64_t spin(int64_t turns) {
+  // Enough chains to hide the latency, and few enough for AVX2's registers.
+  constexpr int kChains = 12;
+  const Tag<float> d;
+  volatile float opaque = 0.5F;
+  const Vector<float> half = hn::Set(d, opaque);
+  Vector<float> chains[kChains];
+  for (Vector<float>& chain : chains) chain = hn::Set(d, opaque);
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    PLAIT_UNROLL
+    for (Vector<float>& chain : chains) chain = hn::MulAdd(chain, half, half);
+  }
+  PLAIT_UNROLL
+  for (const Vector<float>& chain : chains) opaque = hn::GetLane(chain);
+  return turns * kChains * kLanes<float> * 2;
+}
+
 void fill(Table& table) {
+  table.spin = spin;
   table.product32 = {kLanes<float>, kPanelWidth<float>, multiply<float>, pack<float>};
   table.product64 = {kLanes<double>, kPanelWidth<double>, multiply<double>, pack<double>};
 }

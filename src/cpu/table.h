@@ -86,6 +86,8 @@ struct Table {
   std::array<std::array<MapLoop, kDTypeCount>, kDTypeCount> convert{};
   /// By combiner, then dtype. For adjacent inputs, with the output reduced or adjacent along them.
   std::array<std::array<ReduceLoop, kDTypeCount>, static_cast<int>(Combiner::Replace)> reduce{};
+  /// See `spin_multiply_adds`.
+  int64_t (*spin)(int64_t turns) = nullptr;
   ProductLoops<float> product32;
   ProductLoops<double> product64;
 

@@ -3,7 +3,7 @@
 namespace plait::ir {
 namespace {
 
-std::vector<const Type*> types_of(const Graph& graph, const std::vector<Value>& values) {
+std::vector<const Type*> type_addresses(const Graph& graph, const std::vector<Value>& values) {
   std::vector<const Type*> types;
   types.reserve(values.size());
   for (const Value value : values) types.push_back(&graph.type(value));
@@ -40,13 +40,13 @@ Value Graph::add_constant(Array array) {
 
 std::vector<Type> Graph::infer(Primitive primitive, const std::vector<Value>& operands,
                                const Attributes& attributes) const {
-  return rules_of(primitive).infer(InputTypes(types_of(*this, operands)), attributes);
+  return rules_of(primitive).infer(InputTypes(type_addresses(*this, operands)), attributes);
 }
 
 std::vector<AxisLink> Graph::links(const Node& node) const {
   if (node.outputs.size() != 1) return {};
   return rules_of(node.primitive)
-      .link(InputTypes(types_of(*this, node.inputs)), type(node.outputs[0]), node.attributes);
+      .link(InputTypes(type_addresses(*this, node.inputs)), type(node.outputs[0]), node.attributes);
 }
 
 std::vector<int> Graph::count_uses() const {

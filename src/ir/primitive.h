@@ -44,6 +44,7 @@ std::string to_string(const Type& type);
   X(Cumulative)   /* x, along its last axis; combiner */                                           \
   X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */          \
   X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */                \
+  X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */     \
   X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                  \
   X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                              \
   X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                 \
@@ -97,6 +98,13 @@ struct Loop {
 /// The arrays are valid during the call alone.
 using Effect = std::function<void(std::span<const Array>)>;
 
+/// What in the user's program made a node. Either may be empty.
+struct Origin {
+  /// "file:line".
+  std::string location;
+  std::string layer;
+};
+
 /// Plain data, the same for all primitives, so that printing and comparing are written once.
 struct Attributes {
   Opcode opcode{};
@@ -114,8 +122,8 @@ struct Attributes {
   Loop loop;
   std::shared_ptr<const Effect> effect;
   std::shared_ptr<const Callee> callee;
-  /// The user's "file:line" that made the node, if known. It is no part of the node's meaning.
-  std::shared_ptr<const std::string> origin;
+  /// No part of the node's meaning.
+  std::shared_ptr<const Origin> origin;
 };
 
 /// The types of a node's inputs.

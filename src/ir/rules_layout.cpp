@@ -154,6 +154,13 @@ Types infer_scatter(InputTypes in, const Attributes& with) {
   return {in[0]};
 }
 
+Types infer_last_equal(InputTypes in, const Attributes& /*with*/) {
+  if (in[0].dtype != DType::Int64 || in[0].rank() != 1) {
+    fail<TypeError>("take: {} is not a list of indices.", in[0]);
+  }
+  return {in[0]};
+}
+
 Links link_scatter(InputTypes /*in*/, const Type& /*out*/, const Attributes& with) {
   Links links;
   for (int axis = 0; axis < with.axes[0]; ++axis) links.push_back({{axis, axis, axis}, axis});
@@ -170,5 +177,6 @@ const Rules kEmbedRules = {infer_window, link_window};
 const Rules kConcatenateRules = {infer_concatenate, link_concatenate};
 const Rules kGatherRules = {infer_gather, link_gather};
 const Rules kScatterRules = {infer_scatter, link_scatter};
+const Rules kLastEqualRules = {infer_last_equal, opaque};
 
 }  // namespace plait::ir

@@ -8,6 +8,7 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
+#include "trace/origin.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -62,6 +63,7 @@ class Backward {
       if (!sources_.contains(&output.data())) gradients_.erase(&output.data());
     }
     if (std::none_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::has_value))) return;
+    const GradientOrigin origin(entry.attributes.origin);
     std::vector<bool> wanted;
     for (const Tensor& x : entry.inputs) wanted.push_back(reached_.contains(&x.data()));
     if (!entry.attributes.graphs.empty()) {

@@ -10,6 +10,7 @@
 #include "plait/ops/indexing.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
+#include "trace/fused.h"
 
 namespace plait::random {
 namespace {
@@ -92,21 +93,25 @@ Tensor fitted(std::string_view op, const Tensor& parameter, const Shape& shape, 
 /// Inverts the normal distribution on the central `mass` of it.
 Tensor gaussian(std::string_view op, const Tensor& key, const Shape& shape, const Tensor& mean,
                 const Tensor& stddev, DType dtype, double mass) {
-  const Tensor unit = erfinv((Draws(op, key, shape).open(dtype) - 0.5) * (2 * mass));
-  const Tensor gain = fitted(op, stddev, shape, unit.dtype()) * std::numbers::sqrt2;
-  return astype(unit * gain + fitted(op, mean, shape, unit.dtype()), dtype);
+  return make_fused(shape, [&](const Shape& sizes) {
+    const Tensor unit = erfinv((Draws(op, key, sizes).open(dtype) - 0.5) * (2 * mass));
+    const Tensor gain = fitted(op, stddev, sizes, unit.dtype()) * std::numbers::sqrt2;
+    return astype(unit * gain + fitted(op, mean, sizes, unit.dtype()), dtype);
+  });
 }
 
 }  // namespace
 
 Tensor uniform(const Tensor& key, const Shape& shape, const Tensor& low, const Tensor& high,
                DType dtype) {
-  const Tensor unit = Draws("uniform", key, shape).half_open(dtype);
-  const Tensor start = fitted("uniform", low, shape, unit.dtype());
-  const Tensor stop = fitted("uniform", high, shape, unit.dtype());
-  const Tensor result = astype(start + unit * (stop - start), dtype);
-  // Rounding can carry a draw up to the bound that it must stay below.
-  return where(result == astype(stop, dtype), astype(start, dtype), result);
+  return make_fused(shape, [&](const Shape& sizes) {
+    const Tensor unit = Draws("uniform", key, sizes).half_open(dtype);
+    const Tensor start = fitted("uniform", low, sizes, unit.dtype());
+    const Tensor stop = fitted("uniform", high, sizes, unit.dtype());
+    const Tensor result = astype(start + unit * (stop - start), dtype);
+    // Rounding can carry a draw up to the bound that it must stay below.
+    return where(result == astype(stop, dtype), astype(start, dtype), result);
+  });
 }
 
 Tensor normal(const Tensor& key, const Shape& shape, const Tensor& mean, const Tensor& stddev,

@@ -42,8 +42,8 @@ class Body {
       starts_.push_back(cpu::prepare_copy(inputs[i], outputs[i], outer.workers));
       inputs[i] = outputs[i];
     }
-    turn_ =
-        instantiate(program, {outer.sizes, inputs, outputs, outer.workers, outer.interruptible});
+    turn_ = instantiate(
+        program, {outer.sizes, inputs, outputs, outer.workers, outer.interruptible, outer.probe});
   }
 
   int64_t scratch_bytes() const { return list_bytes() + turn_.scratch_bytes; }
@@ -145,13 +145,13 @@ cpu::Kernel instantiate_with_size(const ir::Node& node, const Program& program,
                                   const Setting& setting) {
   const auto recent = std::make_shared<RecentKernels>();
   return {[&node, &program, recent, sizes = setting.sizes, workers = setting.workers,
-           interruptible = setting.interruptible,
+           interruptible = setting.interruptible, probe = setting.probe,
            inputs = std::vector(setting.inputs.begin(), setting.inputs.end() - 1),
            outputs = std::vector(setting.outputs.begin(), setting.outputs.end())](
               cpu::Operands operands, std::byte*) {
     const Bindings known = with_size_set(sizes, node.attributes, operands[inputs.size()]);
     const auto kernel = recent->get(known(node.attributes.starts[0]), [&] {
-      return instantiate(program, {known, inputs, outputs, workers, interruptible});
+      return instantiate(program, {known, inputs, outputs, workers, interruptible, probe});
     });
     std::vector<std::byte*> list(operands, operands + inputs.size() + 1 + outputs.size());
     list.erase(list.begin() + std::ssize(inputs));

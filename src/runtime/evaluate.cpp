@@ -13,10 +13,9 @@ using ir::Primitive;
 namespace {
 
 void run_once(const cpu::Kernel& kernel, cpu::Operands operands) {
-  // Allocating a small product's scratch space would take longer than its arithmetic.
-  constexpr int64_t kStackBytes = 8192;
-  alignas(kAlignment) std::byte stack[kStackBytes];
-  const Block heap = kernel.scratch_bytes > kStackBytes ? Block(kernel.scratch_bytes) : Block();
+  alignas(kAlignment) std::byte stack[kStackScratchBytes];
+  const Block heap =
+      kernel.scratch_bytes > kStackScratchBytes ? Block(kernel.scratch_bytes) : Block();
   kernel.run(operands, heap.data() != nullptr ? heap.data() : stack);
 }
 

@@ -9,6 +9,9 @@
 
 namespace plait::runtime {
 
+/// Allocating a small product's scratch space would take longer than its arithmetic.
+inline constexpr int64_t kStackScratchBytes = 8192;
+
 /// One primitive that holds no graph and has one output. `out` is the type that its shape rule
 /// gives.
 Array evaluate(ir::Primitive primitive, const ir::Attributes& attributes, const Bindings& sizes,

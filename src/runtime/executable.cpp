@@ -7,13 +7,7 @@
 
 namespace plait::runtime {
 
-std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindings& sizes) const {
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& instance : instances_) {
-      if (instance->sizes == sizes) return instance;
-    }
-  }
+Executable::Instance Executable::make_instance(const Bindings& sizes, Probe probe) const {
   const auto layouts = [&](const std::vector<ir::Value>& values) {
     std::vector<Layout> result;
     result.reserve(values.size());
@@ -23,21 +17,40 @@ std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindi
     }
     return result;
   };
-  auto instance = std::make_shared<Instance>(Instance{sizes, layouts(graph().outputs)});
-  instance->kernel = instantiate(
-      program_, {sizes, layouts(graph().inputs), instance->outputs, thread_count(), true});
-
-  // Enough for the full and the last batch of training and of validation.
-  constexpr size_t kMostInstances = 4;
-  const std::lock_guard lock(mutex_);
-  if (instances_.size() == kMostInstances) instances_.pop_back();
-  instances_.insert(instances_.begin(), instance);
+  Instance instance{sizes, layouts(graph().outputs)};
+  instance.kernel = instantiate(
+      program_, {sizes, layouts(graph().inputs), instance.outputs, thread_count(), true, probe});
   return instance;
 }
 
+std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindings& sizes,
+                                                                     Probe probe,
+                                                                     Instances& instances) const {
+  {
+    const std::lock_guard lock(instances.mutex);
+    for (const auto& instance : instances.kept) {
+      if (instance->sizes == sizes) return instance;
+    }
+  }
+  auto instance = std::make_shared<const Instance>(make_instance(sizes, probe));
+
+  // Enough for the full and the last batch of training and of validation.
+  constexpr size_t kMostInstances = 4;
+  const std::lock_guard lock(instances.mutex);
+  if (instances.kept.size() == kMostInstances) instances.kept.pop_back();
+  instances.kept.insert(instances.kept.begin(), instance);
+  return instance;
+}
+
+int64_t Executable::arena_bytes(const Bindings& sizes) const {
+  return std::max(make_instance(sizes, {}).kernel.scratch_bytes, kAlignment);
+}
+
 std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
-                                   const std::vector<bool>& writable) const {
-  const auto instance = instance_for(sizes);
+                                   const std::vector<bool>& writable, Probe probe) const {
+  const auto probed =
+      probe.recorder != nullptr ? probe.recorder->state_of<Instances>(probe.site) : nullptr;
+  const auto instance = instance_for(sizes, probe, probed ? *probed : instances_);
   std::vector<Array> outputs(instance->outputs.size());
   for (const auto& [output, input] : graph().updates) {
     if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];

@@ -6,6 +6,7 @@
 
 #include "core/polynomial.h"
 #include "cpu/kernels.h"
+#include "runtime/probes.h"
 #include "runtime/program.h"
 
 namespace plait::runtime {
@@ -20,7 +21,10 @@ class Executable {
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
   /// If it throws, no input has changed.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
-                         const std::vector<bool>& writable) const;
+                         const std::vector<bool>& writable, Probe probe = {}) const;
+
+  /// What `run` will allocate beside its outputs.
+  int64_t arena_bytes(const Bindings& sizes) const;
 
  private:
   struct Instance {
@@ -29,12 +33,19 @@ class Executable {
     cpu::Kernel kernel;
   };
 
-  std::shared_ptr<const Instance> instance_for(const Bindings& sizes) const;
+  struct Instances {
+    std::mutex mutex;
+    /// The newest first.
+    std::vector<std::shared_ptr<const Instance>> kept;
+  };
+
+  Instance make_instance(const Bindings& sizes, Probe probe) const;
+  std::shared_ptr<const Instance> instance_for(const Bindings& sizes, Probe probe,
+                                               Instances& instances) const;
 
   const Program program_;
-  mutable std::mutex mutex_;
-  /// The newest first.
-  mutable std::vector<std::shared_ptr<const Instance>> instances_;
+  /// Those with probes are the recorder's to keep, so these pay nothing for profiling.
+  mutable Instances instances_;
 };
 
 }  // namespace plait::runtime

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/host.h"
 #include "ir/callee.h"
+#include "runtime/footprint.h"
 #include "runtime/operation.h"
 
 namespace plait::runtime {
@@ -26,7 +27,7 @@ struct Step {
   cpu::Kernel kernel;
   std::vector<Address> operands;
   bool polls = false;
-  const std::string* origin = nullptr;
+  const ir::Origin* origin = nullptr;
 };
 
 /// The arena holds the buffers, then the operand list of the step that is running, then its
@@ -37,6 +38,11 @@ struct Sequence {
   int64_t scratch_offset = 0;
 
   void operator()(cpu::Operands operands, std::byte* arena) const {
+    run(operands, arena, [] {});
+  }
+
+  template <class After>
+  void run(cpu::Operands operands, std::byte* arena, const After& after_each) const {
     auto** list = reinterpret_cast<std::byte**>(arena + list_offset);
     for (const Step& step : steps) {
       std::byte** next = list;
@@ -49,8 +55,23 @@ struct Sequence {
       } catch (const Error&) {
         rethrow_with_origin(step.origin);
       }
+      after_each();
       if (step.polls) poll_interrupt();
     }
+  }
+};
+
+struct ProbedSequence {
+  Sequence sequence;
+  std::shared_ptr<Tally> tally;
+
+  void operator()(cpu::Operands operands, std::byte* arena) const {
+    if (!tally->count_run()) return sequence(operands, arena);
+    std::vector<double> marks;
+    marks.reserve(sequence.steps.size() + 1);
+    marks.push_back(now());
+    sequence.run(operands, arena, [&] { marks.push_back(now()); });
+    tally->add_timed_run(marks);
   }
 };
 
@@ -90,8 +111,14 @@ class Instantiation {
       scratch_bytes = std::max(scratch_bytes, step.kernel.scratch_bytes);
     }
     const int64_t scratch_offset = checked_add(arena_bytes_, round_up(list_bytes, kAlignment));
-    return {Sequence{std::move(steps_), arena_bytes_, scratch_offset},
-            checked_add(scratch_offset, round_up(scratch_bytes, kAlignment))};
+    const int64_t bytes = checked_add(scratch_offset, round_up(scratch_bytes, kAlignment));
+    Sequence sequence{std::move(steps_), arena_bytes_, scratch_offset};
+    if (setting_.probe.recorder == nullptr) return {std::move(sequence), bytes};
+    for (size_t i = 0; i < tallied_.size(); ++i) {
+      tallied_[i].idle_bytes += bytes - sequence.steps[i].kernel.scratch_bytes;
+    }
+    auto tally = std::make_shared<Tally>(setting_.probe, std::move(tallied_));
+    return {ProbedSequence{std::move(sequence), std::move(tally)}, bytes};
   }
 
  private:
@@ -127,6 +154,22 @@ class Instantiation {
     }
   }
 
+  /// Gives the probe for the programs that the node holds.
+  Probe add_probe(const ir::Node& node, int index, std::span<const Layout> inputs,
+                  std::span<const Layout> outputs) {
+    Recorder* recorder = setting_.probe.recorder;
+    if (recorder == nullptr) return {};
+    if (in_use_.empty() && setting_.probe.makes_spans) {
+      in_use_ = buffers_in_use(program_, setting_.sizes);
+    }
+    const int site = recorder->site_of(setting_.probe.site, node, &node);
+    const bool does_work = node.attributes.graphs.empty() || node.attributes.tiling;
+    tallied_.push_back(
+        {site, does_work ? work_of(node.primitive, node.attributes, inputs, outputs) : ir::Work{},
+         in_use_.empty() ? 0 : -in_use_[index]});
+    return {recorder, site};
+  }
+
   void add_step(const ir::Node& node, int index) {
     Step& step = steps_.emplace_back();
     std::vector<Layout> operands;
@@ -142,8 +185,9 @@ class Instantiation {
     const auto outputs = std::span(operands).last(node.outputs.size());
     const bool interruptible = setting_.interruptible && index < program_.commit;
     const std::vector<Program>& nested = program_.nested[index];
+    const Probe probe = add_probe(node, index, inputs, outputs);
     if (!nested.empty()) {
-      const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible};
+      const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible, probe};
       step.kernel = instantiate_nested(node, nested, inner);
       return;
     }
@@ -168,6 +212,9 @@ class Instantiation {
   std::vector<int64_t> offsets_;
   int64_t arena_bytes_ = 0;
   std::vector<Step> steps_;
+  /// Only under a probe: by step, and by node.
+  std::vector<Tally::Step> tallied_;
+  std::vector<int64_t> in_use_;
 };
 
 }  // namespace

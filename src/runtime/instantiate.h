@@ -5,6 +5,7 @@
 
 #include "core/polynomial.h"
 #include "cpu/kernels.h"
+#include "runtime/probes.h"
 #include "runtime/program.h"
 
 namespace plait::runtime {
@@ -17,6 +18,7 @@ struct Setting {
   std::span<const Layout> outputs;
   int workers = 1;
   bool interruptible = false;
+  Probe probe;
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.

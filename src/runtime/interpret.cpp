@@ -19,13 +19,13 @@ Array row_at(const Array& array, int64_t index) {
   return array.view(row_of(array.layout()), index * array.layout().strides[0]);
 }
 
-Arrays run_while(const ir::Node& node, const Bindings& sizes, Arrays inputs) {
+Arrays run_while(const ir::Node& node, const Bindings& sizes, Arrays inputs, Probe probe) {
   const int state = node.attributes.loop.state;
   bool continues = is_true(inputs.back());
   inputs.pop_back();
   const Array turns = Array::empty(DType::Int64, {});
   for (*turns.data_as<int64_t>() = 0; continues; ++*turns.data_as<int64_t>(), poll_interrupt()) {
-    const Arrays next = interpret(*node.attributes.graphs[0], sizes, inputs);
+    const Arrays next = interpret(*node.attributes.graphs[0], sizes, inputs, probe);
     std::copy_n(next.begin(), state, inputs.begin());
     continues = is_true(next.back());
   }
@@ -35,7 +35,7 @@ Arrays run_while(const ir::Node& node, const Bindings& sizes, Arrays inputs) {
 }
 
 Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes,
-                const Arrays& inputs) {
+                const Arrays& inputs, Probe probe) {
   const auto [state, sequences, reverse] = node.attributes.loop;
   const int64_t length = sizes(node.attributes.starts[0]);
   Arrays outputs(inputs.begin(), inputs.begin() + state);
@@ -48,7 +48,7 @@ Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& si
     const int64_t at = reverse ? length - 1 - turn : turn;
     std::copy_n(outputs.begin(), state, given.begin());
     for (int i = state; i < state + sequences; ++i) given[i] = row_at(inputs[i], at);
-    const Arrays next = interpret(*node.attributes.graphs[0], sizes, given);
+    const Arrays next = interpret(*node.attributes.graphs[0], sizes, given, probe);
     std::copy_n(next.begin(), state, outputs.begin());
     for (size_t i = state; i < next.size(); ++i) {
       const Array row = row_at(outputs[i], at);
@@ -60,17 +60,18 @@ Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& si
   return outputs;
 }
 
-Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes,
-                Arrays inputs) {
+Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes, Arrays inputs,
+                Probe probe) {
   const auto& graphs = node.attributes.graphs;
   switch (node.primitive) {
     case Primitive::Cond:
-      return interpret(*graphs[is_true(inputs[0]) ? 0 : 1], sizes, std::span(inputs).subspan(1));
-    case Primitive::While: return run_while(node, sizes, std::move(inputs));
-    case Primitive::Scan: return run_scan(graph, node, sizes, inputs);
+      return interpret(*graphs[is_true(inputs[0]) ? 0 : 1], sizes, std::span(inputs).subspan(1),
+                       probe);
+    case Primitive::While: return run_while(node, sizes, std::move(inputs), probe);
+    case Primitive::Scan: return run_scan(graph, node, sizes, inputs, probe);
     case Primitive::WithSize:
       return interpret(*graphs[0], with_size_set(sizes, node.attributes, inputs.back().data()),
-                       std::span(inputs).first(inputs.size() - 1));
+                       std::span(inputs).first(inputs.size() - 1), probe);
     default: break;
   }
   std::vector<const Array*> operands;
@@ -81,8 +82,11 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& si
       for (size_t i = 0; i < types.size(); ++i) types[i] = graph.type(node.outputs[i]);
       return evaluate_call(*node.attributes.callee, sizes, operands, types);
     }
-    return {
-        evaluate(node.primitive, node.attributes, sizes, operands, graph.type(node.outputs[0]))};
+    const ir::Type& type = graph.type(node.outputs[0]);
+    OpTimer timer(probe, node.primitive, operands, type, sizes);
+    Array result = evaluate(node.primitive, node.attributes, sizes, operands, type);
+    if (timer.stop()) timer.report(node, &node, operands, result);
+    return {std::move(result)};
   } catch (const Error&) {
     rethrow_with_origin(node.attributes.origin.get());
   }
@@ -90,7 +94,8 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Bindings& si
 
 }  // namespace
 
-Arrays interpret(const ir::Graph& graph, const Bindings& sizes, std::span<const Array> inputs) {
+Arrays interpret(const ir::Graph& graph, const Bindings& sizes, std::span<const Array> inputs,
+                 Probe probe) {
   Arrays arrays(graph.values.size());
   std::vector<int> uses = graph.count_uses();
   const auto take = [&](const std::vector<ir::Value>& values) {
@@ -103,7 +108,7 @@ Arrays interpret(const ir::Graph& graph, const Bindings& sizes, std::span<const 
   };
   for (size_t i = 0; i < inputs.size(); ++i) arrays[graph.inputs[i]] = inputs[i];
   for (const ir::Node& node : graph.nodes) {
-    Arrays results = run_node(graph, node, sizes, take(node.inputs));
+    Arrays results = run_node(graph, node, sizes, take(node.inputs), probe);
     for (size_t i = 0; i < results.size(); ++i) {
       if (uses[node.outputs[i]] > 0) arrays[node.outputs[i]] = std::move(results[i]);
     }

@@ -6,11 +6,12 @@
 
 #include "core/polynomial.h"
 #include "ir/graph.h"
+#include "runtime/probes.h"
 
 namespace plait::runtime {
 
 /// Each array is freed after its last use.
 std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes,
-                             std::span<const Array> inputs);
+                             std::span<const Array> inputs, Probe probe = {});
 
 }  // namespace plait::runtime

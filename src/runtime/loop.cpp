@@ -115,6 +115,7 @@ class Loop {
     }
     // Workers that the loop has no rows for can still share the kernels of its body.
     Setting inner{setting.sizes, inputs, outputs, schedule_.parts == 1 ? setting.workers : 1};
+    inner.probe = setting.probe;
     inner.sizes.set(*as_symbol(tiling.rows), rows);
     return instantiate(body, inner);
   }

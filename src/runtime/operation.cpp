@@ -145,6 +145,7 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case Gather: return cpu::prepare_gather(inputs[0], inputs[1], axis, workers);
     case Scatter:
       return cpu::prepare_scatter(combiner, inputs[0], inputs[1], inputs[2], axis, workers);
+    case LastEqual: return cpu::prepare_last_equal(inputs[0], sizes(attributes.starts[0]));
     case Matmul: return cpu::prepare_matmul(inputs[0], inputs[1], attributes.epilogue, workers);
     case Effect: return prepare_effect(attributes.effect, inputs);
     case Pack: return cpu::prepare_pack(inputs[0]);
@@ -154,10 +155,10 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
   }
 }
 
-void rethrow_with_origin(const std::string* origin) {
-  if (origin == nullptr) throw;
+void rethrow_with_origin(const ir::Origin* origin) {
+  if (origin == nullptr || origin->location.empty()) throw;
   const auto rethrow = [&]<class E>(const E& error) {
-    fail<E>("{} The op was made at {}.", error.what(), *origin);
+    fail<E>("{} The op was made at {}.", error.what(), origin->location);
   };
   try {
     throw;

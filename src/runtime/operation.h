@@ -27,7 +27,7 @@ cpu::Kernel prepare_kernel(ir::Primitive primitive, const ir::Attributes& attrib
                            int workers);
 
 /// Call it in a handler. Rethrows, with the line that made the node added to an op's own error.
-[[noreturn]] void rethrow_with_origin(const std::string* origin);
+[[noreturn]] void rethrow_with_origin(const ir::Origin* origin);
 
 /// The layout of one index of the first axis.
 Layout row_of(const Layout& layout);

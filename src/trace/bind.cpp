@@ -4,10 +4,13 @@
 
 #include "core/fail.h"
 #include "core/host.h"
+#include "core/memory_watch.h"
 #include "core/small_list.h"
 #include "ir/callee.h"
 #include "runtime/evaluate.h"
+#include "runtime/probes.h"
 #include "trace/numerics.h"
+#include "trace/origin.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -53,13 +56,32 @@ bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype
   return any && dtype == DType::Float64;
 }
 
-std::shared_ptr<const std::string> current_origin() {
-  // Nodes come in runs from one line.
-  thread_local std::shared_ptr<const std::string> last;
-  std::string location = host().user_location();
-  if (location.empty()) return nullptr;
-  if (!last || *last != location) last = std::make_shared<const std::string>(std::move(location));
-  return last;
+Array evaluate_recorded(Primitive primitive, const ir::Attributes& attributes,
+                        std::span<const Array* const> inputs, const ir::Type& type) {
+  // What is folded counts as tracing.
+  const auto recorder = context().trace == nullptr ? runtime::Recorder::current() : nullptr;
+  if (MemoryWatch* watch = MemoryWatch::current(); watch != nullptr && !ir::is_view(primitive)) {
+    for (const Array* input : inputs) watch->note_input(*input);
+  }
+  runtime::OpTimer timer({recorder.get()}, primitive, inputs, type, {});
+  Array result = runtime::evaluate(primitive, attributes, {}, inputs, type);
+  if (timer.stop()) {
+    // Finding the user's line takes microseconds.
+    constexpr double kWorthLocating = 200e-6;
+    ir::Node node{primitive, {}, {}, attributes};
+    node.attributes.origin = current_origin(timer.seconds() > kWorthLocating);
+    timer.report(node, nullptr, inputs, result);
+  }
+  return result;
+}
+
+void count_folded(Trace& trace, Primitive primitive, const ir::Attributes& attributes,
+                  std::span<const Tensor> inputs, const Tensor& result) {
+  std::vector<Layout> layouts;
+  for (const Tensor& x : inputs) layouts.push_back(x.array().layout());
+  ++trace.folded.operations;
+  trace.folded.flops +=
+      work_of(primitive, attributes, layouts, {&result.array().layout(), 1}).flops;
 }
 
 Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
@@ -70,7 +92,9 @@ Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
     if (!arrays[i]->has_value()) fail_on_escaped(inputs[i]);
   }
   auto data = std::make_shared<detail::TensorData>();
-  data->array = runtime::evaluate(primitive, attributes, {}, arrays.span(), type);
+  data->array = runtime::Recorder::is_on()
+                    ? evaluate_recorded(primitive, attributes, arrays.span(), type)
+                    : runtime::evaluate(primitive, attributes, {}, arrays.span(), type);
   data->weak = gives_weak(primitive, inputs, type.dtype);
   data->type = std::move(type);
   return Tensor(std::move(data));
@@ -105,16 +129,14 @@ ir::Attributes without_effects(ir::Attributes attributes) {
 }
 
 Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs,
-               const ir::Attributes& attributes, std::vector<ir::Type> types) {
+               ir::Attributes attributes, std::vector<ir::Type> types) {
   std::vector<ir::Value> operands;
   operands.reserve(inputs.size());
   for (const Tensor& x : inputs) operands.push_back(trace.value_of(x));
   ir::Graph& graph = trace.graph();
   Tensors outputs;
-  ir::Attributes located = attributes;
-  if (!located.origin) located.origin = current_origin();
   for (const ir::Value value :
-       graph.add_node(primitive, std::move(operands), std::move(located), std::move(types))
+       graph.add_node(primitive, std::move(operands), std::move(attributes), std::move(types))
            .outputs) {
     outputs.push_back(
         trace.tensor_of(value, gives_weak(primitive, inputs, graph.type(value).dtype)));
@@ -133,16 +155,24 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
 
   const Context& now = context();
   Tensors outputs;
+  std::shared_ptr<const ir::Origin> origin = attributes.origin;
   if (now.trace == nullptr && types.size() > 1) {
     outputs = call_now(*attributes.callee, inputs, types);
   } else if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
     outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0])));
     if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
+    if (now.trace != nullptr) {
+      count_folded(now.trace->root(), primitive, attributes, inputs, outputs[0]);
+    } else if (runtime::Recorder::is_on() && !now.tapes.empty()) {
+      origin = current_origin(false);
+    }
   } else {
-    outputs = add_to(*now.trace, primitive, inputs, attributes, std::move(types));
+    ir::Attributes located = attributes;
+    if (!origin) origin = located.origin = current_origin();
+    outputs = add_to(*now.trace, primitive, inputs, std::move(located), std::move(types));
   }
   for (const auto& tape : now.tapes) {
-    if (tape->open) tape->record(primitive, attributes, inputs, outputs);
+    if (tape->open) tape->record(primitive, attributes, origin, inputs, outputs);
   }
   return outputs;
 }

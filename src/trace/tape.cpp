@@ -11,7 +11,8 @@ void Tape::watch(const Tensor& x) {
 void Tape::watch(const Variable& variable) { reads_.try_emplace(variable.state()); }
 
 void Tape::record(ir::Primitive primitive, const ir::Attributes& attributes,
-                  std::span<const Tensor> inputs, const Tensors& outputs) {
+                  const std::shared_ptr<const ir::Origin>& origin, std::span<const Tensor> inputs,
+                  const Tensors& outputs) {
   if (primitive == ir::Primitive::StopGradient ||
       std::none_of(inputs.begin(), inputs.end(), [&](const Tensor& x) { return follows(x); })) {
     return;
@@ -22,6 +23,7 @@ void Tape::record(ir::Primitive primitive, const ir::Attributes& attributes,
   }
   if (differentiable) {
     entries_.push_back({primitive, attributes, {inputs.begin(), inputs.end()}, outputs});
+    entries_.back().attributes.origin = origin;
   }
 }
 

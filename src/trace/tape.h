@@ -28,7 +28,8 @@ class Tape {
 
   /// Keeps the op if a float that it gives depends on something watched.
   void record(ir::Primitive primitive, const ir::Attributes& attributes,
-              std::span<const Tensor> inputs, const Tensors& outputs);
+              const std::shared_ptr<const ir::Origin>& origin, std::span<const Tensor> inputs,
+              const Tensors& outputs);
   void record_read(const Variable& variable, const Tensor& value);
 
   /// A deque, because differentiating under an open tape adds entries while it reads others.

@@ -8,6 +8,7 @@
 #include "ir/rules.h"
 #include "runtime/evaluate.h"
 #include "runtime/interpret.h"
+#include "trace/journal.h"
 #include "trace/tensor_data.h"
 
 namespace plait {
@@ -22,6 +23,7 @@ bool Context::is_taping() const {
 }
 
 Tensor Context::read(const Variable& variable) const {
+  if (trace == nullptr) Journal::note(variable.state(), false);
   // Each read is a tensor of its own, so that no gradient flows back through an assignment.
   Tensor value = trace != nullptr ? detached(trace->current_value(variable))
                                   : Tensor(variable.state()->load());

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compile/review.h"
 #include "ir/graph.h"
 #include "plait/variable.h"
 #include "trace/tape.h"
@@ -80,6 +81,9 @@ class Trace {
   const std::vector<Variable>& assigned() const { return assigned_; }
   /// The position of `variable` in `loaded`, where it is added if it was never read.
   int load(const Variable& variable);
+
+  /// What ran at once, because its operands were concrete.
+  compile::Amount folded;
 
  private:
   struct Slot {

@@ -1,15 +1,18 @@
 #include "trace/traced_function.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "compile/compile.h"
+#include "compile/rewriter.h"
 #include "core/counters.h"
 #include "core/fail.h"
+#include "core/memory_watch.h"
 #include "core/variable_state.h"
 #include "runtime/evaluate.h"
 #include "runtime/executable.h"
+#include "runtime/footprint.h"
 #include "runtime/interpret.h"
+#include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -17,8 +20,8 @@ namespace plait {
 namespace {
 
 std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
-                                std::span<const Array> inputs) {
-  std::vector<Array> outputs = runtime::interpret(graph, sizes, inputs);
+                                std::span<const Array> inputs, runtime::Probe probe = {}) {
+  std::vector<Array> outputs = runtime::interpret(graph, sizes, inputs, probe);
   for (Array& output : outputs) {
     if (output.is_borrowed()) output = runtime::copy_as(output, output.dtype());
   }
@@ -33,29 +36,28 @@ std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
                                const FunctionOptions& options) {
-  auto mark = std::chrono::steady_clock::now();
-  const auto lap = [&] {
-    const auto start = std::exchange(mark, std::chrono::steady_clock::now());
-    return std::chrono::duration<double>(mark - start).count();
-  };
+  report_ = {options.name, runtime::now()};
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
-  trace(body);
+  const compile::Amount folded = trace(body);
   forget_updates_of_local_variables();
-  ++counters().traces;
-  cost_.traced_nodes =
-      std::count_if(graph_.nodes.begin(), graph_.nodes.end(),
-                    [](const ir::Node& node) { return node.primitive != ir::Primitive::Constant; });
-  cost_.trace_seconds = lap();
+  serial_ = ++counters().traces;
+
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
+  report_.review = compile::review(graph_, scope.seen(),
+                                   options.jit_compile && options.compile.restrict_updates);
+  report_.review.folded = folded;
+  report_.trace_seconds = runtime::now() - report_.started;
   if (options.jit_compile) {
     executable_ = std::make_shared<const runtime::Executable>(
         compile::compile(std::move(graph_), options.compile));
     graph_ = executable_->graph();
     ++counters().compiles;
-    cost_.compile_seconds = lap();
+    report_.compile_seconds = runtime::now() - report_.started - report_.trace_seconds;
+  } else {
+    graph_ = compile::without_dead_nodes(graph_);
   }
 }
 
@@ -79,7 +81,7 @@ void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& argumen
   }
 }
 
-void TracedFunction::trace(const Body& body) {
+compile::Amount TracedFunction::trace(const Body& body) {
   Trace trace;
   const ContextScope scope(&trace);
   ir::Graph& graph = trace.graph();
@@ -109,6 +111,7 @@ void TracedFunction::trace(const Body& body) {
     graph.inputs.push_back(input);
   }
   graph_ = std::move(graph);
+  return trace.folded;
 }
 
 /// A variable that the body made and did not keep is new on each eager call, so here it must start
@@ -198,6 +201,12 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
   std::unique_lock turn(updating_, std::defer_lock);
   if (!graph_.updates.empty()) turn.lock();
+  if (Journal::is_open()) {
+    for (const Variable& variable : variables_) Journal::note(variable.state(), false);
+    for (const ir::Graph::Update& update : graph_.updates) {
+      Journal::note(variables_[update.input - first_variable].state(), true);
+    }
+  }
   std::vector<Array> inputs = std::move(arguments);
   std::vector<bool> writable(inputs.size());
   inputs.reserve(graph_.inputs.size());
@@ -206,8 +215,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     inputs.push_back(std::move(value));
     writable.push_back(exclusive);
   }
-  std::vector<Array> outputs =
-      executable_ ? executable_->run(sizes, inputs, writable) : run_op_by_op(graph_, sizes, inputs);
+  std::vector<Array> outputs = execute(sizes, inputs, writable);
   for (const ir::Graph::Update& update : graph_.updates) {
     variables_[update.input - first_variable].state()->store(std::move(outputs[update.output]));
   }
@@ -218,6 +226,53 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     results.push_back(weak_results_[i] ? detached(result, true) : result);
   }
   return results;
+}
+
+std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Array> inputs,
+                                           const std::vector<bool>& writable) const {
+  const auto run_with = [&](runtime::Probe probe) {
+    return executable_ ? executable_->run(sizes, inputs, writable, probe)
+                       : run_op_by_op(graph_, sizes, inputs, probe);
+  };
+  const auto recorder = runtime::Recorder::current();
+  if (!recorder) return run_with({});
+  if (MemoryWatch* watch = MemoryWatch::current()) {
+    for (const Array& input : inputs) watch->note_input(input);
+  }
+  const int site = recorder->site_of(serial_, report_.name, [&] { return std::any(report_); });
+  const double start = runtime::now();
+  std::vector<Array> outputs = run_with({recorder.get(), site, true});
+  recorder->add_run({site, start, runtime::now() - start, counters().live_bytes});
+  return outputs;
+}
+
+Memory TracedFunction::memory(const Bindings& sizes, std::span<const Array> arguments) const {
+  Memory memory{.inputs = report_.review.constant_bytes};
+  std::vector<Layout> layouts;
+  int64_t copies = 0;
+  for (const Array& argument : arguments) {
+    const Layout& layout = layouts.emplace_back(argument.layout());
+    memory.inputs = checked_add(memory.inputs, static_cast<int64_t>(ir::distinct_bytes(layout)));
+    if (!layout.is_contiguous()) copies += layout.bytes();
+  }
+  for (const Variable& variable : variables_) {
+    memory.add(*variable.state());
+    layouts.push_back(variable.state()->layout());
+  }
+  for (size_t i = 0; i < weak_results_.size(); ++i) {
+    memory.outputs = checked_add(memory.outputs, sizes(graph_.type(graph_.outputs[i]).bytes()));
+  }
+  if (!executable_) {
+    const int64_t peak = runtime::peak_of_interpreting(graph_, sizes, layouts);
+    memory.temporaries = std::max<int64_t>(peak - memory.outputs, 0);
+    return memory;
+  }
+  for (const ir::Graph::Update& update : graph_.updates) {
+    const auto& state = variables_[update.input - arguments.size()].state();
+    if (!state->load_for_update().second) copies += state->layout().bytes();
+  }
+  memory.temporaries = checked_add(executable_->arena_bytes(sizes), copies);
+  return memory;
 }
 
 std::vector<TensorSpec> infer_specs(const Function::Body& body,

@@ -4,10 +4,12 @@
 #include <any>
 #include <mutex>
 
+#include "compile/review.h"
 #include "core/size_scope.h"
 #include "ir/graph.h"
 #include "plait/function.h"
 #include "plait/variable.h"
+#include "trace/memory.h"
 
 namespace plait {
 
@@ -36,10 +38,14 @@ class TracedFunction {
   using Supplier =
       std::function<std::optional<Supply>(const std::any& note, const Bindings& sizes)>;
 
-  struct Cost {
+  /// What tracing cost and found.
+  struct Report {
+    std::string name;
+    /// A value of `runtime::now`.
+    double started = 0;
     double trace_seconds = 0;
     double compile_seconds = 0;
-    int64_t traced_nodes = 0;
+    compile::Review review;
   };
 
   struct Parameter {
@@ -56,7 +62,7 @@ class TracedFunction {
   const std::any& note() const { return note_; }
   std::string graph_text() const { return to_string(graph_); }
 
-  const Cost& cost() const { return cost_; }
+  const Report& report() const { return report_; }
   const std::vector<Guard>& guards() const { return guards_; }
   const ir::Graph& graph() const { return graph_; }
   size_t input_count() const { return graph_.inputs.size(); }
@@ -72,11 +78,16 @@ class TracedFunction {
 
   /// Variables change only if it succeeds.
   Tensors run(const Bindings& sizes, std::vector<Array> arguments) const;
+  /// What `run` would hold at its peak. It reads no element of the arguments.
+  Memory memory(const Bindings& sizes, std::span<const Array> arguments) const;
 
  private:
   void declare_parameters(SizeScope& scope, const Tensors& arguments,
                           const std::vector<Ints>& symbolic_axes, bool share_leading_axis);
-  void trace(const Body& body);
+  /// Gives what ran at once.
+  compile::Amount trace(const Body& body);
+  std::vector<Array> execute(const Bindings& sizes, std::span<Array> inputs,
+                             const std::vector<bool>& writable) const;
   void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;
@@ -85,7 +96,9 @@ class TracedFunction {
   std::vector<bool> weak_results_;
   Shape supplied_sizes_;
   const VariableState* effect_token_ = nullptr;
-  Cost cost_;
+  Report report_;
+  /// No other trace has had it, or will.
+  uint64_t serial_ = 0;
   /// Calls that assign variables take turns, so that none loses another's update.
   mutable std::recursive_mutex updating_;
   std::any note_;

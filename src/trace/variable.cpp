@@ -1,11 +1,11 @@
 #include "plait/variable.h"
 
-#include "core/counters.h"
 #include "core/variable_state.h"
 #include "ir/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
+#include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -51,9 +51,7 @@ void update(const Variable& variable, std::string_view op, Opcode opcode, const 
 }  // namespace
 
 Variable::Variable(const Tensor& initial, bool trainable, std::string name)
-    : state_(std::make_shared<VariableState>(initial_array(initial), trainable, std::move(name))) {
-  ++counters().variables;
-}
+    : state_(std::make_shared<VariableState>(initial_array(initial), trainable, std::move(name))) {}
 
 DType Variable::dtype() const { return state_->layout().dtype; }
 Shape Variable::shape() const { return to_shape(state_->layout().sizes); }
@@ -76,6 +74,7 @@ void Variable::assign(const Tensor& value) const {
                              : bind(ir::Primitive::Reshape, {ended}, {.shape = shape()}));
   } else {
     if (!converted.is_concrete()) fail_on_escaped(converted);
+    Journal::note(state_, true);
     state_->store(storable(converted.array()));
   }
 }

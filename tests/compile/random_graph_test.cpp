@@ -140,7 +140,13 @@ TEST(RandomGraphs, EachPassCanBeSwitchedOff) {
   for (unsigned seed = 0; seed < 330 && !HasFailure(); ++seed) {
     const unsigned on = seed % 33;
     const auto has = [&](unsigned bit) { return (on >> bit & 1U) != 0; };
-    const CompileOptions passes = {has(0), has(1), has(2), has(3), has(4), 1 + seed % 7};
+    const CompileOptions passes = {.simplify = has(0),
+                                   .restrict_updates = seed % 2 == 0,
+                                   .tile = has(1),
+                                   .fuse_epilogues = has(2),
+                                   .pack_weights = has(3),
+                                   .plan_memory = has(4),
+                                   .tile_rows = 1 + seed % 7};
     expect_the_eager_results(1000 + seed, {.jit_compile = on < 32, .compile = passes}, fused);
   }
 }

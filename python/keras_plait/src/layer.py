@@ -26,6 +26,13 @@ class BackendLayer:
     """It comes after `Layer` and before `Operation` among a layer's bases."""
 
     def _dispatch_call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        # A model's name would only lengthen those of all its layers.
+        if (_core.is_tracing() or _core.Recorder.is_on()) and not hasattr(self, "train_step"):
+            with _core.in_layer(self.name):
+                return self._run_call(args, kwargs)
+        return self._run_call(args, kwargs)
+
+    def _run_call(self: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._calibration_capture or self._remat_mode or self.quantization_mode is not None:
             return super()._dispatch_call(*args, **kwargs)  # type: ignore[misc]
         if _core.is_tracing():

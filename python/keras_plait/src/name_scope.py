@@ -3,9 +3,22 @@
 import contextlib
 from typing import Any, Self
 
+from keras.src.backend.common.global_state import get_global_attribute
 from keras.src.backend.common.name_scope import name_scope as base_name_scope
 
 from plait import _core
+
+# Written out in a method, the word would make every step depend on the model's attribute.
+_LABEL = _core.in_layer("optimizer")
+
+
+def _is_optimizer(caller: object) -> bool:
+    return hasattr(caller, "apply_gradients")
+
+
+def is_in_optimizer() -> bool:
+    scopes = get_global_attribute("name_scope_stack") or ()
+    return any(_is_optimizer(scope.caller) for scope in scopes)
 
 
 class name_scope(base_name_scope):  # type: ignore[misc]
@@ -14,8 +27,11 @@ class name_scope(base_name_scope):  # type: ignore[misc]
 
     def __enter__(self) -> Self:
         self._contexts = contextlib.ExitStack()
-        if hasattr(self.caller, "apply_gradients") and not getattr(self.caller, "built", True):
-            self._contexts.enter_context(_core.eager_scope())
+        if _is_optimizer(self.caller):
+            if not is_in_optimizer():
+                self._contexts.enter_context(_LABEL)
+            if not getattr(self.caller, "built", True):
+                self._contexts.enter_context(_core.eager_scope())
         super().__enter__()
         return self
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras.src.backend.common import standardize_dtype
-from keras.src.backend.common.global_state import get_global_attribute
+from keras.src.backend.common.global_state import get_global_attribute, set_global_attribute
 from keras.src.random.seed_generator import GLOBAL_SEED_GENERATOR, draw_seed
 from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
 from keras.src.random.seed_generator import make_default_seed as make_default_seed
@@ -24,6 +24,10 @@ def seed_dtype() -> str:
 def global_generator() -> SeedGenerator | None:
     """What unseeded ops draw from. `keras.utils.set_random_seed` discards it."""
     return get_global_attribute(GLOBAL_SEED_GENERATOR)
+
+
+def set_global_generator(generator: SeedGenerator | None) -> None:
+    set_global_attribute(GLOBAL_SEED_GENERATOR, generator)
 
 
 def _key(seed: Any) -> Tensor:

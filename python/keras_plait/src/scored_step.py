@@ -8,6 +8,7 @@ import numpy as np
 import plait
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
+from plait import _phases
 from plait._convert import convert_if_tracing
 
 Logs = dict[str, Any]
@@ -27,12 +28,12 @@ def to_python(logs: Logs | None) -> Logs:
 
 
 class ScoredStep:
-    def __init__(self, model: Any, body: Callable[[Any], Logs]) -> None:
+    def __init__(self, model: Any, body: Callable[[Any], Logs], mode: str | None = None) -> None:
         self._model = model
         self._body = body
-        self._accumulating = Step(model, body)
+        self._accumulating = Step(model, body, mode=mode)
         # Metrics are made on first use, and a trace can reset only those that exist before it.
-        self._alone = Step(model, self._from_zero, build_first=True)
+        self._alone = Step(model, self._named(lambda b: self._from_zero(b)), build_first=True)
         self._weighted: dict[range, tuple[ClassWeights, Step]] = {}
         self._orders: dict[tuple[str, ...], str | list[str]] = {}
 
@@ -49,7 +50,8 @@ class ScoredStep:
     def alone(self, batch: Any, class_weight: Mapping[Any, float] | None = None) -> Logs:
         """Runs one batch on fresh metrics."""
         step = self._alone if class_weight is None else self._weighted_by(by_class(class_weight))
-        return to_python(step(batch))
+        with _phases.STEP:
+            return to_python(step(batch))
 
     def in_order(self, logs: Logs) -> Any:
         """The values of `logs` in the order of the model's metrics, or the only value."""
@@ -58,6 +60,11 @@ class ScoredStep:
             self._orders[names] = self._model._flatten_metrics_in_order({n: n for n in names})
         order = self._orders[names]
         return logs[order] if isinstance(order, str) else [logs[name] for name in order]
+
+    def _named(self, wrapper: Callable[[Any], Logs]) -> Callable[[Any], Logs]:
+        """Warnings and profiles should name the step that the user knows."""
+        wrapper.__name__ = getattr(self._body, "__name__", "step")
+        return wrapper
 
     def _from_zero(self, batch: Any) -> Logs:
         self._model.reset_metrics()
@@ -73,7 +80,7 @@ class ScoredStep:
                 x, y, _ = batch
                 return self._from_zero((x, y, table.of(y)))
 
-            self._weighted[span] = table, Step(self._model, body, build_first=True)
+            self._weighted[span] = table, Step(self._model, self._named(body), build_first=True)
         table, step = self._weighted[span]
         table.set(weights)
         return step

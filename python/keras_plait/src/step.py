@@ -10,10 +10,12 @@ from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sampl
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
-from plait import _core, _state
+from plait import _core, _phases, _state
 from plait._convert import convert_if_tracing
 from plait._function import Function
 from plait._nest import flatten
+
+MODES = ("eager", "graph", "jit")
 
 
 def _open_axes(arrays: Any, declared: Any) -> Iterator[list[int]]:
@@ -47,24 +49,31 @@ def _as_result(value: Any) -> Any:
 
 
 class Step:
-    """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say."""
+    """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say, or in
+    the `mode` given."""
 
     def __init__(
-        self, model: Any, body: Callable[[Any], Any], *, build_first: bool = False
+        self,
+        model: Any,
+        body: Callable[[Any], Any],
+        *,
+        build_first: bool = False,
+        mode: str | None = None,
     ) -> None:
         self._model = model
         self._body = body
         self._build_first = build_first
+        self._mode = mode
         self._functions: dict[bool, Function] = {}
 
     def __call__(self, data: Any) -> Any:
-        if self._model.run_eagerly:
+        if self._mode == "eager" if self._mode else self._model.run_eagerly:
             leaves, structure = flatten(data)
             return self._run(structure.unflatten(map(_core.as_operand, leaves)))
         return self.function_for(data)(data)
 
     def function_for(self, data: Any) -> Function:
-        jit_compile = bool(self._model.jit_compile)
+        jit_compile = self._mode == "jit" if self._mode else bool(self._model.jit_compile)
         function = self._functions.get(jit_compile)
         if function is None:
             if self._build_first:
@@ -85,7 +94,8 @@ class Step:
             convert_if_tracing(self._body)(structure.unflatten(tensors))
             return []
 
-        _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
+        with _phases.TRACING:
+            _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
 
     def _run(self, data: Any) -> Any:
         if watch := _state.current():

@@ -19,6 +19,7 @@ import plait
 from keras_plait.src.datasets import adapted
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
+from plait import _core, _phases
 from plait._convert import convert_if_tracing
 
 
@@ -30,6 +31,11 @@ def _to_numpy(outputs: Any) -> Any:
 
 def _join(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
+
+
+def _batch_hooks(hooks: CallbackList, mode: str) -> list[Callable[..., Any]]:
+    names = (f"on_{mode}_batch_begin", f"on_{mode}_batch_end")
+    return [_phases.timed(_phases.CALLBACKS, getattr(hooks, name)) for name in names]
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -53,15 +59,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
             self.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
         else:
             warnings.warn("The model has no trainable weights.", stacklevel=1)
-        logs: Logs = self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
-        return logs
+        return self._logs(x, y, y_pred, sample_weight)
 
     def test_step(self, data: Any) -> Logs:
         x, y, sample_weight = unpack_x_y_sample_weight(data)
         y_pred = self._forward(x, training=False)
         self._tracked_loss(x, y, y_pred, sample_weight, training=False)
-        logs: Logs = self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
-        return logs
+        return self._logs(x, y, y_pred, sample_weight)
 
     def predict_step(self, data: Any) -> Any:
         return self._forward(unpack_x_y_sample_weight(data)[0], training=False)
@@ -119,21 +123,25 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         hooks = self._callbacks(callbacks, batches, verbose, epochs, add_history=True)
 
         self.stop_training = False
-        hooks.on_train_begin()
+        with _phases.CALLBACKS:
+            hooks.on_train_begin()
         logs = None
         # A callback that restores a backup sets `_initial_epoch`.
         for epoch in range(self._initial_epoch or initial_epoch, epochs):
             self.reset_metrics()
-            hooks.on_epoch_begin(epoch)
+            with _phases.CALLBACKS:
+                hooks.on_epoch_begin(epoch)
             logs = self._score("train", batches, hooks)
             if validate and self._should_eval(epoch, validation_freq):
                 logs |= validate(hooks)
-            hooks.on_epoch_end(epoch, logs)
+            with _phases.CALLBACKS:
+                hooks.on_epoch_end(epoch, logs)
             if self.stop_training:
                 break
         if isinstance(self.optimizer, Optimizer) and epochs > 0:
             self.optimizer.finalize_variable_values(self.trainable_weights)
-        hooks.on_train_end(logs)
+        with _phases.CALLBACKS:
+            hooks.on_train_end(logs)
         return self.history
 
     @filter_traceback  # type: ignore[untyped-decorator]
@@ -157,10 +165,12 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         hooks = self._callbacks(callbacks, batches, verbose)
 
         self.stop_evaluating = False
-        hooks.on_test_begin()
+        with _phases.CALLBACKS:
+            hooks.on_test_begin()
         self.reset_metrics()
         logs = self._score("test", batches, hooks)
-        hooks.on_test_end(logs)
+        with _phases.CALLBACKS:
+            hooks.on_test_end(logs)
         return logs if return_dict else step.in_order(logs)
 
     @filter_traceback  # type: ignore[untyped-decorator]
@@ -178,11 +188,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
         self.stop_predicting = False
         hooks.on_predict_begin()
-        outputs = []
-        for first, last, group in batches:
-            hooks.on_predict_batch_begin(first)
-            outputs += [_to_numpy(step(batch)) for batch in group]
-            hooks.on_predict_batch_end(last, {"outputs": outputs[-1]})
+        outputs: list[Any] = []
+        begin, end = _batch_hooks(hooks, "predict")
+        run = _phases.timed(_phases.STEP, lambda batch: _to_numpy(step(batch)))
+        for first, last, group in _phases.timed_input(batches):
+            begin(first)
+            outputs += map(run, group)
+            end(last, {"outputs": outputs[-1]})
             if self.stop_predicting:
                 break
         hooks.on_predict_end()
@@ -228,7 +240,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         training: bool = True,
     ) -> Any:
         extra = {"training": training} if self._compute_loss_has_training_arg else {}
-        return convert_if_tracing(self.compute_loss)(x, y, y_pred, sample_weight, **extra)
+        with _core.in_layer("loss"):
+            return convert_if_tracing(self.compute_loss)(x, y, y_pred, sample_weight, **extra)
+
+    def _logs(self, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Logs:
+        with _core.in_layer("metrics"):
+            logs: Logs = self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
+        return logs
 
     def _tracked_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool
@@ -239,12 +257,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return loss
 
     def _batches(self, *arguments: Any) -> EpochIterator:
-        return EpochIterator(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
+        with _phases.INPUT:
+            return EpochIterator(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
 
     def _prepare(self, step: ScoredStep, batches: EpochIterator) -> None:
         """Builds the model, for the callbacks that read it before the first step."""
         if not self.built:
-            for _, _, group in batches:
+            for _, _, group in _phases.timed_input(batches):
                 step.build(group[0])
                 break
         batches.reset()
@@ -284,12 +303,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def _score(self, mode: str, batches: EpochIterator, hooks: CallbackList) -> Logs:
         """One pass over `batches`, in the mode "train" or "test"."""
         make_step = getattr(self, f"make_{mode}_function")
-        begin, end = (getattr(hooks, f"on_{mode}_batch_{event}") for event in ("begin", "end"))
+        begin, end = _batch_hooks(hooks, mode)
+        # The step is asked for each time, because a callback may compile the model again.
+        run = _phases.timed(_phases.STEP, lambda group: to_python(make_step()(group)))
         logs: Logs = {}
-        for first, last, group in batches:
+        for first, last, group in _phases.timed_input(batches):
             begin(first)
-            # Asked for each time, because a callback may compile the model again.
-            logs = to_python(make_step()(group))
+            logs = run(group)
             end(last, logs)
             if self.stop_training if mode == "train" else self.stop_evaluating:
                 break

@@ -6,6 +6,7 @@ from keras.src.backend.common import KerasVariable
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor
+from keras_plait.src.name_scope import is_in_optimizer
 from plait import _core
 
 
@@ -26,6 +27,8 @@ class Variable(KerasVariable):  # type: ignore[misc]
     def _initialize(self, value: Any) -> None:
         initial = convert_to_tensor(value, self._dtype)
         self._storage = plait.Variable(initial, trainable=self._trainable, name=self.path)
+        if is_in_optimizer():
+            self._storage._mark_as_optimizer_state()
 
     def _direct_assign(self, value: plait.Tensor) -> None:
         (self.__plait_variable__() if self._storage is None else self._storage).assign(value)

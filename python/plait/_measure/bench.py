@@ -1,0 +1,29 @@
+"""`plait.bench`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from plait._measure import subjects
+from plait._measure.results import Benchmark
+from plait._measure.trial import Limits, measuring, time_together
+
+
+def bench(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Benchmark:
+    """Measures the time, work and memory of `fn(*args)`, and says where a figure would mislead.
+
+    For a Keras model, `bench(model, x, y, batch_size=...)` measures its step, and splits the time
+    of one `fit`, whose other arguments may be given too. Without targets it measures prediction.
+
+    `max_time` bounds the seconds of timing, and `warmup` and `repeats` fix the counts of calls.
+    `kwargs` is a dict of keywords for `fn`. Variables and random state are put back afterwards.
+    """
+    limits = Limits.take_from("bench", options)
+    if support := subjects.model_support("bench", fn):
+        result: Benchmark = support.bench(fn, args, options, limits)
+        return result
+    keywords = subjects.take_keywords("bench", options)
+    trial = subjects.trial_of("bench", subjects.name_of(fn), fn, args, keywords)
+    with measuring("bench") as undo:
+        trial.call_first(undo)
+        trial.count(undo)
+        return time_together([trial], limits)[0][0]

@@ -1,0 +1,197 @@
+"""`plait.profile`."""
+
+import dataclasses
+import functools
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any, Self
+
+from plait import _core, _units
+from plait._measure import findings, page, timeline
+from plait._measure.costs import Cost, Costs
+from plait._measure.recording import Recording, TimeSplit
+from plait._measure.results import split_table
+from plait._measure.tables import Report, Table
+from plait._measure.trial import resident_peak_bytes
+
+# A part of the time split is pointed out from this share on.
+_NOTABLE_SHARE = 0.2
+_ADVICE = {
+    "tracing and compiling": "That is paid once for each trace, however long the run.",
+    "waiting for input": "Prefetch the input, or prepare less of it in Python.",
+    "callbacks and logging": "Run callbacks less often, or raise steps_per_execution.",
+}
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _cost_table(title: str, costs: list[Cost], most: int, *, with_places: bool) -> Table:
+    header = [title, "time", "FLOP/s", "of peak", "bytes"]
+    rows = []
+    for cost in costs[:most]:
+        row = [cost.name, _units.seconds(cost.seconds), f"{_units.flops(cost.flops_per_s)}/s"]
+        row += [f"{cost.share_of_peak:.0%}", _units.size(cost.bytes)]
+        lines = [os.path.basename(line) for line in cost.lines]
+        places = [f"{cost.runs:,}", _first_few(cost.layers), _first_few(lines)]
+        rows.append(row + places * with_places)
+    if rest := costs[most:]:
+        row = [f"{len(rest)} more", _units.seconds(sum(cost.seconds for cost in rest))]
+        rows.append(row + [""] * (len(rows[0]) - len(row)))
+    return Table(header + ["runs", "layers", "lines"] * with_places, rows, range(1, 6))
+
+
+class profile(Report):
+    """Records where time and memory go while it is open, on every thread.
+
+    Afterwards it prints as tables, and has `findings`, `split`, `loops`, `layers` and `lines`.
+    """
+
+    def __init__(self) -> None:
+        self._open: Recording | None = None
+        self._closed: Recording | None = None
+
+    def __enter__(self) -> Self:
+        if self._open or self._closed:
+            raise RuntimeError("profile: this one has been used. Make another.")
+        self._open = Recording().__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self._open is not None:
+            self._open.__exit__()
+            self._open, self._closed = None, self._open
+            self._resident_peak_bytes = resident_peak_bytes()
+
+    @property
+    def _recording(self) -> Recording:
+        if self._closed is None:
+            raise RuntimeError("profile: its figures are ready once its `with` block has ended.")
+        return self._closed
+
+    @property
+    def peak_flops(self) -> float:
+        """The float32 operations a second that this machine reaches on multiply-adds alone."""
+        return _core.peak_flops()
+
+    @property
+    def split(self) -> TimeSplit:
+        return self._recording.split
+
+    @functools.cached_property
+    def loops(self) -> list[Cost]:
+        """Each fused loop, and each kind of kernel outside them. The slowest is first."""
+        return Costs(self._recording, self.peak_flops).of_loops()
+
+    @functools.cached_property
+    def layers(self) -> list[Cost]:
+        return Costs(self._recording, self.peak_flops).grouped(lambda site: site.layer)
+
+    @functools.cached_property
+    def lines(self) -> list[Cost]:
+        return Costs(self._recording, self.peak_flops).grouped(lambda site: site.location)
+
+    @functools.cached_property
+    def findings(self) -> list[str]:
+        recording, wall = self._recording, self.split.wall_s
+        if not recording.sites:
+            return ["No plait op ran. For a Keras program, check that its backend is plait."]
+        found = findings.of_traces(recording.reports)
+        again = [trace for trace in recording.traces if trace.number > 1]
+        if again:
+            name = Counter(trace.report.name for trace in again).most_common(1)[0][0]
+            own = [trace for trace in again if trace.report.name == name]
+            found += findings.of_retracing(own, "during the run")
+        found += [
+            f"{name.capitalize()} took {seconds / wall:.0%} of the time. {_ADVICE[name]}"
+            for name, seconds in self.split.parts().items()
+            if name in _ADVICE and seconds >= _NOTABLE_SHARE * wall
+        ]
+        starts = [span.start for span in recording.spans] + [
+            span.start for span in recording.phases
+        ]
+        if (idle := min(starts, default=0)) >= _NOTABLE_SHARE * wall:
+            found.append(
+                f"The first {_units.seconds(idle)} went by before plait had anything to do, as "
+                "during imports."
+            )
+        busy = sum(site.seconds for site in recording.roots)
+        flops = sum(site.flops for site in recording.roots)
+        found.append(
+            f"plait's kernels ran for {_units.seconds(busy)} of {_units.seconds(wall)}, at "
+            f"{_units.flops(flops / busy)}/s: {flops / busy / self.peak_flops:.0%} of this "
+            f"machine's peak of {_units.flops(self.peak_flops)}/s."
+        )
+        if self.layers:
+            slowest = self.layers[0]
+            found.append(f"Of that time, {slowest.name} took most: {slowest.seconds / busy:.0%}.")
+        return found
+
+    def _trace_table(self) -> Table:
+        rows = [
+            (
+                f"{trace.report.name}, trace {trace.number}",
+                _units.seconds(trace.report.started - self._recording.started),
+                _units.seconds(trace.report.trace_seconds + trace.report.compile_seconds),
+                trace.reason,
+            )
+            for trace in self._recording.traces[:100]
+        ]
+        return Table(("function", "at", "cost", "because"), rows, range(1, 3))
+
+    def _cost_tables(self, most: int) -> list[Table]:
+        tables = [
+            _cost_table("loop or kernel", self.loops, most, with_places=True),
+            _cost_table("layer", self.layers, most, with_places=False),
+            _cost_table("line", self.lines, most, with_places=False),
+        ]
+        return [table for table in tables if table.rows]
+
+    def _tables(self) -> list[Table]:
+        return [split_table("wall time", self.split), *self._cost_tables(10)]
+
+    def _notes(self) -> list[str]:
+        return self.findings
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self._closed else "<a profile that has not ended>"
+
+    def to_dict(self) -> dict[str, Any]:
+        traces = [
+            {
+                "function": trace.report.name,
+                "number": trace.number,
+                "reason": trace.reason,
+                "trace_s": trace.report.trace_seconds,
+                "compile_s": trace.report.compile_seconds,
+            }
+            for trace in self._recording.traces
+        ]
+        return {
+            "findings": self.findings,
+            "split": dataclasses.asdict(self.split),
+            "peak_flops": self.peak_flops,
+            "resident_peak_bytes": self._resident_peak_bytes,
+            "loops": list(map(dataclasses.asdict, self.loops)),
+            "layers": list(map(dataclasses.asdict, self.layers)),
+            "lines": list(map(dataclasses.asdict, self.lines)),
+            "traces": traces,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a timeline for Perfetto to a .json file, or one whole page to an .html file."""
+        if is_timeline(path):
+            text = timeline.render(self._recording)
+        else:
+            tables = self._cost_tables(15)
+            text = page.render(self._recording, self.findings, tables, self._trace_table())
+        Path(path).write_text(text, encoding="utf-8")
+
+
+def is_timeline(path: str | os.PathLike[str]) -> bool:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".json", ".html", ".htm"):
+        raise ValueError(f"profile: cannot save {os.fspath(path)!r}. End it in .json or .html.")
+    return suffix == ".json"

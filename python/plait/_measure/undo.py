@@ -1,0 +1,37 @@
+"""Puts back the state that running something changes."""
+
+import random
+import sys
+from typing import Any, Self
+
+import numpy as np
+
+from plait import _core
+
+_KERAS_RANDOM = "keras_plait.src.random"
+
+
+class Undo:
+    """Covers the variables that this thread assigns, and the global random generators."""
+
+    def __enter__(self) -> Self:
+        self._python, self._numpy = random.getstate(), np.random.get_state()
+        keras = sys.modules.get(_KERAS_RANDOM)
+        self._keras = keras and keras.global_generator()
+        self.journal = _core.Journal()
+        self.journal.__enter__()
+        return self
+
+    def rewind(self) -> None:
+        self.journal.restore()
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
+
+    def __exit__(self, *error: Any) -> None:
+        try:
+            self.rewind()
+            # Keras seeds a new generator from Python's, so one made meanwhile must go.
+            if keras := sys.modules.get(_KERAS_RANDOM):
+                keras.set_global_generator(self._keras)
+        finally:
+            self.journal.__exit__()

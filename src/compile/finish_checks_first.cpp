@@ -1,0 +1,29 @@
+#include <algorithm>
+
+#include "compile/passes.h"
+#include "compile/rewriter.h"
+#include "compile/stops.h"
+
+namespace plait::compile {
+
+ir::Graph finish_checks_first(const ir::Graph& graph) {
+  const std::vector<bool> stops = find_stops(graph);
+  std::vector<bool> early = stops;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    if (!early[i]) continue;
+    for (const ir::Value input : graph.nodes[i].inputs) {
+      if (const int source = graph.values[input].node; source >= 0) early[source] = true;
+    }
+  }
+  Rewriter rewriter(graph);
+  for (const bool wanted : {true, false}) {
+    for (size_t i = 0; i < graph.nodes.size(); ++i) {
+      const ir::Node& node = graph.nodes[i];
+      if (early[i] != wanted) continue;
+      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, finish_checks_first));
+    }
+  }
+  return std::move(rewriter).finish();
+}
+
+}  // namespace plait::compile

@@ -1,0 +1,142 @@
+#include "compile/review.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "compile/passes.h"
+#include "compile/rewriter.h"
+#include "compile/used_rows.h"
+
+namespace plait::compile {
+namespace {
+
+using ir::Primitive;
+using IsBatch = std::function<bool(const Dim&)>;
+
+ir::Origin origin_of(const ir::Node& node) {
+  return node.attributes.origin ? *node.attributes.origin : ir::Origin{};
+}
+
+Amount amount_of(const ir::Graph& graph, const Bindings& sizes) {
+  Amount amount;
+  for (const ir::Node& node : graph.nodes) {
+    if (node.primitive == Primitive::Constant) continue;
+    ++amount.operations;
+    amount.flops += flops_of(graph, node, sizes);
+  }
+  return amount;
+}
+
+/// Whether `a` is a batch long on an axis, counted from the end, that `b` is stretched along.
+bool stretches(const Shape& a, const Shape& b, const IsBatch& is_batch) {
+  for (size_t i = 1; i <= a.size(); ++i) {
+    if (is_batch(a[a.size() - i]) && (i > b.size() || b[b.size() - i].constant() == 1)) return true;
+  }
+  return false;
+}
+
+/// Finds (n, 1) against (n,) and its kin: operands of different ranks, each stretched along an axis
+/// that `is_batch`. Pairs that are meant have their new axes written out, and so equal ranks.
+void find_crossings(const ir::Graph& graph, const IsBatch& is_batch, std::vector<Crossing>& found) {
+  for (const ir::Node& node : graph.nodes) {
+    for (const auto& nested : node.attributes.graphs) find_crossings(*nested, is_batch, found);
+    if (node.primitive != Primitive::Elementwise) continue;
+    for (const ir::Value first : node.inputs) {
+      for (const ir::Value second : node.inputs) {
+        const Shape& a = graph.type(first).shape;
+        const Shape& b = graph.type(second).shape;
+        if (a.size() <= b.size() || !stretches(a, b, is_batch) || !stretches(b, a, is_batch)) {
+          continue;
+        }
+        found.push_back({describe(node), origin_of(node), to_string(a), to_string(b),
+                         to_string(graph.type(node.outputs[0]).shape)});
+      }
+    }
+  }
+}
+
+/// `state` are the positions of the outputs that replace variables.
+void find_dense_updates(const ir::Graph& graph, const std::vector<int>& state,
+                        const Bindings& sizes, bool restricts, std::vector<DenseUpdate>& found) {
+  for (const ir::Node& node : graph.nodes) {
+    std::vector<int> inner(node.attributes.loop.state);
+    std::iota(inner.begin(), inner.end(), 0);
+    for (const auto& nested : node.attributes.graphs) {
+      find_dense_updates(*nested, inner, sizes, restricts, found);
+    }
+  }
+  const std::vector<RowFacts> facts = find_used_rows(graph);
+  std::set<std::vector<int>> reported;
+  for (const int output : state) {
+    const RowFacts& own = facts[graph.outputs[output]];
+    if (own.scatters.empty() || (restricts && own.elsewhere == RowFacts::Elsewhere::Base) ||
+        !reported.insert(own.scatters).second) {
+      continue;
+    }
+    DenseUpdate& update =
+        found.emplace_back(DenseUpdate{origin_of(graph.nodes[own.scatters[0]]),
+                                       sizes(graph.type(graph.outputs[output]).shape[0])});
+    for (const int scatter : own.scatters) {
+      update.rows_used += sizes(product(graph.type(graph.nodes[scatter].inputs[1]).shape));
+    }
+    if (own.spoiled_by >= 0) update.cause = describe(graph.nodes[own.spoiled_by]);
+  }
+}
+
+/// Calls `visit` on the nodes of `graph` and of the graphs in it.
+void for_each_node(const ir::Graph& graph, const std::function<void(const ir::Node&)>& visit) {
+  for (const ir::Node& node : graph.nodes) {
+    visit(node);
+    for (const auto& nested : node.attributes.graphs) for_each_node(*nested, visit);
+  }
+}
+
+bool depends_on_an_input(const ir::Graph& graph) {
+  const std::vector<int> uses = graph.count_uses();
+  const auto is_sized = [](const ir::Node& node) {
+    const auto varies = [](const Dim& size) { return !size.is_constant(); };
+    return std::any_of(node.attributes.starts.begin(), node.attributes.starts.end(), varies) ||
+           std::any_of(node.attributes.shape.begin(), node.attributes.shape.end(), varies);
+  };
+  return std::any_of(graph.inputs.begin(), graph.inputs.end(),
+                     [&](ir::Value input) { return uses[input] > 0; }) ||
+         std::any_of(graph.nodes.begin(), graph.nodes.end(), is_sized);
+}
+
+}  // namespace
+
+Review review(const ir::Graph& graph, const Bindings& sizes, bool restricts_updates) {
+  const ir::Graph live = without_dead_nodes(graph);
+  const Amount all = amount_of(graph, sizes);
+  Review result{amount_of(live, sizes)};
+  result.dropped = {all.operations - result.kept.operations, all.flops - result.kept.flops};
+  result.is_constant = !live.outputs.empty() && !depends_on_an_input(live);
+
+  // Arguments that no op has tied together have a symbol each, but their lengths tell.
+  std::optional<int64_t> batch;
+  for (int i = 0; i < graph.arguments && !batch; ++i) {
+    const Shape& shape = graph.type(graph.inputs[i]).shape;
+    if (!shape.empty()) batch = sizes(shape[0]);
+  }
+  find_crossings(
+      live, [&](const Dim& size) { return !size.is_constant() && sizes(size) == batch; },
+      result.crossings);
+
+  bool scatters = false;
+  for_each_node(live, [&](const ir::Node& node) {
+    scatters |= node.primitive == Primitive::Scatter;
+    if (node.attributes.constant) {
+      result.constant_bytes +=
+          static_cast<int64_t>(ir::distinct_bytes(node.attributes.constant->layout()));
+    }
+  });
+  if (scatters) {
+    std::vector<int> state;
+    for (const auto& update : graph.updates) state.push_back(update.output);
+    find_dense_updates(simplify(live), state, sizes, restricts_updates, result.dense_updates);
+  }
+  return result;
+}
+
+}  // namespace plait::compile

@@ -1,0 +1,44 @@
+// The memory that some work needs: what it adds to the count, and what it reads of what was there.
+#pragma once
+
+#include <map>
+
+#include "plait/array.h"
+
+namespace plait {
+
+/// Afterwards `stats().peak_bytes` is what it would have been without the watch.
+class MemoryWatch {
+ public:
+  MemoryWatch();
+  ~MemoryWatch();
+  MemoryWatch(const MemoryWatch&) = delete;
+  MemoryWatch& operator=(const MemoryWatch&) = delete;
+
+  /// The innermost on this thread, or null.
+  static MemoryWatch* current() { return current_; }
+
+  void note_input(const Array& array);
+  /// Memory that is no input although it is read: a variable's, or new.
+  void note_other(const std::byte* data, int64_t bytes);
+
+  int64_t most_added() const;
+  /// What is still held, other than the arena that this thread keeps for its next call.
+  int64_t still_added() const;
+  /// Each byte counts once, however many views of it were read.
+  int64_t input_bytes() const;
+
+ private:
+  /// From the first address of a range to its end.
+  using Ranges = std::map<uintptr_t, uintptr_t>;
+
+  static inline thread_local MemoryWatch* current_ = nullptr;
+
+  MemoryWatch* outer_;
+  int64_t outer_peak_;
+  int64_t start_ = 0;
+  Ranges read_;
+  Ranges other_;
+};
+
+}  // namespace plait

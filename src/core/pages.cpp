@@ -1,0 +1,115 @@
+#include "core/pages.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+#include "core/arithmetic.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kHugePage = int64_t{2} << 20;
+/// Below this, huge pages would waste too much of the block.
+constexpr int64_t kHugeBlock = 2 * kHugePage;
+constexpr int64_t kMostSpare = int64_t{256} << 20;
+
+/// Eight lengths for each power of two, so that blocks of nearly one size can replace each other.
+int64_t length_for(int64_t bytes) {
+  return round_up(bytes, std::max<int64_t>(std::bit_floor<uint64_t>(bytes) / 8, 64 << 10));
+}
+
+void* map_fresh(int64_t bytes, int64_t length) {
+  const int64_t slack = bytes >= kHugeBlock ? kHugePage : 0;
+  void* whole =
+      mmap(nullptr, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (whole == MAP_FAILED) return nullptr;
+  if (slack == 0) return whole;
+  const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(whole) % kHugePage);
+  std::byte* data = static_cast<std::byte*>(whole) + skipped;
+  if (skipped > 0) munmap(whole, skipped);
+  munmap(data + length, slack - skipped);
+#ifdef MADV_HUGEPAGE
+  madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return data;
+}
+
+class Spares {
+ public:
+  /// Null if it has none of that length, and has then made room for one.
+  void* take(int64_t length) {
+    const std::lock_guard lock(mutex_);
+    most_in_use_ = std::max(most_in_use_, in_use_ += length);
+    const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(),
+                                    [&](const Spare& block) { return block.length == length; });
+    if (found == blocks_.rend()) {
+      shrink_to(most_in_use_ + most_in_use_ / 32 - in_use_);
+      return nullptr;
+    }
+    void* data = found->data;
+    blocks_.erase(std::next(found).base());
+    spare_ -= length;
+    return data;
+  }
+
+  void give(void* data, int64_t length) {
+    const std::lock_guard lock(mutex_);
+    in_use_ -= length;
+    if (data == nullptr) return;
+    blocks_.insert(length > kMostSpare ? blocks_.begin() : blocks_.end(), {data, length});
+    spare_ += length;
+    shrink_to(kMostSpare);
+  }
+
+  /// Never destroyed, since arrays may be freed after main. A child of `fork` gets it unlocked.
+  static Spares& instance() {
+    static Spares* const spares = [] {
+      pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                     [] { instance().mutex_.unlock(); });
+      return new Spares;
+    }();
+    return *spares;
+  }
+
+ private:
+  struct Spare {
+    void* data;
+    int64_t length;
+  };
+
+  void shrink_to(int64_t bytes) {
+    auto kept = blocks_.begin();
+    for (; spare_ > bytes; ++kept) {
+      munmap(kept->data, kept->length);
+      spare_ -= kept->length;
+    }
+    blocks_.erase(blocks_.begin(), kept);
+  }
+
+  std::mutex mutex_;
+  /// The oldest first.
+  std::vector<Spare> blocks_;
+  int64_t spare_ = 0;
+  int64_t in_use_ = 0;
+  int64_t most_in_use_ = 0;
+};
+
+}  // namespace
+
+void* map_pages(int64_t bytes) {
+  const int64_t length = length_for(bytes);
+  void* data = Spares::instance().take(length);
+  if (data == nullptr) data = map_fresh(bytes, length);
+  if (data == nullptr) Spares::instance().give(nullptr, length);
+  return data;
+}
+
+void unmap_pages(void* data, int64_t bytes) { Spares::instance().give(data, length_for(bytes)); }
+
+}  // namespace plait

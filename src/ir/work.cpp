@@ -1,0 +1,84 @@
+#include "ir/work.h"
+
+#include <algorithm>
+
+namespace plait::ir {
+namespace {
+
+/// In double, because a shape that was only asked about may hold more than 64 bits can count.
+double count_of(const Layout& layout) {
+  double count = 1;
+  for (const int64_t size : layout.sizes) count *= static_cast<double>(size);
+  return count;
+}
+
+double count_flops(Primitive primitive, const Attributes& with, std::span<const Layout> inputs,
+                   const Layout& out) {
+  using enum Primitive;
+  if (inputs.empty()) return 0;
+  const Layout& data = primitive == Elementwise ? inputs.back() : inputs.front();
+  if (!is_float(data.dtype)) return 0;
+  switch (primitive) {
+    case Elementwise: return count_of(out);
+    case Reduce:
+    case ArgReduce:
+    case Cumulative: return count_of(data);
+    case Scatter: return with.combiner == Combiner::Replace ? 0 : count_of(inputs[2]);
+    case Matmul:
+    case PackedMatmul: {
+      const int extra = int{with.epilogue.bias} + int{with.epilogue.relu} + int{with.epilogue.gate};
+      return count_of(out) * static_cast<double>(2 * data.sizes.back() + extra);
+    }
+    default: return 0;
+  }
+}
+
+bool is_only_a_table(const Graph& graph, size_t input) {
+  const Value value = graph.inputs[input];
+  return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+    const auto others = node.inputs.begin() + (node.primitive == Primitive::Gather ? 1 : 0);
+    return std::find(others, node.inputs.end(), value) == node.inputs.end();
+  });
+}
+
+}  // namespace
+
+double distinct_bytes(Layout layout) {
+  for (int axis = 0; axis < layout.strides.size(); ++axis) {
+    if (layout.strides[axis] == 0) layout.sizes[axis] = std::min<int64_t>(layout.sizes[axis], 1);
+  }
+  return count_of(layout) * static_cast<double>(size_of(layout.dtype));
+}
+
+Work work_of(Primitive primitive, const Attributes& attributes, std::span<const Layout> inputs,
+             std::span<const Layout> outputs) {
+  if (is_view(primitive) || primitive == Primitive::Constant) return {};
+  Work work{count_flops(primitive, attributes, inputs, outputs[0])};
+  // A table that is written where it lies is touched only in the rows that change.
+  if (primitive == Primitive::Scatter && attributes.combiner == Combiner::Replace) {
+    return {work.flops, distinct_bytes(inputs[1]) + 2 * distinct_bytes(inputs[2])};
+  }
+  if (primitive == Primitive::Gather) work.bytes = work.gathered = distinct_bytes(outputs[0]);
+  for (size_t i = primitive == Primitive::Gather ? 1 : 0; i < inputs.size(); ++i) {
+    if (attributes.tiling && is_only_a_table(*attributes.graphs[0], i + 1)) continue;
+    work.bytes += distinct_bytes(inputs[i]);
+  }
+  for (const Layout& output : outputs) work.bytes += distinct_bytes(output);
+  return work;
+}
+
+double flops_of(const Graph& graph, const Node& node, const Bindings& sizes) {
+  double flops = 0;
+  for (const auto& nested : node.attributes.graphs) {
+    for (const Node& inner : nested->nodes) flops += flops_of(*nested, inner, sizes);
+  }
+  if (!node.attributes.graphs.empty()) return flops;
+  const auto layout_of = [&](Value value) {
+    return Layout{graph.type(value).dtype, sizes(graph.type(value).shape)};
+  };
+  std::vector<Layout> inputs(node.inputs.size());
+  std::transform(node.inputs.begin(), node.inputs.end(), inputs.begin(), layout_of);
+  return count_flops(node.primitive, node.attributes, inputs, layout_of(node.outputs[0]));
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,31 @@
+// How much arithmetic a node does, and how much memory it touches.
+#pragma once
+
+#include <span>
+
+#include "core/polynomial.h"
+#include "ir/graph.h"
+
+namespace plait::ir {
+
+struct Work {
+  /// Floating-point operations. A multiply-add is two, and any elementwise function one.
+  double flops = 0;
+  /// Read and written, each element once.
+  double bytes = 0;
+  /// Those of the bytes that a gather picks from its table.
+  double gathered = 0;
+};
+
+/// The bytes of its elements, with those that a broadcast repeats counted once.
+double distinct_bytes(Layout layout);
+
+/// For a node that holds graphs, only the bytes of its own operands, other than the tables that a
+/// fused loop gathers from.
+Work work_of(Primitive primitive, const Attributes& attributes, std::span<const Layout> inputs,
+             std::span<const Layout> outputs);
+
+/// The flops of a node, with each graph that it holds counted once.
+double flops_of(const Graph& graph, const Node& node, const Bindings& sizes);
+
+}  // namespace plait::ir
