@@ -40,8 +40,8 @@ def time_training(learner, data, steps: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5000, help="in each turn")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--steps", type=int, default=4000, help="in each turn")
+    parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
 
     learners = {way: importlib.import_module(way).Learner() for way in WAYS}
@@ -52,9 +52,9 @@ def main() -> None:
         for learner in learners.values():
             learner.train(training, 500)
         turns = {way: [] for way in WAYS}
-        for _ in range(args.rounds):
-            for way, learner in learners.items():
-                turns[way].append(time_training(learner, training, args.steps))
+        for first in range(args.rounds):
+            for way in (WAYS[(first + i) % len(WAYS)] for i in range(len(WAYS))):
+                turns[way].append(time_training(learners[way], training, args.steps))
         print(f"{'':16}{'µs a step':>10}{'range':>14}{'waiting':>10}{'accuracy':>10}")
         medians = []
         for way, learner in learners.items():

@@ -31,6 +31,7 @@ class Learner:
         self.model = Classifier()
         self.optimizer = keras.optimizers.Adagrad(orders.LEARNING_RATE)
         self.loss = keras.losses.BinaryCrossentropy(from_logits=True)
+        self.mean_loss = keras.metrics.Mean()
 
     @plait.function
     def step(self, features: dict[str, plait.Tensor], labels: plait.Tensor) -> None:
@@ -38,6 +39,7 @@ class Learner:
             loss = self.loss(labels, self.model(features, training=True))
         weights = self.model.trainable_weights
         self.optimizer.apply(tape.gradient(loss, weights), weights)
+        self.mean_loss.update_state(loss)
 
     def train(self, data: Dataset, steps: int) -> None:
         for features, labels in data.take(steps):

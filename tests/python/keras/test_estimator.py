@@ -1,5 +1,6 @@
 """Estimators give TensorFlow's results, and lose nothing between their calls."""
 
+import multiprocessing
 import os
 import signal
 
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 import tf_cases
 from event_files import read_summaries
-from keras_support import run_python
 
 import plait
 import plait.tf as tf
@@ -107,30 +107,29 @@ def test_only_the_newest_checkpoints_are_kept(tmp_path):
     assert written["accuracy"] == older["accuracy"]
 
 
-KILLED = """
-import os, signal, sys
-import numpy as np
-from test_estimator import batch, classifier
+def train_until_killed(directory):
+    """The kill comes after three variables of the second checkpoint."""
+    save, written = np.save, []
 
-save, written = np.save, []
-def save_or_die(file, array, **options):
-    if os.path.exists(sys.argv[1] + "/model.ckpt-2.npz"):
-        written.append(array)
-        if len(written) == 4:
-            file.flush()
-            os.kill(os.getpid(), signal.SIGKILL)
-    save(file, array, **options)
+    def save_or_die(file, array, **options):
+        if (directory / "model.ckpt-2.npz").exists():
+            written.append(array)
+            if len(written) == 4:
+                os.kill(os.getpid(), signal.SIGKILL)
+        save(file, array, **options)
 
-np.save = save_or_die
-estimator = classifier(sys.argv[1], [4000], save_checkpoints_steps=2, keep_checkpoint_max=1)
-estimator.train(batch, steps=9)
-"""
+    np.save = save_or_die
+    estimator = classifier(directory, [4000], save_checkpoints_steps=2, keep_checkpoint_max=1)
+    estimator.train(batch, steps=9)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_kill_in_the_middle_of_a_checkpoint_leaves_the_one_before(tmp_path):
-    paths = os.pathsep.join([os.path.dirname(__file__), os.path.dirname(os.path.dirname(__file__))])
-    done = run_python("-c", KILLED, tmp_path / "run", KERAS_BACKEND="plait", PYTHONPATH=paths)
-    assert done.returncode == -signal.SIGKILL, done.stderr
+    forking = multiprocessing.get_context("fork")
+    child = forking.Process(target=train_until_killed, args=[tmp_path / "run"], daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == -signal.SIGKILL
     (partial,) = (tmp_path / "run").glob("model.ckpt-4.*")
     assert partial.stat().st_size > 0
     resumed = classifier(tmp_path / "run", [4000])

@@ -37,17 +37,6 @@ def test_rows_are_tensorflows(case):
     assert layer({key: value[:0] for key, value in FEATURES.items()}).shape[0] == 0
 
 
-def test_an_unknown_word_gets_the_spare_index_with_no_tensorflow():
-    script = """
-import sys
-sys.modules["tensorflow"] = None
-from plait import feature_column as fc
-drink = fc.categorical_column_with_vocabulary_list("drink", ["tea", "milk"], num_oov_buckets=1)
-print(fc.DenseFeatures([fc.indicator_column(drink)])({"drink": ["milk", "gin"]}).argmax(1).tolist())
-"""
-    assert output_of("-c", script) == "[1, 2]"
-
-
 def test_padding_can_be_looked_up_like_any_value():
     assert _core.Vocabulary("v", ["a", ""]).ids(["", "b"], 0, -1, False).tolist() == [1, -1]
     assert _core.Vocabulary("v", [5, -1]).ids([-1, 5], 0, -1, False).tolist() == [1, 0]
@@ -114,18 +103,21 @@ def test_a_model_trains_in_one_trace_and_loads_as_it_was_saved(make, tmp_path):
     assert loaded.train_on_batch(FEATURES, y) == model.train_on_batch(FEATURES, y)
 
 
-def test_a_saved_model_needs_no_import_and_no_vocabulary_file(tmp_path):
+def test_an_unknown_word_gets_the_spare_index_with_no_tensorflow_import_or_file(tmp_path):
     (tmp_path / "words").write_text("milk\ntea\n")
-    word = fc.categorical_column_with_vocabulary_file("word", tmp_path / "words")
+    word = fc.categorical_column_with_vocabulary_file("word", tmp_path / "words", num_oov_buckets=1)
     model = keras.Sequential([fc.DenseFeatures([fc.indicator_column(word)])])
     model({"word": np.array(["tea"])})
     model.save(tmp_path / "model.keras")
     (tmp_path / "words").unlink()
     script = """
-import sys, keras, numpy
-print(keras.saving.load_model(sys.argv[1]).predict({"word": numpy.array(["tea"])}, verbose=0))
+import sys
+sys.modules["tensorflow"] = None
+import keras, numpy
+model = keras.saving.load_model(sys.argv[1])
+print(model.predict({"word": numpy.array(["tea", "gin"])}, verbose=0).argmax(1))
 """
-    assert output_of("-c", script, tmp_path / "model.keras", KERAS_BACKEND="plait") == "[[0. 1.]]"
+    assert output_of("-c", script, tmp_path / "model.keras", KERAS_BACKEND="plait") == "[1 2]"
 
 
 def test_columns_are_values():
