@@ -3,6 +3,7 @@
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
 #   make bench      race plait against its peers; its parts are bench-race, -tracing, -input and -table
+#   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 
@@ -24,6 +25,7 @@ CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-race bench-tracing bench-input bench-table
+.PHONY: conformance conformance-sample
 .PHONY: develop build-packages test-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
@@ -106,6 +108,8 @@ OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
 
 PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON)
 
+SAMPLED := activations backend initializers losses metrics ops optimizers random
+
 bench: bench-race bench-tracing bench-input bench-table
 
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
@@ -119,6 +123,14 @@ bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-table: develop
 	$(BIN)/python bench/three_ways.py
+
+# Some of Keras's tests import TensorFlow or PyTorch, which the peers' environments lend.
+conformance: develop $(VENV)/extra-test $(VENV)/extra-conformance $(OWN_PEERS:%/bin/python=%/ready)
+	$(BIN)/python conformance/run.py --jobs $(JOBS) --borrow $(TF_PYTHON) --borrow $(TORCH_PYTHON) \
+	  $(CASES)
+
+conformance-sample: develop $(VENV)/extra-test
+	$(BIN)/python conformance/run.py --jobs $(JOBS) --every 4 $(SAMPLED)
 
 build/fma_peak: bench/fma_peak.cpp | build-packages
 	@mkdir -p build
