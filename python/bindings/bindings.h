@@ -26,6 +26,7 @@ void bind_indexing(Namespace& names);
 void bind_linalg(Namespace& names);
 void bind_columns(nb::module_& module);
 void bind_nn(nb::module_ module);
+void bind_windows(nb::module_& module);
 void bind_random(nb::module_ module);
 void bind_data(nb::module_ module);
 

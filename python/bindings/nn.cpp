@@ -81,6 +81,16 @@ void bind_nn(nb::module_ module) {
   bind_activations(module);
   bind_normalization(module);
   bind_losses(module);
+  bind_windows(module);
+  using Optional = const std::optional<Tensor>&;
+  def(
+      module, "dot_product_attention",
+      [](const Tensor& query, const Tensor& key, const Tensor& value, Optional bias, Optional mask,
+         Optional scale, bool is_causal, Optional soft_cap) {
+        return dot_product_attention(query, key, value, {bias, mask, scale, is_causal, soft_cap});
+      },
+      "query"_a, "key"_a, "value"_a, "bias"_a = nb::none(), "mask"_a = nb::none(),
+      "scale"_a = nb::none(), "is_causal"_a = false, "soft_cap"_a = nb::none());
 }
 
 }  // namespace plait::python

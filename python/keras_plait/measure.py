@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from keras_plait.src.scored_step import Logs, ScoredStep, to_python
+from keras_plait.src.scored_step import Logs, ScoredStep
 from keras_plait.src.step import MODES, Step
 from keras_plait.src.trainer import Trainer
 from plait import _core, _units
@@ -54,7 +54,7 @@ def _first_batch(op: str, model: keras.Model, given: dict[str, Any]) -> Any:
 
 
 def _training(name: str, step: ScoredStep, batch: Any) -> Trial:
-    return Trial(name, lambda: to_python(step([batch])), batch)
+    return Trial(name, lambda: step([batch]), batch)
 
 
 def _predicting(name: str, step: Step, batch: Any) -> Trial:
@@ -77,7 +77,7 @@ class _Stopwatch:
 
     def __call__(self, batches: Sequence[Any]) -> Logs:
         start = _core.now()
-        logs = to_python(self.step(batches))
+        logs = self.step(batches)
         end = _core.now()
         self.each.append((end - start) / len(batches))
         self.steps += len(batches)

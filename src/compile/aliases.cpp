@@ -36,6 +36,12 @@ bool Aliases::can_overwrite(const ir::Node& node, ir::Value memory) const {
     const auto reads = [&](int i) { return root(node.inputs[i]) == root(memory); };
     return is_all_of_root(node.inputs[0]) && reads(0) && !reads(1) && !reads(2);
   }
+  if (node.attributes.epilogue.addend) {
+    const ir::Value addend = node.inputs[node.attributes.epilogue.addend_position()];
+    const auto reads = [&](ir::Value input) { return root(input) == root(memory); };
+    return is_all_of_root(addend) && reads(addend) &&
+           std::count_if(node.inputs.begin(), node.inputs.end(), reads) == 1;
+  }
   if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert)
     return false;
   const ir::Type& out = graph_.type(node.outputs[0]);

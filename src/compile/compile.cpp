@@ -12,7 +12,7 @@ runtime::Program compile(ir::Graph graph, const CompileOptions& options) {
   if (options.restrict_updates) graph = restrict_updates_to_used_rows(graph);
   if (options.tile) graph = tile(graph, options.tile_rows);
   if (options.fuse_epilogues) graph = fuse_epilogues(graph);
-  if (options.pack_weights) graph = pack_weights(graph);
+  if (options.pack_weights) graph = hoist_invariants(pack_weights(graph));
   if (options.plan_memory) graph = finish_checks_first(graph);
   graph = insert_copies(graph, options.plan_memory);
   ir::verify(graph);

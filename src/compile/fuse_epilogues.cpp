@@ -16,9 +16,10 @@ class EpilogueFuser {
 
   ir::Graph run() && {
     for (const ir::Node& node : old_.nodes) {
-      const bool fused = (node.is(Opcode::Add) && (fuse(node, 0) || fuse(node, 1))) ||
-                         (node.is(Opcode::Relu) && fuse(node, 0)) ||
-                         (node.is(Opcode::Gate) && fuse(node, 1));
+      const bool commutes = node.is(Opcode::Add) || node.is(Opcode::Multiply);
+      const bool fused =
+          ((commutes || node.is(Opcode::Gate) || node.is(Opcode::Subtract)) && fuse(node, 1)) ||
+          ((commutes || node.is(Opcode::Relu)) && fuse(node, 0));
       if (!fused)
         rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, fuse_epilogues));
     }
@@ -45,6 +46,13 @@ class EpilogueFuser {
     return same_rows ? std::optional(*node) : std::nullopt;
   }
 
+  /// An epilogue would need a copy of it, which costs as much as the pass that it saves.
+  bool is_strided(Value value) const {
+    const ir::Node* node = graph_.producer(value);
+    if (node == nullptr || !ir::is_view(node->primitive)) return false;
+    return node->primitive != Primitive::Reshape || is_strided(node->inputs[0]);
+  }
+
   Value reshaped(Value value, const Shape& shape) {
     if (identical(graph_.type(value).shape, shape)) return value;
     return graph_.add(Primitive::Reshape, {value}, {.shape = shape});
@@ -62,18 +70,27 @@ class EpilogueFuser {
     } else {
       const Value other = rewriter_[node.inputs[1 - side]];
       const Shape& given = graph_.type(other).shape;
+      const Shape whole = graph_.type(matmul->outputs[0]).shape;
+      const Shape row = {shape.back()};
+      const bool is_late = epilogue.addend || epilogue.relu;
       if (node.is(Opcode::Gate)) {
         if (!identical(given, shape)) return false;
         epilogue.gate = true;
-        matmul->inputs.push_back(reshaped(other, Shape(graph_.type(matmul->outputs[0]).shape)));
-      } else {
-        const Shape row = {shape.back()};
-        if (epilogue != Epilogue{} || given.empty() || !identical(given.back(), row[0]) ||
-            !same_but_for_ones(given, row)) {
-          return false;
-        }
+        matmul->inputs.push_back(reshaped(other, whole));
+      } else if (node.is(Opcode::Multiply)) {
+        if (epilogue != Epilogue{} || product(given).constant() != 1) return false;
+        epilogue.scale = true;
+        matmul->inputs.push_back(reshaped(other, {}));
+      } else if (node.is(Opcode::Add) && !is_late && !epilogue.bias && !given.empty() &&
+                 identical(given.back(), row[0]) && same_but_for_ones(given, row)) {
         epilogue.bias = true;
         matmul->inputs.push_back(reshaped(other, row));
+      } else if (!is_late && identical(given, shape) && !is_strided(other)) {
+        epilogue.addend = true;
+        epilogue.subtracts = node.is(Opcode::Subtract);
+        matmul->inputs.push_back(reshaped(other, whole));
+      } else {
+        return false;
       }
     }
     const Value fused = graph_.add(Primitive::Matmul, matmul->inputs, matmul->attributes);

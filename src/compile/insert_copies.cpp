@@ -20,6 +20,8 @@ struct Boundary {
   std::vector<bool> contiguous_inputs;
   /// Outputs that are windows of larger arrays, which only a copy can write.
   std::set<size_t> strided_outputs;
+  /// Whether its updates are of a loop's own state, which nobody sees if the run stops.
+  bool is_private = false;
 };
 
 Value copy_of(ir::Graph& graph, Value value) {
@@ -59,11 +61,11 @@ ir::Graph copy_before_views(const ir::Graph& old, const Boundary& boundary,
 
 class OutputPlacer {
  public:
-  OutputPlacer(ir::Graph& graph, bool in_place)
+  OutputPlacer(ir::Graph& graph, bool in_place, bool is_private)
       : graph_(graph), aliases_(graph), in_place_(in_place) {
     const std::vector<bool> stops = find_stops(graph);
     for (int i = 0; i < std::ssize(stops); ++i) {
-      if (stops[i]) last_stop_ = i;
+      if (stops[i] && !is_private) last_stop_ = i;
     }
   }
 
@@ -112,7 +114,8 @@ class OutputPlacer {
     const auto input = std::find(node.inputs.begin(), node.inputs.end(), old) - node.inputs.begin();
     const auto output =
         std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
-    if (node.attributes.graphs.empty() || input == std::ssize(node.inputs) ||
+    const bool is_simple = node.attributes.tiling || node.primitive == Primitive::Cond;
+    if (!is_simple || input == std::ssize(node.inputs) ||
         std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
         !identical(graph_.type(result).shape, graph_.type(old).shape)) {
       return false;
@@ -145,7 +148,7 @@ void accumulate_products(ir::Graph& body, const ir::Tiling& tiling) {
 
 Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguous) {
   const auto& tiling = node.attributes.tiling;
-  Boundary inside;
+  Boundary inside{.is_private = node.attributes.loop.state > 0};
   if (tiling) inside.contiguous_inputs.push_back(true);
   for (int i = node.primitive == Primitive::Cond ? 1 : 0; i < std::ssize(node.inputs); ++i) {
     // A loop keeps its state in its own outputs.
@@ -163,7 +166,8 @@ Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguo
 ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_place) {
   std::vector<bool> contiguous;
   ir::Graph graph = copy_before_views(old, boundary, contiguous);
-  const auto updates = OutputPlacer(graph, in_place).run(boundary.strided_outputs);
+  const auto updates =
+      OutputPlacer(graph, in_place, boundary.is_private).run(boundary.strided_outputs);
   for (size_t i = 0; i < updates.size(); ++i) {
     ir::Node& node = graph.nodes[i];
     for (auto& held : node.attributes.graphs) {

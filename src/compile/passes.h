@@ -15,11 +15,14 @@ ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 /// Moves the nodes that are independent along a shared axis into loops over tiles of it.
 ir::Graph tile(const ir::Graph& graph, int64_t forced_rows);
 
-/// Folds a bias, a ReLU or its gradient into the matrix product before it.
+/// Folds a scale, a bias, a sum, a ReLU or its gradient into the matrix product before it.
 ir::Graph fuse_epilogues(const ir::Graph& graph);
 
 /// Packs, once before a loop, the matrices that each of its tiles multiplies by.
 ir::Graph pack_weights(const ir::Graph& graph);
+
+/// Computes before a While or a Scan what all its turns would compute alike.
+ir::Graph hoist_invariants(const ir::Graph& graph);
 
 /// Runs all that can fail or be interrupted as early as it can, since no variable may be
 /// overwritten before it.

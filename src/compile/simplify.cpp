@@ -1,5 +1,5 @@
-// A short list of named rules, tried on each node as the graph is rebuilt. None changes a bit of
-// any result: x + 0, for one, stays, because it turns -0 into 0.
+// A short list of named rules, tried on each node as the graph is rebuilt. None changes any
+// result, except that `join_windows` keeps a -0 that the sum would have turned into 0.
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -25,6 +25,8 @@ struct Candidate {
 };
 
 constexpr int64_t kMostFolded = int64_t{1} << 16;
+/// Keeps the search for the terms of a sum short.
+constexpr size_t kMostJoined = 16;
 
 bool is_one(const Dim& size) { return size.constant() == 1; }
 
@@ -43,7 +45,9 @@ bool same_attributes(const ir::Attributes& a, const ir::Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
          a.epilogue == b.epilogue && a.effect == b.effect && a.axes == b.axes &&
          a.steps == b.steps && identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
-         same_constant(a.constant, b.constant) && ir::same_callee(a.callee.get(), b.callee.get());
+         same_constant(a.constant, b.constant) &&
+         (a.window && b.window ? *a.window == *b.window : a.window == b.window) &&
+         ir::same_callee(a.callee.get(), b.callee.get());
 }
 
 class Simplifier {
@@ -57,21 +61,38 @@ class Simplifier {
         const Value output = node.outputs[0];
         rewriter_.map(output, add({node.primitive, rewriter_[node.inputs], node.attributes,
                                    old_.type(output)}));
-      } else {
-        rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, simplify));
+      } else if (node.outputs.empty() || !rewriter_.has(node.outputs[0])) {
+        add_nested(node);
       }
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }
 
  private:
+  /// A scan that saves values for its gradient gives all that the first one did.
+  void add_nested(const ir::Node& node) {
+    const uint32_t name = node.attributes.loop.name;
+    const auto extends = [&](const ir::Node& other) {
+      return other.attributes.loop.extends == name && other.inputs == node.inputs;
+    };
+    const auto longer = name == 0 ? old_.nodes.end() : std::ranges::find_if(old_.nodes, extends);
+    if (longer == old_.nodes.end()) {
+      return rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, simplify));
+    }
+    add_nested(*longer);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      rewriter_.map(node.outputs[i], rewriter_[longer->outputs[i]]);
+    }
+  }
+
   Value add(Candidate node) {
     using Rule = Match (Simplifier::*)(const Candidate&);
     static constexpr Rule kRules[] = {
         &Simplifier::drop_identity,      &Simplifier::fold_constants,
         &Simplifier::merge_views,        &Simplifier::expose_broadcast,
         &Simplifier::delay_broadcast,    &Simplifier::reshape_for_ones,
-        &Simplifier::drop_factor_of_one, &Simplifier::share_equal_node};
+        &Simplifier::drop_factor_of_one, &Simplifier::join_windows,
+        &Simplifier::share_equal_node};
     for (const Rule rule : kRules) {
       if (const Match value = (this->*rule)(node)) return *value;
     }
@@ -217,6 +238,47 @@ class Simplifier {
       }
     }
     return {};
+  }
+
+  /// The gradients of a split are a sum of its parts, each padded with zeros. If they fill the
+  /// whole, that is their concatenation.
+  Match join_windows(const Candidate& node) {
+    if (node.primitive != Primitive::Elementwise || node.attributes.opcode != Opcode::Add)
+      return {};
+    std::map<int64_t, Value> parts;
+    int axis = ir::kNoAxis;
+    for (std::vector<Value> terms = node.inputs; !terms.empty();) {
+      const ir::Node* term = graph_.producer(terms.back());
+      if (term == nullptr || !identical(shape_of(terms.back()), node.type.shape)) return {};
+      terms.pop_back();
+      if (term->is(Opcode::Add) && terms.size() + parts.size() < kMostJoined) {
+        terms.insert(terms.end(), term->inputs.begin(), term->inputs.end());
+        continue;
+      }
+      if (term->primitive != Primitive::Embed) return {};
+      const ir::Attributes& with = term->attributes;
+      for (int i = 0; i < node.type.rank(); ++i) {
+        if (with.steps[i] != 1) return {};
+        if (identical(shape_of(term->inputs[0])[i], with.shape[i])) continue;
+        if (std::exchange(axis, i) != i && !parts.empty()) return {};
+      }
+      if (axis == ir::kNoAxis || !with.starts[axis].is_constant()) return {};
+      if (!parts.emplace(*with.starts[axis].constant(), term->inputs[0]).second) return {};
+    }
+    std::vector<Value> in_order;
+    Shape filled = node.type.shape;
+    Dim end = 0;
+    for (const auto& [start, part] : parts) {
+      filled[axis] = shape_of(part)[axis];
+      if (end.constant() != start || !identical(shape_of(part), filled)) return {};
+      end = end + filled[axis];
+      in_order.push_back(part);
+    }
+    if (!identical(end, node.type.shape[axis])) return {};
+    return add({Primitive::Concatenate,
+                std::move(in_order),
+                {.axes = {axis}, .origin = node.attributes.origin},
+                node.type});
   }
 
   Match share_equal_node(const Candidate& node) {

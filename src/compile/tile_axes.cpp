@@ -19,6 +19,8 @@ constexpr int64_t kLeastBytes = int64_t{128} << 10;
 /// Each tile reads a product's whole operand, and each worker keeps a reduction's whole result.
 /// Beyond this size, the kernel's own blocking does better.
 constexpr int64_t kMostWholeBytes = int64_t{4} << 20;
+/// It does so from this size on, if the data is smaller than the whole operand.
+constexpr int64_t kFewWholeBytes = int64_t{512} << 10;
 
 int64_t bytes_seen(const ir::Type& type) {
   const SizeScope* scope = SizeScope::current();
@@ -32,6 +34,14 @@ void for_each_axis(const ir::Node& node, const AxisLink& link, const Visit& visi
     if (link.inputs[i] != kNoAxis) visit(node.inputs[i], link.inputs[i]);
   }
   if (link.output != kNoAxis) visit(node.outputs[0], link.output);
+}
+
+/// A product with a large result and small operands, whose result is best used while in cache.
+bool is_weight_gradient(const ir::Graph& graph, const ir::Node& node) {
+  if (node.primitive != Primitive::Matmul) return false;
+  const ir::Type& result = graph.type(node.outputs[0]);
+  return result.rank() == 2 && result.bytes().is_constant() &&
+         bytes_seen(result) > std::max(kFewWholeBytes, bytes_seen(graph.type(node.inputs[1])));
 }
 
 struct Family {
@@ -133,16 +143,17 @@ class Families {
   }
 
   bool can_cut(const ir::Node& node, const AxisLink& link, const Dim& extent) const {
-    bool can =
-        link.output != kNoAxis || bytes_seen(graph_.type(node.outputs[0])) <= kMostWholeBytes;
+    bool can = true;
+    int64_t cut_bytes = 0;
     for_each_axis(node, link, [&](ir::Value value, int axis) {
       can = can && multiple_of(graph_.type(value).shape[axis], extent);
+      cut_bytes += bytes_seen(graph_.type(value));
     });
+    int64_t whole_bytes = link.output == kNoAxis ? bytes_seen(graph_.type(node.outputs[0])) : 0;
     for (size_t i = 0; node.primitive == Primitive::Matmul && i < node.inputs.size(); ++i) {
-      can = can && (link.inputs[i] != kNoAxis ||
-                    bytes_seen(graph_.type(node.inputs[i])) <= kMostWholeBytes);
+      if (link.inputs[i] == kNoAxis) whole_bytes += bytes_seen(graph_.type(node.inputs[i]));
     }
-    return can;
+    return can && whole_bytes <= std::clamp(cut_bytes, kFewWholeBytes, kMostWholeBytes);
   }
 
   const ir::Graph& graph_;
@@ -173,7 +184,10 @@ Cuts cut_elementwise_chains(const ir::Graph& graph, bool however_small) {
   Links links(graph.nodes.size());
   for (size_t i = 0; i < links.size(); ++i) {
     const ir::Node& node = graph.nodes[i];
-    if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert) continue;
+    if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert &&
+        !is_weight_gradient(graph, node)) {
+      continue;
+    }
     links[i] = graph.links(node);
     links[i].resize(std::min<size_t>(links[i].size(), 1));
   }

@@ -27,7 +27,7 @@ struct Cuts {
 Cuts cut_along_data(const ir::Graph& graph, bool however_small);
 
 /// Cuts chains of elementwise nodes on large arrays, such as an optimizer's, along their first
-/// axis.
+/// axis, together with the products that make their gradients.
 Cuts cut_elementwise_chains(const ir::Graph& graph, bool however_small);
 
 /// How many times `extent` goes into `size`, if that is exact.

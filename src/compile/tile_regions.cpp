@@ -17,7 +17,8 @@ constexpr int kHeavy = kMostRecomputed + 1;
 int own_cost(Primitive primitive) {
   if (ir::is_view(primitive)) return 0;
   const bool heavy = primitive == Primitive::Matmul || primitive == Primitive::Argsort ||
-                     primitive == Primitive::Scatter;
+                     primitive == Primitive::Scatter || primitive == Primitive::ArgLargest ||
+                     (ir::slides(primitive) && primitive != Primitive::Unfold);
   return heavy ? kHeavy : 1;
 }
 

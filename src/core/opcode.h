@@ -139,14 +139,22 @@ constexpr Opcode opcode_of(Combiner combiner) {
 }
 
 /// What a matrix product does to each result while it is still in a register, in this order.
-/// `bias` and `gate` each take one more input, contiguous: a row, and a matrix like the output.
+/// `scale`, `bias`, `addend` and `gate` each take one more input, contiguous: a scalar, a row, and
+/// two matrices like the output. The output may be the memory of the addend.
 struct Epilogue {
   bool accumulate = false;
+  bool scale = false;
   bool bias = false;
+  bool addend = false;
+  /// Whether the result is taken from the addend, and not added to it.
+  bool subtracts = false;
   bool relu = false;
   bool gate = false;
 
   bool operator==(const Epilogue&) const = default;
+  /// The position among a product's inputs that the addend has, if there is one.
+  int addend_position() const { return 2 + int{scale} + int{bias}; }
+  int input_count() const { return addend_position() + int{addend} + int{gate}; }
 };
 
 }  // namespace plait

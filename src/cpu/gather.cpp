@@ -1,11 +1,15 @@
 // Gather and scatter: a walk over the indices, which moves one row with an elementwise kernel.
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include "core/allocator.h"
 #include "core/fail.h"
+#include "core/machine.h"
 #include "core/thread_pool.h"
 #include "cpu/kernels.h"
 #include "cpu/loop_nest.h"
+#include "cpu/table.h"
 
 namespace plait::cpu {
 namespace {
@@ -28,6 +32,7 @@ class IndexWalk {
   IndexWalk(std::string_view op, const Layout& table, const Layout& indices, const Layout& rows,
             int batch_rank)
       : op_(op), size_(table.sizes[batch_rank]), stride_(byte_stride(table, batch_rank)) {
+    if (size_ * stride_ > cache_bytes()) fetched_bytes_ = std::min(stride_, 4 * kAlignment);
     for (int axis = 0; axis < indices.rank(); ++axis) {
       nest_.add({indices.sizes[axis],
                  {axis < batch_rank ? byte_stride(table, axis) : 0, byte_stride(indices, axis),
@@ -37,16 +42,31 @@ class IndexWalk {
 
   int64_t count() const { return nest_.count(); }
 
+  /// The rows of a large table are asked for a block at a time, so that the waits overlap.
   template <class Visit>
   void for_each(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
+    constexpr int64_t kBlock = 32;
+    if (fetched_bytes_ == 0) return walk(start, range, visit);
+    for (int64_t first = range.begin; first < range.end; first += kBlock) {
+      const Range block{first, std::min(first + kBlock, range.end)};
+      walk(start, block, [&](const std::byte* row, const std::byte* /*other*/) {
+        for (int64_t at = 0; at < fetched_bytes_; at += kAlignment) __builtin_prefetch(row + at);
+      });
+      walk(start, block, visit);
+    }
+  }
+
+ private:
+  template <class Visit>
+  void walk(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
     nest_.for_each(start, range, [&](const LoopNest::Pointers& at) {
       const int64_t index = *reinterpret_cast<const int64_t*>(at[1]);
       visit(at[0] + checked_row(op_, index, size_) * stride_, at[2]);
     });
   }
 
- private:
   std::string_view op_;
+  int64_t fetched_bytes_ = 0;
   int64_t size_;
   int64_t stride_;
   LoopNest nest_;
@@ -110,6 +130,12 @@ Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& ind
   const std::array<Layout, 2> rows = {trailing_axes(updates, indices.rank()),
                                       trailing_axes(out, batch_rank + 1)};
   const Kernel copy = prepare_copy(table, out, workers);
+  const bool is_plain = rows[0].is_contiguous() && table.dtype == DType::Float32 &&
+                        (combiner == Combiner::Replace || combiner == Combiner::Sum);
+  // A whole kernel for each short row would cost more than its arithmetic.
+  const WindowLoops<float>& loops = active_table().window32;
+  const auto plain = !is_plain ? nullptr : combiner == Combiner::Sum ? loops.add : loops.copy;
+  const Area area{1, rows[0].count()};
   const Kernel combine = combiner == Combiner::Replace
                              ? prepare_copy(rows[0], rows[1], 1)
                              : prepare_elementwise(opcode_of(combiner), rows, rows[1], 1);
@@ -119,7 +145,10 @@ Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& ind
     // One thread, in order: repeated indices then give the same bits every time.
     walk.for_each({operands[3], operands[1], operands[2]}, {0, walk.count()},
                   [&](std::byte* row, std::byte* update) {
-                    combine.run(std::array{update, row, row}.data(), nullptr);
+                    if (plain == nullptr)
+                      return combine.run(std::array{update, row, row}.data(), nullptr);
+                    plain(area, {reinterpret_cast<float*>(row), 0},
+                          {reinterpret_cast<const float*>(update), 0});
                   });
   }};
 }

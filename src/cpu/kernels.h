@@ -39,6 +39,8 @@ Kernel prepare_reduce(Combiner combiner, const Layout& in, const Ints& axes, int
 Kernel prepare_arg_reduce(Combiner combiner, const Layout& in, int workers);
 Kernel prepare_argsort(const Layout& in, int workers);
 Kernel prepare_cumulative(Combiner combiner, const Layout& in, int workers);
+/// The positions of the `k` largest along the last axis, the largest first. NaN is larger than all.
+Kernel prepare_arg_largest(const Layout& in, int64_t k, int workers);
 
 /// (B..., N, R...) at int64 indices (B..., I...) gives (B..., I..., R...). Indices from -N to N - 1
 /// are valid; any other throws `IndexError`.
@@ -56,7 +58,7 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
 
 /// Packing cuts a (K, N) matrix into panels of this many columns: (panels, K, width).
 int64_t panel_width(DType dtype);
-Kernel prepare_pack(const Layout& b);
+Kernel prepare_pack(const Layout& b, int workers);
 /// (M, K) times a packed (K, N).
 Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers);
 

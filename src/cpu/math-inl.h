@@ -22,10 +22,6 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Floats all(float value) { return hn::Set(Tag<float>(), value); }
 
-HWY_INLINE Floats keep_nan(Floats x, Floats result) {
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
-}
-
 /// Coefficients run from the highest power down.
 template <class... Rest>
 HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
@@ -34,11 +30,52 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
   return sum;
 }
 
+/// x is power·ln 2 + rest, and the rest is at most half of ln 2.
+struct Split {
+  Vector<int32_t> power;
+  Floats rest;
+};
+
+HWY_INLINE Split split_by_ln2(Floats x) {
+  // Adding 1.5·2^23 rounds to a whole number, and leaves that in the low bits.
+  const Floats shift = all(12582912.0F);
+  const Floats shifted = hn::MulAdd(x, all(1.44269504F), shift);
+  const Floats whole = hn::Sub(shifted, shift);
+  // The first part of ln 2 has few digits, so its product is exact.
+  const Floats rough = hn::NegMulAdd(whole, all(0.693359375F), x);
+  const Tag<int32_t> integers;
+  return {hn::Sub(hn::BitCast(integers, shifted), hn::BitCast(integers, shift)),
+          hn::MulAdd(whole, all(2.12194440e-4F), rough)};
+}
+
+HWY_INLINE Floats two_to(Vector<int32_t> power) {
+  return hn::BitCast(Tag<float>(), hn::ShiftLeft<23>(hn::Add(power, hn::Set(Tag<int32_t>(), 127))));
+}
+
+/// The Taylor series, for the rest of a split.
+HWY_INLINE Floats expm1_near_zero(Floats x) {
+  const Floats higher =
+      polynomial(x, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2);
+  return hn::MulAdd(hn::Mul(x, x), higher, x);
+}
+
+/// exp(x) for x up to 0, with 0 in place of what would be below 1e-37.
+HWY_INLINE Floats decay(Floats x) {
+  const auto [power, rest] = split_by_ln2(x);
+  const Floats scale = two_to(power);
+  return hn::IfThenZeroElse(hn::Lt(x, all(-86.0F)),
+                            hn::MulAdd(expm1_near_zero(rest), scale, scale));
+}
+
 HWY_INLINE Floats exp(Floats x) {
-  // Highway's Exp is right up to where float32 overflows, and gives 0 for NaN.
-  const auto in_range = hn::Lt(x, all(89.0F));
-  const Floats clamped = hn::Max(hn::IfThenElseZero(in_range, x), all(-105.0F));
-  return hn::IfThenElse(in_range, hn::Exp(Tag<float>(), clamped), hn::Mul(x, all(kInfinity)));
+  // Beyond these the result is 0 or infinite anyway. NaN fails both tests, and passes through.
+  x = hn::IfThenElse(hn::Lt(x, all(-105.0F)), all(-105.0F), x);
+  x = hn::IfThenElse(hn::Gt(x, all(89.0F)), all(89.0F), x);
+  const auto [power, rest] = split_by_ln2(x);
+  // Two factors, so that each is a normal float.
+  const auto half = hn::ShiftRight<1>(power);
+  return hn::Mul(hn::Mul(hn::Add(expm1_near_zero(rest), all(1)), two_to(half)),
+                 two_to(hn::Sub(power, half)));
 }
 
 HWY_INLINE Floats log(Floats x) {
@@ -57,13 +94,15 @@ HWY_INLINE Floats log1p(Floats x) {
 }
 
 HWY_INLINE Floats tanh(Floats x) {
-  const Floats size = hn::IfThenElse(hn::Lt(hn::Abs(x), all(10)), hn::Abs(x), all(10));
-  const Floats grown = hn::Expm1(Tag<float>(), hn::Add(size, size));
-  return keep_nan(x, hn::CopySign(hn::Div(grown, hn::Add(grown, all(2))), x));
+  const Floats size = hn::IfThenElse(hn::Gt(hn::Abs(x), all(10)), all(10), hn::Abs(x));
+  const auto [power, rest] = split_by_ln2(hn::Add(size, size));
+  const Floats scale = two_to(power);
+  const Floats grown = hn::MulAdd(expm1_near_zero(rest), scale, hn::Sub(scale, all(1)));
+  return hn::CopySign(hn::Div(grown, hn::Add(grown, all(2))), x);
 }
 
 HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = exp(hn::Neg(hn::Abs(x)));
+  const Floats small = decay(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, all(0)), small, all(1)), hn::Add(small, all(1)));
 }
 
@@ -78,7 +117,7 @@ HWY_INLINE Floats erf(Floats x) {
   const Floats t = hn::Div(all(1), hn::MulAdd(size, all(0.3275911F), all(1)));
   const Floats tail = hn::Mul(
       t, polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F));
-  const Floats far = hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(square)), all(1)), x);
+  const Floats far = hn::CopySign(hn::NegMulAdd(tail, decay(hn::Neg(square)), all(1)), x);
   return hn::IfThenElse(hn::Lt(size, all(0.7F)), near, far);
 }
 

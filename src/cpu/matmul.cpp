@@ -1,14 +1,15 @@
 // Runs a matrix product of any size and strides: shares it out, blocks it for the caches, and packs
 // what the micro-kernel cannot read well where it lies.
 #include <algorithm>
+#include <cstring>
 
 #include "core/allocator.h"
 #include "core/machine.h"
 #include "core/thread_pool.h"
 #include "cpu/kernels.h"
 #include "cpu/loop_nest.h"
+#include "cpu/product_blocks.h"
 #include "cpu/scalar_ops.h"
-#include "cpu/table.h"
 
 namespace plait::cpu {
 namespace {
@@ -17,64 +18,13 @@ namespace {
 constexpr int64_t kDepth = 256;
 /// Rows of `a` that meet each panel in turn, while they are in cache.
 constexpr int64_t kHeight = 4 * kMatmulRowStep;
+/// Rows of a transposed `a` that are brought together, and stay in the first cache for all panels.
+constexpr int64_t kStrip = 12;
 
-struct Matrix {
-  int64_t rows;
-  int64_t columns;
-  int64_t row_stride;
-  int64_t column_stride;
-
-  static Matrix last_axes(const Layout& layout) {
-    const int axis = layout.rank() - 2;
-    const int64_t columns = layout.sizes[axis + 1];
-    return {layout.sizes[axis], columns, layout.strides[axis],
-            columns == 1 ? 1 : layout.strides[axis + 1]};
-  }
-  Matrix transposed() const { return {columns, rows, column_stride, row_stride}; }
-};
-
-/// The operands of one product, with those of its epilogue.
-template <class T>
-ProductArgs<T> point_at(Operands operands, Epilogue epilogue) {
-  const auto next = [&] { return reinterpret_cast<T*>(*operands++); };
-  ProductArgs<T> args;
-  args.a = next();
-  args.b = next();
-  if (epilogue.bias) args.bias = next();
-  if (epilogue.gate) args.gate = next();
-  args.c = next();
-  args.accumulate = epilogue.accumulate;
-  args.relu = epilogue.relu;
-  return args;
-}
-
-/// The part of a product that gives `rows` and `columns` of its result from `depth` of its sum.
-/// `b` is left for the caller to set.
-template <class T>
-ProductArgs<T> block_of(ProductArgs<T> args, Range rows, Range columns, Range depth) {
-  const int64_t corner = rows.begin * args.c_row + columns.begin;
-  const bool last = depth.end == args.k;
-  args.a += rows.begin * args.a_row + depth.begin * args.a_column;
-  args.c += corner;
-  args.accumulate |= depth.begin > 0;
-  args.bias = last && args.bias ? args.bias + columns.begin : nullptr;
-  args.gate = last && args.gate ? args.gate + corner : nullptr;
-  args.relu &= last;
-  args.m = rows.size();
-  args.n = columns.size();
-  args.k = depth.size();
-  return args;
-}
-
-/// Calls `visit` on nearly equal blocks of at most `most`, and once if `whole` is empty.
-template <class Visit>
-void for_each_block(Range whole, int64_t most, int64_t step, const Visit& visit) {
-  if (whole.size() <= most) return visit(whole);
-  const int64_t blocks = divide_up(whole.size(), most);
-  for (int64_t i = 0; i < blocks; ++i) {
-    const Range block = share(whole.size(), i, blocks, step);
-    visit(Range{whole.begin + block.begin, whole.begin + block.end});
-  }
+/// Partial sums wait in the result, unless that may be the addend, which is read last.
+int64_t partial_bytes(Matrix a, int64_t n, Epilogue epilogue, int64_t element_bytes) {
+  return epilogue.addend && a.columns > kDepth ? round_up(a.rows * n * element_bytes, kAlignment)
+                                               : 0;
 }
 
 /// One matrix times another, on one thread.
@@ -86,22 +36,22 @@ class BlockedProduct {
     const int64_t width = loops_.panel_width;
     block_width_ = std::max(width, cache_bytes() / 2 / (depth * kBytes) / width * width);
     // Rows far apart fall in the same cache sets, and each on a page of its own.
-    const auto scattered = [&](int64_t stride) { return std::abs(stride) * kBytes > 1024; };
+    // A panel of one cache line a row is slow to read at any stride but its own.
+    const bool is_narrow = width * kBytes <= kAlignment;
+    const auto scattered = [&](int64_t stride) {
+      return std::abs(stride) * kBytes > (is_narrow && depth > 64 ? kAlignment : 1024);
+    };
     const bool packs_b = b.column_stride != 1 || b.columns % loops_.lanes != 0 ||
-                         (scattered(b.row_stride) && a.rows > 12);
+                         (scattered(b.row_stride) && a.rows > 2 * kStrip);
     const bool packs_a = a.row_stride == 1 && scattered(a.column_stride) && b.columns > width;
     b_buffer_ = packs_b ? depth * std::min(block_width_, round_up(b.columns, width)) : 0;
-    a_buffer_ = packs_a ? depth * kHeight : 0;
+    a_buffer_ = packs_a ? depth * kStrip : 0;
   }
 
   int64_t scratch_bytes() const { return round_up((a_buffer_ + b_buffer_) * kBytes, kAlignment); }
 
-  /// `whole` has the pointers and the epilogue.
-  void run(ProductArgs<T> whole, Range rows, Range columns, T* scratch) const {
-    whole.k = b_.rows;
-    whole.a_row = a_.row_stride;
-    whole.a_column = a_.column_stride;
-    whole.c_row = b_.columns;
+  /// `partials` is laid out as the result is.
+  void run(const ProductArgs<T>& whole, Range rows, Range columns, T* partials, T* scratch) const {
     for_each_block(columns, block_width_, loops_.panel_width, [&](Range some_columns) {
       for_each_block({0, b_.rows}, kDepth, 1, [&](Range depth) {
         const T* b = whole.b + depth.begin * b_.row_stride + some_columns.begin * b_.column_stride;
@@ -109,8 +59,10 @@ class BlockedProduct {
           loops_.pack(b, b_.row_stride, b_.column_stride, depth.size(), some_columns.size(),
                       scratch);
         }
-        for_each_block(rows, kHeight, 6, [&](Range some_rows) {
-          ProductArgs<T> args = block_of(whole, some_rows, some_columns, depth);
+        for_each_block(rows, a_buffer_ > 0 ? kStrip : kHeight, 6, [&](Range some_rows) {
+          T* partial = partials + some_rows.begin * whole.c_row + some_columns.begin;
+          ProductArgs<T> args =
+              block_of(whole, some_rows, some_columns, depth, {partial, whole.c_row});
           args.b = b_buffer_ > 0 ? scratch : b;
           args.b_row = b_buffer_ > 0 ? loops_.panel_width : b_.row_stride;
           args.b_panel = loops_.panel_width * (b_buffer_ > 0 ? depth.size() : 1);
@@ -125,11 +77,17 @@ class BlockedProduct {
   static constexpr int64_t kBytes = sizeof(T);
 
   static void bring_a_together(ProductArgs<T>& args, T* buffer) {
-    for (int64_t k = 0; k < args.k; ++k) {
-      std::copy_n(args.a + k * args.a_column, args.m, buffer + k * kHeight);
+    const T* from = args.a;
+    const int64_t stride = args.a_column;
+    T* const end = buffer + args.k * kStrip;
+    if (args.m == kStrip) {
+      for (T* to = buffer; to != end; to += kStrip, from += stride)
+        std::memcpy(to, from, kStrip * kBytes);
+    } else {
+      for (T* to = buffer; to != end; to += kStrip, from += stride) std::copy_n(from, args.m, to);
     }
     args.a = buffer;
-    args.a_column = kHeight;
+    args.a_column = kStrip;
   }
 
   const ProductLoops<T>& loops_;
@@ -162,8 +120,10 @@ Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilo
   const bool by_batch = batch.count() >= parts;
   // Each part packs only its own columns, so splitting them repeats no work.
   const bool by_columns = !by_batch && b.columns >= parts * width && b.columns * 2 >= a.rows;
+  const int64_t spare_bytes = partial_bytes(a, b.columns, epilogue, sizeof(T));
+  const int64_t spare_offset = parts * product.scratch_bytes();
   const auto run = [=](Operands operands, std::byte* scratch) {
-    const ProductArgs<T> first = point_at<T>(operands, epilogue);
+    const ProductArgs<T> first = whole_product<T>(operands, epilogue, a, b.columns);
     run_parts(parts, [&](int part) {
       Range turns{0, batch.count()};
       Range rows{0, a.rows};
@@ -180,12 +140,17 @@ Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilo
         args.a = reinterpret_cast<const T*>(at[0]);
         args.b = reinterpret_cast<const T*>(at[1]);
         args.c = reinterpret_cast<T*>(at[2]);
-        if (args.gate) args.gate += args.c - first.c;
-        product.run(args, rows, columns, own);
+        for (const T** moved : {&args.earlier, &args.addend, &args.gate}) {
+          if (*moved != nullptr) *moved += args.c - first.c;
+        }
+        T* partials = spare_bytes == 0 ? args.c
+                                       : reinterpret_cast<T*>(scratch + spare_offset +
+                                                              (by_batch ? part * spare_bytes : 0));
+        product.run(args, rows, columns, partials, own);
       });
     });
   };
-  return {run, parts * product.scratch_bytes()};
+  return {run, spare_offset + (by_batch ? parts : 1) * spare_bytes};
 }
 
 /// A narrow result would leave most lanes idle. Where the columns of `a` are adjacent in memory,
@@ -245,7 +210,10 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
   const LoopNest batch = batch_nest(a, b);
   return dispatch_arithmetic(a.dtype, [&]<class T>() {
     if constexpr (std::is_floating_point_v<T>) {
-      const bool plain = batch.depth() == 0 && !epilogue.bias && !epilogue.relu && !epilogue.gate;
+      if (batch.depth() == 0 && is_streamed(left, right, a.dtype)) {
+        return prepare_streamed(left, right, a.dtype, epilogue, workers);
+      }
+      const bool plain = batch.depth() == 0 && epilogue.input_count() == 2 && !epilogue.relu;
       const int64_t lanes = active_table().product<T>().lanes;
       if (plain && right.columns < lanes && left.rows >= lanes && left.row_stride == 1) {
         return prepare_transposed<T>(left, right, epilogue.accumulate, workers);
@@ -261,11 +229,18 @@ int64_t panel_width(DType dtype) {
   return dispatch_real(dtype, []<class T>() { return active_table().product<T>().panel_width; });
 }
 
-Kernel prepare_pack(const Layout& b) {
-  return dispatch_real(b.dtype, [from = Matrix::last_axes(b)]<class T>() {
-    return Kernel{[from, pack = active_table().product<T>().pack](Operands operands, std::byte*) {
-      pack(reinterpret_cast<const T*>(operands[0]), from.row_stride, from.column_stride, from.rows,
-           from.columns, reinterpret_cast<T*>(operands[1]));
+Kernel prepare_pack(const Layout& b, int workers) {
+  constexpr double kNanosecondsPerElement = 0.15;
+  const int parts = parts_for(static_cast<double>(b.count()) * kNanosecondsPerElement, workers);
+  return dispatch_real(b.dtype, [parts, from = Matrix::last_axes(b)]<class T>() {
+    return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
+      run_parts(parts, [&](int part) {
+        const Range columns = share(from.columns, part, parts, loops.panel_width);
+        if (columns.size() == 0) return;
+        loops.pack(reinterpret_cast<const T*>(operands[0]) + columns.begin * from.column_stride,
+                   from.row_stride, from.column_stride, from.rows, columns.size(),
+                   reinterpret_cast<T*>(operands[1]) + columns.begin * from.rows);
+      });
     }};
   });
 }
@@ -274,23 +249,24 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
   const Matrix left = Matrix::last_axes(a);
   const int parts = parts_for(matmul_nanoseconds(left.rows, left.columns, n), workers);
   return dispatch_real(a.dtype, [=]<class T>() {
-    return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
-      ProductArgs<T> whole = point_at<T>(operands, epilogue);
-      whole.k = left.columns;
-      whole.a_row = left.row_stride;
-      whole.a_column = left.column_stride;
+    const int64_t spare_bytes = partial_bytes(left, n, epilogue, sizeof(T));
+    const auto run = [=, loops = active_table().product<T>()](Operands operands, std::byte* spare) {
+      ProductArgs<T> whole = whole_product<T>(operands, epilogue, left, n);
       whole.b_row = loops.panel_width;
       whole.b_panel = loops.panel_width * whole.k;
-      whole.c_row = n;
+      if (parts == 1 && whole.k <= kDepth) return loops.multiply(whole);
+      T* partials = spare_bytes > 0 ? reinterpret_cast<T*>(spare) : whole.c;
       run_parts(parts, [&](int part) {
         const Range columns = parts == 1 ? Range{0, n} : share(n, part, parts, loops.panel_width);
         for_each_block({0, whole.k}, kDepth, 1, [&](Range depth) {
-          ProductArgs<T> args = block_of(whole, {0, left.rows}, columns, depth);
+          ProductArgs<T> args =
+              block_of(whole, {0, left.rows}, columns, depth, {partials + columns.begin, n});
           args.b += columns.begin * whole.k + depth.begin * args.b_row;
           loops.multiply(args);
         });
       });
-    }};
+    };
+    return Kernel{run, spare_bytes};
   });
 }
 

@@ -1,6 +1,7 @@
 // What each opcode and conversion does to one element. The vector loops are tested against these.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -15,14 +16,18 @@ double inverse_erf(double y);
 /// The opcodes whose domain is `Exact`.
 int64_t exactly(Opcode opcode, int64_t a, int64_t b);
 
+constexpr std::array<uint32_t, 3> threefry_keys(uint64_t key) {
+  const auto low = static_cast<uint32_t>(key);
+  const auto high = static_cast<uint32_t>(key >> 32U);
+  return {low, high, low ^ high ^ 0x1BD11BDAU};
+}
+
 /// The first word of Threefry-2x32 with 20 rounds (Salmon et al., 2011).
 [[gnu::always_inline]] inline uint32_t threefry(uint64_t key, uint64_t counter) {
   constexpr uint32_t kRotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
-  const auto low = static_cast<uint32_t>(key);
-  const auto high = static_cast<uint32_t>(key >> 32U);
-  const uint32_t keys[3] = {low, high, low ^ high ^ 0x1BD11BDAU};
-  uint32_t x = static_cast<uint32_t>(counter) + low;
-  uint32_t y = static_cast<uint32_t>(counter >> 32U) + high;
+  const auto keys = threefry_keys(key);
+  uint32_t x = static_cast<uint32_t>(counter) + keys[0];
+  uint32_t y = static_cast<uint32_t>(counter >> 32U) + keys[1];
 #pragma GCC unroll 20
   for (uint32_t round = 0; round < 20; ++round) {
     x += y;

@@ -61,6 +61,13 @@ class Reader {
 
 template <Opcode op, class T, class... Readers>
 HWY_INLINE void compute_row(T* out, int64_t count, Readers... in) {
+  // Two at a time, since one function of one vector is too long a chain to keep the core busy.
+  for (; count >= 2 * kLanes<T>; count -= 2 * kLanes<T>, out += 2 * kLanes<T>) {
+    const Vector<T> first = compute<op>(in.next()...);
+    const Vector<T> second = compute<op>(in.next()...);
+    hn::StoreU(first, Tag<T>(), out);
+    hn::StoreU(second, Tag<T>(), out + kLanes<T>);
+  }
   for (; count >= kLanes<T>; count -= kLanes<T>, out += kLanes<T>) {
     hn::StoreU(compute<op>(in.next()...), Tag<T>(), out);
   }
@@ -87,6 +94,66 @@ void vector_loop(const MapArgs& shared) {
 template <Opcode op, class T>
 void mixed_loop(const MapArgs& args) {
   plain_binary<op, T>(args);
+}
+
+using Words = Vector<uint32_t>;
+constexpr int kSideBySide = 4;
+
+template <int rotation>
+HWY_INLINE void mix(Words (&x)[kSideBySide], Words (&y)[kSideBySide]) {
+  for (int i = 0; i < kSideBySide; ++i) {
+    x[i] = hn::Add(x[i], y[i]);
+    y[i] = hn::Xor(hn::RotateRight<32 - rotation>(y[i]), x[i]);
+  }
+}
+
+/// `threefry` of the counters whose halves are `low` and `high`. The results replace `low`.
+HWY_INLINE void threefry_block(uint64_t key, uint32_t* low, const uint32_t* high) {
+  const Tag<uint32_t> d;
+  const auto keys = threefry_keys(key);
+  Words x[kSideBySide];
+  Words y[kSideBySide];
+  const auto inject = [&](uint32_t count) HWY_ATTR {
+    for (Words& word : x) word = hn::Add(word, hn::Set(d, keys[count % 3]));
+    for (Words& word : y) word = hn::Add(word, hn::Set(d, keys[(count + 1) % 3] + count));
+  };
+  for (int i = 0; i < kSideBySide; ++i) {
+    x[i] = hn::LoadU(d, low + i * kLanes<uint32_t>);
+    y[i] = hn::LoadU(d, high + i * kLanes<uint32_t>);
+  }
+  for (uint32_t count = 0; count < 5; ++count) {
+    inject(count);
+    if (count % 2 == 0) {
+      mix<13>(x, y), mix<15>(x, y), mix<26>(x, y), mix<6>(x, y);
+    } else {
+      mix<17>(x, y), mix<29>(x, y), mix<16>(x, y), mix<24>(x, y);
+    }
+  }
+  inject(5);
+  for (int i = 0; i < kSideBySide; ++i) hn::StoreU(x[i], d, low + i * kLanes<uint32_t>);
+}
+
+/// Threefry has one long chain, so several vectors go through it side by side.
+void random_loop(const MapArgs& args) {
+  constexpr int64_t kBlock = kSideBySide * kLanes<uint32_t>;
+  if (!args.repeats[0] || args.repeats[1]) return mixed_loop<Opcode::RandomBits, uint64_t>(args);
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const uint64_t key = *args.input<uint64_t>(0, row);
+    const uint64_t* counters = args.input<uint64_t>(1, row);
+    uint32_t* out = args.output<uint32_t>(row);
+    int64_t i = 0;
+    for (; i + kBlock <= args.columns; i += kBlock) {
+      uint32_t x[kBlock];
+      uint32_t y[kBlock];
+      for (int64_t k = 0; k < kBlock; ++k) {
+        x[k] = static_cast<uint32_t>(counters[i + k]);
+        y[k] = static_cast<uint32_t>(counters[i + k] >> 32U);
+      }
+      threefry_block(key, x, y);
+      std::copy_n(x, kBlock, out + i);
+    }
+    for (; i < args.columns; ++i) out[i] = threefry(key, counters[i]);
+  }
 }
 
 template <class From, class To>
@@ -166,8 +233,8 @@ void fill(Table& table) {
   add_mixed_loops<float, Equal, NotEqual, Less, LessEqual>(table);
   add_mixed_loops<int32_t, Equal, NotEqual>(table);
   add_mixed_loops<int64_t, Equal, NotEqual>(table);
-  add_mixed_loops<uint32_t, ShiftRight, Less>(table);
-  add_mixed_loops<uint64_t, RandomBits>(table);
+  add_mixed_loops<uint32_t, ShiftRight, Less, LessEqual>(table);
+  entry<uint64_t>(table, RandomBits) = random_loop;
   entry<float>(table, Select) = select_loop<float>;
   add_conversions<float, bool, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
   add_conversions<double, float>(table);

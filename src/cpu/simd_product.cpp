@@ -34,8 +34,14 @@ HWY_NOINLINE void finish_partly(const ProductArgs<T>& args, const T* totals, int
   for (int i = 0; i < rows; ++i) {
     const int64_t at = (row + i) * args.c_row + column;
     Vector<T> value = hn::Load(d, totals + i * kLanes<T>);
-    if (args.accumulate) value = hn::Add(value, load_first(d, args.c + at, count));
+    if (args.earlier) {
+      value = hn::Add(value,
+                      load_first(d, args.earlier + (row + i) * args.earlier_row + column, count));
+    }
+    if (args.scale) value = hn::Mul(value, hn::Set(d, *args.scale));
     if (args.bias) value = hn::Add(value, load_first(d, args.bias + column, count));
+    if (args.subtracts) value = hn::Neg(value);
+    if (args.addend) value = hn::Add(load_first(d, args.addend + at, count), value);
     if (args.relu) value = relu(value);
     if (args.gate) value = gate(load_first(d, args.gate + at, count), value);
     store_first(value, d, args.c + at, count);
@@ -48,14 +54,29 @@ HWY_INLINE void finish(const ProductArgs<T>& args, Vector<T> (&totals)[rows], in
   const Tag<T> d;
   const int64_t stride = args.c_row;
   T* c = args.c + row * stride + column;
-  if (args.accumulate) {
+  if (args.earlier) {
+    const T* from = args.earlier + row * args.earlier_row + column;
     PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[i] = hn::Add(totals[i], hn::LoadU(d, c + i * stride));
+    for (int i = 0; i < rows; ++i)
+      totals[i] = hn::Add(totals[i], hn::LoadU(d, from + i * args.earlier_row));
+  }
+  if (args.scale) {
+    const Vector<T> scale = hn::Set(d, *args.scale);
+    PLAIT_UNROLL
+    for (int i = 0; i < rows; ++i) totals[i] = hn::Mul(totals[i], scale);
   }
   if (args.bias) {
     const Vector<T> bias = hn::LoadU(d, args.bias + column);
     PLAIT_UNROLL
     for (int i = 0; i < rows; ++i) totals[i] = hn::Add(totals[i], bias);
+  }
+  if (args.addend) {
+    const T* from = args.addend + row * stride + column;
+    const Vector<T> sign = hn::Set(d, args.subtracts ? T{-0.0} : T{0.0});
+    PLAIT_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      totals[i] = hn::Add(hn::LoadU(d, from + i * stride), hn::Xor(totals[i], sign));
+    }
   }
   if (args.relu) {
     PLAIT_UNROLL
@@ -79,6 +100,16 @@ HWY_NOINLINE void multiply_block(const ProductArgs<T>& args, const T* b, int64_t
   for (int j = 0; j < vectors; ++j) {
     PLAIT_UNROLL
     for (int i = 0; i < rows; ++i) totals[j][i] = hn::Zero(d);
+  }
+  // A weight that is updated here comes from memory, and has the whole sum's time to arrive.
+  if (args.addend) {
+    PLAIT_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      PLAIT_UNROLL
+      for (int j = 0; j < vectors; ++j) {
+        __builtin_prefetch(args.addend + (row + i) * args.c_row + column + j * kLanes<T>, 0, 2);
+      }
+    }
   }
   const int64_t a_row = args.a_row;
   const int64_t a_column = args.a_column;
@@ -148,21 +179,54 @@ void pack_rows(const T* b, int64_t stride, int64_t k, int64_t n, T* out) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+/// Four floats from each of several rows, four rows apart.
+template <class D>
+HWY_INLINE hn::Vec<D> load_fours(D d, const float* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    const auto upper = load_fours(half, from + hn::MaxLanes(half) * stride, stride);
+    return hn::Combine(d, upper, load_fours(half, from, stride));
+  }
+}
+
+/// Turns four columns of a vector's worth of rows into four rows of a panel.
+HWY_INLINE void transpose_four(const float* from, int64_t stride, float* to) {
+  const Tag<float> d;
+  Vector<float> rows[4];
+  for (int i = 0; i < 4; ++i) rows[i] = load_fours(d, from + i * stride, stride);
+  const auto low_even = hn::InterleaveLower(d, rows[0], rows[2]);
+  const auto low_odd = hn::InterleaveLower(d, rows[1], rows[3]);
+  const auto high_even = hn::InterleaveUpper(d, rows[0], rows[2]);
+  const auto high_odd = hn::InterleaveUpper(d, rows[1], rows[3]);
+  hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, to);
+  hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, to + kPanelWidth<float>);
+  hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d, to + 2 * kPanelWidth<float>);
+  hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d, to + 3 * kPanelWidth<float>);
+}
+#endif
+
 template <class T>
 void pack(const T* b, int64_t row_stride, int64_t column_stride, int64_t k, int64_t n, T* out) {
   if (column_stride == 1) return pack_rows(b, row_stride, k, n, out);
-  // Sixteen rows at a time use a whole cache line of a transposed matrix.
-  constexpr int64_t kRows = 16;
-  for (int64_t first = 0; first < n; first += kPanelWidth<T>, out += k * kPanelWidth<T>) {
-    const int64_t width = std::min(kPanelWidth<T>, n - first);
-    for (int64_t top = 0; top < k; top += kRows) {
-      const int64_t bottom = std::min(k, top + kRows);
-      for (int64_t column = 0; column < round_up(width, kLanes<T>); ++column) {
-        for (int64_t row = top; row < bottom; ++row) {
-          out[row * kPanelWidth<T> + column] =
-              column < width ? b[row * row_stride + (first + column) * column_stride] : 0;
-        }
+  for (int64_t column = 0; column < n; column += kLanes<T>) {
+    const T* from = b + column * column_stride;
+    T* to = out + column / kPanelWidth<T> * k * kPanelWidth<T> + column % kPanelWidth<T>;
+    const int64_t width = std::min(kLanes<T>, n - column);
+    int64_t row = 0;
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (std::is_same_v<T, float>) {
+      for (; row_stride == 1 && width == kLanes<T> && row + 4 <= k; row += 4) {
+        transpose_four(from + row, column_stride, to + row * kPanelWidth<T>);
       }
+    }
+#endif
+    for (; row < k; ++row) {
+      T* own = to + row * kPanelWidth<T>;
+      hn::StoreU(hn::Zero(Tag<T>()), Tag<T>(), own);
+      for (int64_t i = 0; i < width; ++i) own[i] = from[row * row_stride + i * column_stride];
     }
   }
 }

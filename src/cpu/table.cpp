@@ -25,6 +25,7 @@ std::vector<Table> make_tables() {
     fill_elementwise(table);
     fill_reduce(table);
     fill_product(table);
+    fill_window(table);
   }
   // Other users of Highway in this process share its choice, so let them make it again.
   hwy::GetChosenTarget().DeInit();

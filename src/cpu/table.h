@@ -62,10 +62,15 @@ struct ProductArgs {
   int64_t b_panel = 0;
   T* c = nullptr;
   int64_t c_row = 0;
-  bool accumulate = false;
+  /// Sums so far, which these are added to. They may be in `c`.
+  const T* earlier = nullptr;
+  int64_t earlier_row = 0;
+  // The epilogue. `addend` and `gate` are laid out as `c` is.
+  const T* scale = nullptr;
   const T* bias = nullptr;
+  const T* addend = nullptr;
+  bool subtracts = false;
   bool relu = false;
-  /// Laid out as `c` is.
   const T* gate = nullptr;
 };
 
@@ -77,6 +82,35 @@ struct ProductLoops {
   /// Copies a (k, n) matrix to (panels, k, panel_width), padded with zeros to whole vectors.
   void (*pack)(const T* b, int64_t row, int64_t column, int64_t k, int64_t n, T* out) = nullptr;
 };
+
+struct Area {
+  int64_t rows;
+  int64_t columns;
+};
+
+/// Rows of adjacent elements, `stride` elements apart.
+template <class T>
+struct Rows {
+  T* first;
+  int64_t stride;
+
+  T* operator[](int64_t row) const { return first + row * stride; }
+};
+
+template <class T>
+struct WindowLoops {
+  void (*copy)(Area, Rows<T> to, Rows<const T> from) = nullptr;
+  void (*add)(Area, Rows<T> to, Rows<const T> from) = nullptr;
+  void (*maximum)(Area, Rows<T> to, Rows<const T> from) = nullptr;
+  /// Moves what is `unrouted` into `to` where `image` has its maximum. `image` is laid out as `to`
+  /// is, and `maxima` as `unrouted`.
+  void (*route)(Area, Rows<T> to, const T* image, Rows<T> unrouted, const T* maxima) = nullptr;
+  /// `factors` and `totals` are one row.
+  void (*add_scaled)(Area, Rows<T> to, Rows<const T> from, const T* factors) = nullptr;
+  void (*add_products)(Area, T* totals, Rows<const T> a, Rows<const T> b) = nullptr;
+};
+
+inline constexpr int64_t kTopGroups = 64;
 
 /// Null entries have no vector loop; the portable one serves.
 struct Table {
@@ -90,6 +124,21 @@ struct Table {
   int64_t (*spin)(int64_t turns) = nullptr;
   ProductLoops<float> product32;
   ProductLoops<double> product64;
+  WindowLoops<float> window32;
+  WindowLoops<double> window64;
+  /// The maximum of each column of a (rounds, kTopGroups) matrix, if it has no NaN.
+  void (*group_maxima)(const float* in, int64_t rounds, float* maxima) = nullptr;
+  /// Lists the positions of the elements that are not less than `least`, and counts them.
+  int64_t (*find_not_below)(const float* in, int64_t count, float least, int64_t* found) = nullptr;
+
+  template <class T>
+  const WindowLoops<T>& window() const {
+    if constexpr (sizeof(T) == 4) {
+      return window32;
+    } else {
+      return window64;
+    }
+  }
 
   template <class T>
   const ProductLoops<T>& product() const {
@@ -117,6 +166,7 @@ void set_active_table(const Table& table);
 void fill_elementwise(Table& table);
 void fill_reduce(Table& table);
 void fill_product(Table& table);
+void fill_window(Table& table);
 
 MapLoop portable_elementwise(Opcode opcode, DType dtype);
 MapLoop portable_convert(DType from, DType to);

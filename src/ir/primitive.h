@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/opcode.h"
+#include "core/window.h"
 #include "plait/array.h"
 #include "plait/dim.h"
 
@@ -41,10 +42,18 @@ std::string to_string(const Type& type);
   X(Reduce)       /* x; combiner, axes */                                                          \
   X(ArgReduce)    /* x, along its last axis; combiner */                                           \
   X(Argsort)      /* x, along its last axis */                                                     \
+  X(ArgLargest)   /* x, along its last axis; starts = {how many} */                                \
   X(Cumulative)   /* x, along its last axis; combiner */                                           \
   X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */          \
   X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */                \
   X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */     \
+  X(Unfold)       /* This and the next six are the kernels of cpu/windows.h, in its order; */      \
+  X(Fold)         /* window, starts = the padding before each of its axes, */                      \
+  X(WindowMax)    /* and shape, unless the inputs imply it */                                      \
+  X(WindowRoute)                                                                                   \
+  X(WindowDot)                                                                                     \
+  X(WindowSpread)                                                                                  \
+  X(WindowFilter)                                                                                  \
   X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                  \
   X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                              \
   X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                 \
@@ -93,6 +102,9 @@ struct Loop {
   /// Inputs that a Scan's body gets one row of at a time.
   int sequences = 0;
   bool reverse = false;
+  /// Names a Scan's body. A Scan that `extends` that name gives the same outputs first, then more.
+  uint32_t name = 0;
+  uint32_t extends = 0;
 };
 
 /// The arrays are valid during the call alone.
@@ -119,6 +131,7 @@ struct Attributes {
   std::shared_ptr<const Array> constant;
   std::vector<std::shared_ptr<const Graph>> graphs;
   std::shared_ptr<const Tiling> tiling;
+  std::shared_ptr<const Window> window;
   Loop loop;
   std::shared_ptr<const Effect> effect;
   std::shared_ptr<const Callee> callee;
@@ -162,6 +175,10 @@ std::string_view name_of(Primitive primitive);
 /// Whether the output is its input's memory under other strides, at least when that is contiguous.
 constexpr bool is_view(Primitive primitive) {
   return primitive >= Primitive::StopGradient && primitive <= Primitive::Slice;
+}
+
+constexpr bool slides(Primitive primitive) {
+  return primitive >= Primitive::Unfold && primitive <= Primitive::WindowFilter;
 }
 
 /// The shape that operands of `op` broadcast to. Equal symbolic sizes unify, even when both are 1.

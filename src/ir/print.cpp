@@ -50,7 +50,10 @@ std::string describe(const Node& node) {
   if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
   if (!with.steps.empty()) text += fmt::format(" steps={}", with.steps);
   if (with.epilogue.accumulate) text += " +accumulate";
+  if (with.window) text += fmt::format(" window={}", with.window->sizes);
+  if (with.epilogue.scale) text += " +scale";
   if (with.epilogue.bias) text += " +bias";
+  if (with.epilogue.addend) text += with.epilogue.subtracts ? " +subtract" : " +add";
   if (with.epilogue.relu) text += " +relu";
   if (with.epilogue.gate) text += " +gate";
   if (with.tiling) text += fmt::format(" {} of {}", with.tiling->rows, with.tiling->extent);

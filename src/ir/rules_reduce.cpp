@@ -59,6 +59,17 @@ Types infer_argsort(InputTypes in, const Attributes& /*with*/) {
   return one(DType::Int64, in[0].shape);
 }
 
+Types infer_arg_largest(InputTypes in, const Attributes& with) {
+  check_lines("top_k", in[0]);
+  const Dim& k = with.starts[0];
+  if (decide(k < 0) || decide(k > in[0].shape.back())) {
+    fail("top_k: cannot pick {} from {}.", k, in[0].shape);
+  }
+  Shape shape = in[0].shape;
+  shape.back() = k;
+  return one(DType::Int64, std::move(shape));
+}
+
 Types infer_cumulative(InputTypes in, const Attributes& /*with*/) {
   check_lines("cumsum", in[0]);
   return {in[0]};
@@ -72,8 +83,11 @@ Links link_lines(InputTypes in, const Type& /*out*/, const Attributes& /*with*/)
 
 Types with_epilogue(InputTypes in, const Attributes& with, Type out) {
   const Epilogue& epilogue = with.epilogue;
-  if (in.size() != 2 + (epilogue.bias ? 1 : 0) + (epilogue.gate ? 1 : 0) ||
-      (epilogue.bias && !decide_equal(in[2], {out.dtype, {out.shape.back()}})) ||
+  const int addend = epilogue.addend_position();
+  if (in.size() != epilogue.input_count() ||
+      (epilogue.scale && !decide_equal(in[2], {out.dtype})) ||
+      (epilogue.bias && !decide_equal(in[addend - 1], {out.dtype, {out.shape.back()}})) ||
+      (epilogue.addend && !decide_equal(in[addend], out)) ||
       (epilogue.gate && !decide_equal(in[in.size() - 1], out))) {
     fail("matmul: the operands of the epilogue do not suit {}.", out);
   }
@@ -130,6 +144,7 @@ Types infer_packed_matmul(InputTypes in, const Attributes& with) {
 const Rules kReduceRules = {infer_reduce, link_reduce};
 const Rules kArgReduceRules = {infer_arg_reduce, link_lines};
 const Rules kArgsortRules = {infer_argsort, link_lines};
+const Rules kArgLargestRules = {infer_arg_largest, link_lines};
 const Rules kCumulativeRules = {infer_cumulative, link_lines};
 const Rules kMatmulRules = {infer_matmul, link_matmul};
 const Rules kPackRules = {infer_pack, opaque};

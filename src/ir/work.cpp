@@ -18,15 +18,23 @@ double count_flops(Primitive primitive, const Attributes& with, std::span<const 
   if (inputs.empty()) return 0;
   const Layout& data = primitive == Elementwise ? inputs.back() : inputs.front();
   if (!is_float(data.dtype)) return 0;
+  const auto taps = static_cast<double>(with.window ? product(with.window->sizes) : 0);
   switch (primitive) {
     case Elementwise: return count_of(out);
     case Reduce:
     case ArgReduce:
+    case ArgLargest:
+    case Fold:
     case Cumulative: return count_of(data);
     case Scatter: return with.combiner == Combiner::Replace ? 0 : count_of(inputs[2]);
+    case WindowMax: return count_of(out) * taps;
+    case WindowRoute: return count_of(inputs[1]) * taps;
+    case WindowDot: return 2 * count_of(out) * taps;
+    case WindowSpread: return 2 * count_of(data) * taps;
+    case WindowFilter: return 2 * count_of(inputs[1]) * taps;
     case Matmul:
     case PackedMatmul: {
-      const int extra = int{with.epilogue.bias} + int{with.epilogue.relu} + int{with.epilogue.gate};
+      const int extra = with.epilogue.input_count() - 2 + int{with.epilogue.relu};
       return count_of(out) * static_cast<double>(2 * data.sizes.back() + extra);
     }
     default: return 0;

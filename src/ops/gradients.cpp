@@ -103,8 +103,11 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
   const Tensors& in = entry.inputs;
   const Tensor& x = in[index];
   const Tensor& g = gradient;
+  if (ir::slides(entry.primitive)) return window_gradient(entry, index, g);
   switch (entry.primitive) {
     case Primitive::Elementwise: {
+      // What is subtracted is often a mean or a maximum, and then has few elements to negate.
+      if (with.opcode == Opcode::Subtract && index == 1) return -sum_to(g, x.shape());
       const Tensor full = elementwise_gradient(entry, index, g);
       return full.has_value() ? sum_to(full, x.shape()) : full;
     }

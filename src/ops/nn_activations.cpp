@@ -104,7 +104,8 @@ Tensor threshold(const Tensor& x, const Tensor& limit, const Tensor& otherwise) 
 Tensor softmax(const Tensor& x, const Axes& axes) {
   return in_real("softmax", x, [&](const Tensor& v) {
     const Tensor weights = exp(v - peak("softmax", v, axes));
-    return weights / sum(weights, axes, keep_dims);
+    // One division for each sum, forward and back, in place of several for each element.
+    return weights * (1 / sum(weights, axes, keep_dims));
   });
 }
 

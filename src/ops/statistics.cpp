@@ -9,6 +9,7 @@
 #include "plait/ops/indexing.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
+#include "trace/bind.h"
 
 namespace plait {
 namespace {
@@ -78,11 +79,7 @@ Tensor sort(const Tensor& x, int axis) {
 }
 
 std::pair<Tensor, Tensor> top_k(const Tensor& x, const Dim& k) {
-  const Dim& length = x.shape()[ops::checked_axis("top_k", x, -1)];
-  if (decide(k < 0) || decide(k > length)) fail("top_k: cannot pick {} from {}.", k, x.shape());
-  // Reversing both sides of a stable ascending sort gives a stable descending one.
-  const Tensor from_end = slice(flip(argsort(flip(x, -1)), -1), -1, 0, k);
-  const Tensor indices = from_size(length - 1) - from_end;
+  const Tensor indices = bind(ir::Primitive::ArgLargest, {ops::widened(x)}, {.starts = {k}});
   return {take_along_axis(x, indices, -1), indices};
 }
 

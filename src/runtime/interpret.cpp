@@ -36,7 +36,7 @@ Arrays run_while(const ir::Node& node, const Bindings& sizes, Arrays inputs, Pro
 
 Arrays run_scan(const ir::Graph& graph, const ir::Node& node, const Bindings& sizes,
                 const Arrays& inputs, Probe probe) {
-  const auto [state, sequences, reverse] = node.attributes.loop;
+  const auto [state, sequences, reverse, name, extends] = node.attributes.loop;
   const int64_t length = sizes(node.attributes.starts[0]);
   Arrays outputs(inputs.begin(), inputs.begin() + state);
   for (size_t i = state; i < node.outputs.size(); ++i) {

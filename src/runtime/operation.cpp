@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/allocator.h"
+#include "core/arithmetic.h"
 #include "core/fail.h"
+#include "cpu/windows.h"
 
 namespace plait::runtime {
 namespace {
@@ -106,6 +109,44 @@ cpu::Kernel prepare_concatenate(std::span<const Layout> inputs, const Layout& ou
   return prepare_windows(inputs, windows, out, false, workers);
 }
 
+cpu::Kernel prepare_sliding(Primitive primitive, const Attributes& attributes,
+                            const Bindings& sizes, std::span<const Layout> inputs,
+                            const Layout& out, int workers) {
+  using enum cpu::Slide;
+  const auto kind =
+      static_cast<cpu::Slide>(static_cast<int>(primitive) - static_cast<int>(Primitive::Unfold));
+  const bool makes_image = kind == Fold || kind == Spread;
+  const Layout& values = makes_image                       ? inputs[0]
+                         : kind == Route || kind == Filter ? inputs[1]
+                                                           : out;
+  const auto* first = values.sizes.begin() + 1;
+  const Window& window = *attributes.window;
+  return cpu::prepare_slide(
+      kind, out.dtype,
+      {window, sizes(attributes.starts), (makes_image ? out : inputs[0]).sizes,
+       Ints(first, first + window.sizes.size())},
+      workers);
+}
+
+/// Copies the inputs that are not contiguous to scratch space first. There are at most three.
+cpu::Kernel on_contiguous(std::span<const Layout> inputs, cpu::Kernel kernel, int workers) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].is_contiguous()) continue;
+    const Layout dense = Layout::contiguous(inputs[i].dtype, inputs[i].sizes);
+    const int64_t bytes = round_up(dense.bytes(), kAlignment);
+    kernel = {[=, copy = cpu::prepare_copy(inputs[i], dense, workers), count = inputs.size() + 1,
+               run = kernel.run](cpu::Operands operands, std::byte* scratch) {
+                std::array<std::byte*, 4> list{};
+                std::copy_n(operands, count, list.begin());
+                copy.run(std::array{list[i], scratch}.data(), nullptr);
+                list[i] = scratch;
+                run(list.data(), scratch + bytes);
+              },
+              kernel.scratch_bytes + bytes};
+  }
+  return kernel;
+}
+
 }  // namespace
 
 std::optional<View> view_of(Primitive primitive, const Attributes& attributes,
@@ -123,6 +164,10 @@ std::optional<View> view_of(Primitive primitive, const Attributes& attributes,
 cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, const Bindings& sizes,
                            std::span<const Layout> inputs, const Layout& out, int workers) {
   using enum Primitive;
+  if (ir::slides(primitive)) {
+    return on_contiguous(
+        inputs, prepare_sliding(primitive, attributes, sizes, inputs, out, workers), workers);
+  }
   const Combiner combiner = attributes.combiner;
   const int axis = attributes.axes.empty() ? 0 : static_cast<int>(attributes.axes[0]);
   switch (primitive) {
@@ -141,6 +186,7 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case Reduce: return cpu::prepare_reduce(combiner, inputs[0], attributes.axes, workers);
     case ArgReduce: return cpu::prepare_arg_reduce(combiner, inputs[0], workers);
     case Argsort: return cpu::prepare_argsort(inputs[0], workers);
+    case ArgLargest: return cpu::prepare_arg_largest(inputs[0], out.sizes.back(), workers);
     case Cumulative: return cpu::prepare_cumulative(combiner, inputs[0], workers);
     case Gather: return cpu::prepare_gather(inputs[0], inputs[1], axis, workers);
     case Scatter:
@@ -148,7 +194,7 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case LastEqual: return cpu::prepare_last_equal(inputs[0], sizes(attributes.starts[0]));
     case Matmul: return cpu::prepare_matmul(inputs[0], inputs[1], attributes.epilogue, workers);
     case Effect: return prepare_effect(attributes.effect, inputs);
-    case Pack: return cpu::prepare_pack(inputs[0]);
+    case Pack: return cpu::prepare_pack(inputs[0], workers);
     case PackedMatmul:
       return cpu::prepare_packed_matmul(inputs[0], out.sizes[1], attributes.epilogue, workers);
     default: fail<InternalError>("{} has no kernel.", name_of(primitive));

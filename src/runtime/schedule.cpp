@@ -1,6 +1,7 @@
 #include "runtime/schedule.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
@@ -37,7 +38,9 @@ std::pair<double, double> measure(const Program& body, const Bindings& sizes) {
       nanoseconds +=
           cpu::matmul_nanoseconds(count(node.outputs[0]) / std::max<int64_t>(n, 1), k, n);
     } else {
-      const int64_t elements = std::max(count(node.inputs[0]), count(node.outputs[0]));
+      const bool gathers = node.primitive == Primitive::Gather;
+      const int64_t elements =
+          std::max(gathers ? 0 : count(node.inputs[0]), count(node.outputs[0]));
       nanoseconds += kNanosecondsPerElement * static_cast<double>(elements);
     }
   }
@@ -55,6 +58,7 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
   sizes.set(rows, 1);
   const auto [bytes, time] = measure(body, sizes);
   LoopCost cost{(more_bytes - bytes) / kProbe, (more_time - time) / kProbe};
+  cost.nanoseconds_per_tile = time - cost.nanoseconds_per_row;
   for (const ir::Node& node : body.graph.nodes) {
     if (!is_product(node)) continue;
     const Shape& a = body.graph.type(node.inputs[0]).shape;
@@ -77,8 +81,13 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
   const int64_t budget = cost.product_rows > 0 ? cache_bytes / 4 : int64_t{96} << 10;
   auto rows = static_cast<int64_t>(static_cast<double>(budget) / std::max(cost.bytes_per_row, 1.0));
   // Each weight that a product loads should serve many rows, even if the tile outgrows the cache.
-  if (cost.product_rows > 0)
-    rows = std::max(rows, divide_up(2 * cpu::kMatmulRowStep, cost.product_rows));
+  if (cost.product_rows > 0) {
+    constexpr double kLeastRatio = 8;
+    const double worth =
+        kLeastRatio * cost.nanoseconds_per_tile / std::max(cost.nanoseconds_per_row, 1.0);
+    rows =
+        std::max(rows, std::min(static_cast<int64_t>(std::ceil(worth)), 2 * cpu::kMatmulRowStep));
+  }
   rows = std::max<int64_t>(rows, 1);
 
   const double time = cost.nanoseconds_per_row * static_cast<double>(extent);

@@ -15,6 +15,8 @@ struct LoopCost {
   int64_t product_rows = 0;
   /// The totals that each worker clears, and that are combined after the loop.
   double total_bytes = 0;
+  /// What a tile costs however short it is: loading the weights.
+  double nanoseconds_per_tile = 0;
 };
 
 LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes);

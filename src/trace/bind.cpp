@@ -128,6 +128,12 @@ ir::Attributes without_effects(ir::Attributes attributes) {
   return attributes;
 }
 
+Tensors pick_values(const Tensors& tensors, const std::vector<ir::Value>& values) {
+  Tensors picked;
+  for (const ir::Value value : values) picked.push_back(tensors[value]);
+  return picked;
+}
+
 Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs,
                ir::Attributes attributes, std::vector<ir::Type> types) {
   std::vector<ir::Value> operands;
@@ -177,20 +183,17 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
   return outputs;
 }
 
+void replay(const ir::Node& node, Tensors& tensors) {
+  const Tensors outputs =
+      bind_all(node.primitive, pick_values(tensors, node.inputs), without_effects(node.attributes));
+  for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
+}
+
 Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs) {
   Tensors tensors(graph.values.size());
-  const auto pick = [&](const std::vector<ir::Value>& values) {
-    Tensors picked;
-    for (const ir::Value value : values) picked.push_back(tensors[value]);
-    return picked;
-  };
   for (size_t i = 0; i < inputs.size(); ++i) tensors[graph.inputs[i]] = inputs[i];
-  for (const ir::Node& node : graph.nodes) {
-    const Tensors outputs =
-        bind_all(node.primitive, pick(node.inputs), without_effects(node.attributes));
-    for (size_t i = 0; i < outputs.size(); ++i) tensors[node.outputs[i]] = outputs[i];
-  }
-  return pick(graph.outputs);
+  for (const ir::Node& node : graph.nodes) replay(node, tensors);
+  return pick_values(tensors, graph.outputs);
 }
 
 }  // namespace plait

@@ -21,5 +21,7 @@ inline Tensor bind(ir::Primitive primitive, std::initializer_list<Tensor> inputs
 
 /// Binds each node of `graph` in turn, and returns its outputs. Effects do not happen again.
 Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs);
+/// Binds one node in that way. `tensors` is by value, and gains its outputs.
+void replay(const ir::Node& node, Tensors& tensors);
 
 }  // namespace plait

@@ -1,6 +1,7 @@
 #include "trace/subtrace.h"
 
 #include <algorithm>
+#include <atomic>
 #include <unordered_set>
 
 #include "ir/callee.h"
@@ -161,9 +162,15 @@ Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors 
   return outputs;
 }
 
+uint32_t name_a_scan() {
+  static std::atomic<uint32_t> count = 0;
+  return ++count;
+}
+
 Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences,
                   Subtrace& body, Tensors next, const Tensors& rows) {
-  return bind_loop(Primitive::Scan, {.starts = {length}, .loop = {.reverse = reverse}},
+  return bind_loop(Primitive::Scan,
+                   {.starts = {length}, .loop = {.reverse = reverse, .name = name_a_scan()}},
                    std::move(state), sequences, body, std::move(next), {}, rows);
 }
 

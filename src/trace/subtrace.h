@@ -39,6 +39,9 @@ Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors 
 Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences,
                   Subtrace& body, Tensors next, const Tensors& rows);
 
+/// A value for `ir::Loop::name` that no scan has had.
+uint32_t name_a_scan();
+
 /// The results of `body`, in which the symbol `size` has the value `value`.
 Tensors bind_with_size(const Tensor& value, const Dim& size, Subtrace& body, Tensors results);
 

@@ -58,6 +58,33 @@ TEST_P(Matmul, LargeProductsAreBlockedPackedAndShared) {
   }
 }
 
+TEST_P(Matmul, AFewRowsTimesALargeMatrixAreStreamed) {
+  Random random(9);
+  const Tensor a = random.uniform({7, 601});
+  for (const Tensor& b : {random.uniform({601, 1100}), transpose(random.uniform({1100, 601}))}) {
+    EXPECT_TRUE(close(matmul(a, b).to_vector<double>(), reference(a, b), 1e-6, 50));
+  }
+}
+
+TEST_P(Matmul, AWeightIsUpdatedWhereItLiesAsItsGradientIsMade) {
+  Random random(10);
+  for (const Ints& mkn :
+       {Ints{37, 5, 21}, Ints{19, 300, 70}, Ints{400, 3, 410}, Ints{5, 900, 700}}) {
+    const Tensor first = random.uniform({mkn[0], mkn[2]});
+    const Variable weights(first * 1);
+    const Variable a(random.uniform({mkn[0], mkn[1]}));
+    const Variable b(random.uniform({mkn[1], mkn[2]}));
+    const Function step([&](const Tensors&) {
+      weights.assign_sub(matmul(a.value(), b.value()) * 0.3);
+      return Tensors{};
+    });
+    step({});
+    EXPECT_TRUE(close(weights.value(), first - matmul(a.value(), b.value()) * 0.3));
+    EXPECT_THAT(step.graph_text(), HasSubstr("Matmul +scale +subtract"));
+    EXPECT_EQ(occurrences(step.graph_text(), "Convert"), 0);
+  }
+}
+
 TEST_P(Matmul, PackedWeightsAndEpiloguesGiveThePlainResult) {
   Random random(8);
   for (const int depth : {0, 3, 300}) {

@@ -1,5 +1,80 @@
-"""Recurrent layers, which plait does not support."""
+"""The loop of Keras's recurrent layers, which is one node of a traced function."""
 
-from keras_plait.src.unsupported import missing_from
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-__getattr__ = missing_from("recurrent layers, which need keras.backend.rnn")
+from keras.src import tree
+
+import plait
+from keras_plait.src.conversion import convert_to_tensor
+from keras_plait.src.unsupported import refuse
+from plait import Tensor
+
+
+def _swapped(nest: Any) -> Any:
+    return tree.map_structure(lambda x: plait.swapaxes(x, 0, 1), nest)
+
+
+def _where(kept: Tensor, new: Tensor, old: Any) -> Tensor:
+    return plait.where(plait.reshape(kept, (*kept.shape, *[1] * (new.ndim - 1))), new, old)
+
+
+def _last_output_in(states: Any) -> Any:
+    """What a masked step repeats: the first state, or that of the last of stacked cells."""
+    return states[-1][0] if tree.is_nested(states[0]) else states[0]
+
+
+def rnn(
+    step_function: Callable[[Any, Any], tuple[Any, Any]],
+    inputs: Any,
+    initial_states: Any,
+    go_backwards: bool = False,
+    mask: Any = None,
+    constants: Any = None,
+    unroll: bool = False,
+    input_length: Any = None,
+    time_major: bool = False,
+    zero_output_for_mask: bool = False,
+    return_all_outputs: bool = True,
+) -> tuple[Any, Any, Any]:
+    """`unroll` is a hint that changes no result, and plait has no use for it."""
+    steps = tree.map_structure(convert_to_tensor, inputs)
+    first = tree.map_structure(convert_to_tensor, initial_states)
+    kept = None if mask is None else convert_to_tensor(mask, "bool")
+    if kept is not None and kept.ndim > 2:
+        kept = plait.any(kept, axis=tuple(range(2, kept.ndim)))
+    if not time_major:
+        steps, kept = _swapped(steps), None if kept is None else _swapped(kept)
+
+    def turn(states: Any, row: tuple[Any, Tensor | None]) -> tuple[Any, Any]:
+        output, following = step_function(row[0], [*states, *constants] if constants else states)
+        following = tree.pack_sequence_as(states, tree.flatten(following))
+        # The last state then has the last output, and the others need not be stored.
+        is_state = output is _last_output_in(following) if tree.flatten(states) else False
+        if (keep := row[1]) is not None:
+            following = tree.map_structure(lambda a, b: _where(keep, a, b), following, states)
+            if zero_output_for_mask:
+                output, is_state = tree.map_structure(lambda y: _where(keep, y, 0), output), False
+            else:
+                output = _where(keep, output, _last_output_in(states))
+        return following, None if is_state and not return_all_outputs else output
+
+    states, outputs = plait.scan(turn, first, (steps, kept), reverse=go_backwards)
+    if outputs is None:
+        outputs = _last_output_in(states)[None]
+    elif go_backwards:
+        outputs = tree.map_structure(lambda y: y[::-1], outputs)
+    last = tree.map_structure(lambda y: y[-1], outputs)
+    return last, outputs if time_major else _swapped(outputs), states
+
+
+def cudnn_ok(*args: Any, **kwargs: Any) -> bool:
+    return False
+
+
+def lstm(*args: Any, **kwargs: Any) -> NoReturn:
+    """Keras then runs the layer's cell through `rnn`, and the compiler fuses that."""
+    refuse("cuDNN's recurrent kernels")
+
+
+gru = bidirectional_lstm = bidirectional_gru = lstm

@@ -17,6 +17,7 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
 from keras_plait.src.datasets import adapted
+from keras_plait.src.epochs import Batches, batch_hook
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
 from plait import _core, _phases
@@ -31,11 +32,6 @@ def _to_numpy(outputs: Any) -> Any:
 
 def _join(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
-
-
-def _batch_hooks(hooks: CallbackList, mode: str) -> list[Callable[..., Any]]:
-    names = (f"on_{mode}_batch_begin", f"on_{mode}_batch_end")
-    return [_phases.timed(_phases.CALLBACKS, getattr(hooks, name)) for name in names]
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -189,12 +185,14 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self.stop_predicting = False
         hooks.on_predict_begin()
         outputs: list[Any] = []
-        begin, end = _batch_hooks(hooks, "predict")
+        begin, end = (batch_hook(hooks, "predict", event) for event in ("begin", "end"))
         run = _phases.timed(_phases.STEP, lambda batch: _to_numpy(step(batch)))
         for first, last, group in _phases.timed_input(batches):
-            begin(first)
+            if begin:
+                begin(first)
             outputs += map(run, group)
-            end(last, {"outputs": outputs[-1]})
+            if end:
+                end(last, {"outputs": outputs[-1]})
             if self.stop_predicting:
                 break
         hooks.on_predict_end()
@@ -258,7 +256,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def _batches(self, *arguments: Any) -> EpochIterator:
         with _phases.INPUT:
-            return EpochIterator(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
+            return Batches(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
 
     def _prepare(self, step: ScoredStep, batches: EpochIterator) -> None:
         """Builds the model, for the callbacks that read it before the first step."""
@@ -303,14 +301,16 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def _score(self, mode: str, batches: EpochIterator, hooks: CallbackList) -> Logs:
         """One pass over `batches`, in the mode "train" or "test"."""
         make_step = getattr(self, f"make_{mode}_function")
-        begin, end = _batch_hooks(hooks, mode)
+        begin, end = (batch_hook(hooks, mode, event) for event in ("begin", "end"))
         # The step is asked for each time, because a callback may compile the model again.
-        run = _phases.timed(_phases.STEP, lambda group: to_python(make_step()(group)))
+        run = _phases.timed(_phases.STEP, lambda group: make_step()(group))
         logs: Logs = {}
         for first, last, group in _phases.timed_input(batches):
-            begin(first)
+            if begin:
+                begin(first)
             logs = run(group)
-            end(last, logs)
+            if end:
+                end(last, to_python(logs))
             if self.stop_training if mode == "train" else self.stop_evaluating:
                 break
-        return to_python(self._get_metrics_result_or_logs(logs))
+        return to_python(self._get_metrics_result_or_logs(to_python(logs)))

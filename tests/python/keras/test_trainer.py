@@ -205,7 +205,6 @@ def test_wrong_data_raises_and_leaves_the_model_usable():
 @pytest.mark.parametrize(
     ("use", "name"),
     [
-        (lambda: layers.Conv1D(1, 1)(floats(1, 2, 3)), "keras.ops.nn.conv"),
         (lambda: keras.ops.lcm(2, 3), "keras.ops.lcm"),
         (lambda: keras.ops.custom_gradient(abs), "keras.ops.custom_gradient"),
         (lambda: keras.random.gamma((1,), 1.0), "keras.random.gamma"),

@@ -7,10 +7,18 @@ from keras.src.backend.config import epsilon as fuzz
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor, on_tensor
+from keras_plait.src.ops import windows
 from keras_plait.src.unsupported import missing_from, refuse
 from plait import Tensor, nn
 
 __getattr__ = missing_from("keras.ops.nn")
+
+average_pool = windows.average_pool
+conv = windows.conv
+conv_transpose = windows.conv_transpose
+depthwise_conv = windows.depthwise_conv
+max_pool = windows.max_pool
+separable_conv = windows.separable_conv
 
 celu = on_tensor(nn.celu)
 elu = on_tensor(nn.elu)
@@ -39,6 +47,25 @@ squareplus = on_tensor(nn.squareplus)
 tanh = on_tensor(plait.tanh)
 tanh_shrink = on_tensor(nn.tanh_shrink)
 threshold = on_tensor(nn.threshold)
+
+
+def dot_product_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    bias: Any = None,
+    mask: Any = None,
+    scale: Any = None,
+    is_causal: bool = False,
+    flash_attention: bool | None = None,
+    attn_logits_soft_cap: float | None = None,
+) -> Tensor:
+    if flash_attention:
+        raise ValueError("Flash attention is not supported in plait, which runs on the CPU.")
+    query, key, value = map(convert_to_tensor, (query, key, value))
+    return nn.dot_product_attention(
+        query, key, value, bias, mask, scale, is_causal, attn_logits_soft_cap
+    )
 
 
 def one_hot(

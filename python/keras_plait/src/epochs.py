@@ -1,0 +1,66 @@
+"""Keras's loop over batches, without the costs that would outweigh a small step."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from keras.src.callbacks import Callback, CallbackList
+from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.epoch_iterator import EpochIterator
+
+from plait import _phases
+from plait._nest import flatten
+
+# Batches are gathered together up to this size, which stays in cache.
+_CHUNK_BYTES = 256 << 10
+
+
+def _in_chunks(adapter: ArrayDataAdapter, batches: int) -> Iterator[Any]:
+    """The same batches as the adapter's own, cut from larger ones."""
+    rows = adapter.batch_size
+    wide = copy.copy(adapter)
+    wide._batch_size = rows * batches
+    wide._size = -(-adapter.num_batches // batches)
+    for chunk in wide.get_numpy_iterator():
+        leaves, structure = flatten(chunk)
+        for start in range(0, len(leaves[0]), rows):
+            yield structure.unflatten([leaf[start : start + rows] for leaf in leaves])
+
+
+class Batches(EpochIterator):  # type: ignore[misc]
+    def _get_iterator(self) -> Any:
+        adapter = self.data_adapter
+        if type(adapter) is ArrayDataAdapter and adapter._shuffle != "batch":
+            leaves = flatten(adapter._inputs)[0]
+            if adapter._num_data_shards == 1 and all(type(x) is np.ndarray for x in leaves):
+                batch_bytes = sum(leaf[: adapter.batch_size].nbytes for leaf in leaves)
+                return _in_chunks(adapter, max(_CHUNK_BYTES // max(batch_bytes, 1), 1))
+        return super()._get_iterator()
+
+    def __next__(self) -> tuple[int, int, list[Any]]:
+        if self.steps_per_execution > 1:
+            return super().__next__()  # type: ignore[no-any-return]
+        first, last, iterator = next(self._epoch_iterator)
+        try:
+            return first, last, [next(iterator)]
+        except StopIteration:
+            with self.catch_stop_iteration():
+                raise
+        raise StopIteration
+
+
+def _overrides(callback: object, name: str) -> bool:
+    method = getattr(callback, name, None)
+    return getattr(method, "__func__", None) is not getattr(Callback, name)
+
+
+def batch_hook(hooks: CallbackList, mode: str, event: str) -> Callable[..., Any] | None:
+    """None if no callback would do anything."""
+    name = f"on_{mode}_batch_{event}"
+    names = (name, f"on_batch_{event}") if mode == "train" else (name,)
+    if type(hooks) is CallbackList and not any(
+        _overrides(callback, each) for callback in hooks.callbacks for each in names
+    ):
+        return None
+    return _phases.timed(_phases.CALLBACKS, getattr(hooks, name))

@@ -1,0 +1,58 @@
+"""Recurrent layers and attention: one trace for any length, with the eager result."""
+
+import keras
+import numpy as np
+import pytest
+from keras import layers
+from keras_support import floats, labels
+
+import plait
+
+PLAIN = {"recurrent_initializer": "glorot_uniform"}
+BODIES = {
+    "lstm": lambda x: layers.LSTM(5, **PLAIN)(x),
+    "dropout": lambda x: layers.LSTM(5, dropout=0.3, recurrent_dropout=0.3, **PLAIN)(x),
+    "stacked": lambda x: layers.GRU(3, go_backwards=True, **PLAIN)(
+        layers.SimpleRNN(4, return_sequences=True, **PLAIN)(x)
+    ),
+    "bidirectional": lambda x: layers.GlobalAveragePooling1D()(
+        layers.Bidirectional(layers.GRU(3, return_sequences=True, **PLAIN))(x)
+    ),
+    "attention": lambda x: layers.GlobalAveragePooling1D()(
+        layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True)
+    ),
+}
+
+
+def make_model(body, masked, **options):
+    keras.utils.set_random_seed(0)
+    tokens = keras.Input((None,), dtype="int32")
+    x = BODIES[body](layers.Embedding(6, 4, mask_zero=masked)(tokens))
+    model = keras.Model(tokens, layers.Dense(1)(x))
+    model.compile(keras.optimizers.SGD(0.5), "mse", **options)
+    return model
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("body", BODIES)
+def test_lengths_that_change_every_step_trace_once(body, masked):
+    def train(model):
+        for rows, length in [(3, 7), (5, 2), (2, 11), (4, 4)]:
+            tokens = labels(6, rows, length, seed=length)
+            tokens[:, 0] = 1
+            model.train_on_batch(tokens, floats(rows, 1))
+        return model.get_weights()
+
+    expected = train(make_model(body, masked, run_eagerly=True))
+    before = plait.stats().traces
+    for got, wanted in zip(train(make_model(body, masked)), expected, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=2e-5)
+    assert plait.stats().traces - before == 1
+
+
+def test_a_recurrent_step_runs_forward_once_and_packs_its_weights_once():
+    step = plait.function(make_model("lstm", False).train_step)
+    with plait.profile() as profile:
+        step((labels(6, 3, 50), floats(3, 1)))
+    assert step._graph_text().count("= Scan") == 2
+    assert {cost.runs for cost in profile.loops if cost.name == "Pack"} == {1}
