@@ -25,7 +25,7 @@ CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-race bench-tracing bench-input bench-table
-.PHONY: conformance conformance-sample
+.PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
@@ -41,7 +41,7 @@ test-cpp: test-packages
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
 test-python: develop $(VENV)/extra-test
-	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \
@@ -128,6 +128,10 @@ bench-table: develop
 conformance: develop $(VENV)/extra-test $(VENV)/extra-conformance $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python conformance/run.py --jobs $(JOBS) --borrow $(TF_PYTHON) --borrow $(TORCH_PYTHON) \
 	  $(CASES)
+
+# Four networks of keras.applications, beside JAX.
+conformance-applications: develop $(VENV)/extra-test
+	$(BIN)/python conformance/applications.py
 
 conformance-sample: develop $(VENV)/extra-test
 	$(BIN)/python conformance/run.py --jobs $(JOBS) --every 4 $(SAMPLED)

@@ -114,18 +114,20 @@ class OutputPlacer {
     const auto input = std::find(node.inputs.begin(), node.inputs.end(), old) - node.inputs.begin();
     const auto output =
         std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
-    const bool is_simple = node.attributes.tiling || node.primitive == Primitive::Cond;
-    if (!is_simple || input == std::ssize(node.inputs) ||
+    if (node.attributes.graphs.empty() || node.primitive == Primitive::While ||
+        node.primitive == Primitive::Scan || input == std::ssize(node.inputs) ||
         std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
         !identical(graph_.type(result).shape, graph_.type(old).shape)) {
       return false;
     }
     const auto& tiling = node.attributes.tiling;
-    if (tiling ? tiling->input_axes[input] != 0 || tiling->outputs[output].axis != 0 : input == 0)
+    // A tile's body has one input more than its node, and a branch one fewer.
+    const auto inner = input + (tiling ? 1 : node.primitive == Primitive::Cond ? -1 : 0);
+    if (inner < 0 || inner >= std::ssize(node.attributes.graphs[0]->inputs) ||
+        (tiling && (tiling->input_axes[input] != 0 || tiling->outputs[output].axis != 0))) {
       return false;
-    // A body has one input more than its node, and a branch one fewer.
-    nested_updates_[index].push_back(
-        {static_cast<int>(output), static_cast<int>(input) + (tiling ? 1 : -1)});
+    }
+    nested_updates_[index].push_back({static_cast<int>(output), static_cast<int>(inner)});
     return true;
   }
 

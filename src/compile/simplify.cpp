@@ -69,6 +69,28 @@ class Simplifier {
   }
 
  private:
+  /// `nested`, with its own copy of each repeated constant that `node` gives it, for rules and
+  /// passes to see. The zeros that a gather's gradient starts from are one.
+  ir::Graph with_constants(const ir::Node& node, const ir::Graph& nested) const {
+    Rewriter inner(nested);
+    const int skipped = node.primitive == Primitive::Cond ? 1 : 0;
+    const ir::Loop& loop = node.attributes.loop;
+    for (size_t i = loop.state + loop.sequences; i < nested.inputs.size(); ++i) {
+      Value given = rewriter_[node.inputs[i + skipped]];
+      if (const ir::Node* view = made_by(given, Primitive::Broadcast)) given = view->inputs[0];
+      const ir::Node* source = made_by(given, Primitive::Constant);
+      if (source == nullptr || source->attributes.constant->layout().count() != 1) continue;
+      const Value copy = inner.graph().add(Primitive::Constant, {}, source->attributes);
+      const ir::Type& type = nested.type(nested.inputs[i]);
+      inner.map(nested.inputs[i],
+                inner.graph()
+                    .add_node(Primitive::Broadcast, {copy}, {.shape = type.shape}, {type})
+                    .outputs[0]);
+    }
+    for (const ir::Node& each : nested.nodes) inner.copy(each);
+    return std::move(inner).finish();
+  }
+
   /// A scan that saves values for its gradient gives all that the first one did.
   void add_nested(const ir::Node& node) {
     const uint32_t name = node.attributes.loop.name;
@@ -77,7 +99,10 @@ class Simplifier {
     };
     const auto longer = name == 0 ? old_.nodes.end() : std::ranges::find_if(old_.nodes, extends);
     if (longer == old_.nodes.end()) {
-      return rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, simplify));
+      const auto pass = [&](const ir::Graph& nested) {
+        return simplify(with_constants(node, nested));
+      };
+      return rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
     }
     add_nested(*longer);
     for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -29,7 +29,7 @@ bool is_zero(const Array& scalar) {
 }
 
 Array zero_of(DType dtype) {
-  const Array zero = Array::empty(dtype, {});
+  Array zero = Array::empty(dtype, {});
   std::fill_n(zero.data(), size_of(dtype), std::byte{0});
   return zero;
 }

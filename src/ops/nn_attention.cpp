@@ -28,7 +28,7 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
   const Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
   const auto by_head = [&](const Tensor& x) {
     const Shape& is = x.shape();
-    const Tensor moved = swapaxes(ops::widened(x), 1, 2);
+    Tensor moved = swapaxes(ops::widened(x), 1, 2);
     if (proven(is[2] == heads)) return moved;
     const Shape copies = {is[0], is[2], floor_div(heads, is[2]), is[1], is[3]};
     return reshape(broadcast_to(expand_dims(moved, 2), copies), {is[0], heads, is[1], is[3]});

@@ -111,6 +111,18 @@ LAYERS = {
         activity_regularizer="l2",
         kernel_constraint=keras.constraints.MaxNorm(0.5),
     )(x),
+    "convolutions": lambda x: layers.Conv1DTranspose(2, 3, 2, "same")(
+        layers.SeparableConv1D(4, 2, depth_multiplier=2)(
+            layers.Conv1D(4, 2, padding="causal", dilation_rate=2, groups=2)(x)
+        )
+    ),
+    "pools": lambda x: layers.AveragePooling2D(3, 2, "same")(
+        layers.MaxPooling2D(2, 1)(layers.Reshape((4, 3, 2))(x))
+    ),
+    "recurrent": lambda x: layers.GRU(3, go_backwards=True)(
+        layers.LSTM(4, return_sequences=True)(x)
+    ),
+    "attention": lambda x: layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True),
     "einsum_dense": lambda x: layers.EinsumDense("abc,cde->abde", (4, 2, 3), bias_axes="de")(x),
 }
 CASES |= {f"layer-{name}": partial(through, middle) for name, middle in LAYERS.items()}

@@ -111,4 +111,7 @@ def test_several_steps_in_one_function(loop):
         wrap(steps)(plait.asarray(labels(20, 3, 30)))
         return table.numpy()
 
-    np.testing.assert_array_equal(train(plait.function), train(lambda fn: fn))
+    with plait.profile() as profile:
+        result = train(plait.function)
+    np.testing.assert_array_equal(result, train(lambda fn: fn))
+    assert sum(cost.flops for cost in profile.loops) < ROWS

@@ -33,6 +33,7 @@ def make_model(body, masked, **options):
     return model
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 @pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize("body", BODIES)
 def test_lengths_that_change_every_step_trace_once(body, masked):
