@@ -115,3 +115,28 @@ def test_several_steps_in_one_function(loop):
         result = train(plait.function)
     np.testing.assert_array_equal(result, train(lambda fn: fn))
     assert sum(cost.flops for cost in profile.loops) < ROWS
+
+
+@pytest.mark.parametrize("drop_remainder", [True, False])
+def test_a_loop_over_a_dataset_touches_only_the_rows_used(drop_remainder):
+    ids, y = batch(203, 0)
+    batches = plait.data.Dataset.from_tensor_slices((tuple(ids), y)).batch(4, drop_remainder)
+
+    def train(wrap):
+        model = make_model("adagrad", False)
+
+        def steps():
+            for x, y in batches:
+                model.train_step((list(x), y))
+
+        function = wrap(steps)
+        function()
+        with plait.profile() as profile:
+            function()
+        return model.get_weights(), sum(cost.bytes for cost in profile.loops)
+
+    (weights, touched), (expected, _) = train(plait.function), train(lambda fn: fn)
+    for got, wanted in zip(weights, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-6)
+    # The loop copies each table and accumulator in and out once, not on each of its 50 turns.
+    assert touched < 25 * TABLE_BYTES
