@@ -41,6 +41,11 @@ target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Th
 target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set_source_files_properties(src/core/counters.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
+# Eigen's templates take minutes to compile with sanitizers, or with every optimisation.
+get_target_property(eigen_headers Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+file(GLOB eigen_sources src/numerics/*.cpp)
+set_source_files_properties(${eigen_sources} PROPERTIES
+  COMPILE_OPTIONS "-isystem${eigen_headers};-O1;-g0;-fno-sanitize=all;-DNDEBUG")
 # Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
 target_compile_definitions(plait PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")

@@ -18,7 +18,7 @@ export CXX
 UNITY ?= OFF
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
-  libfarmhash-dev
+  libfarmhash-dev libeigen3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')

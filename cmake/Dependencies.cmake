@@ -64,6 +64,12 @@ else()
   target_include_directories(plait_farmhash SYSTEM PUBLIC "${farmhash_SOURCE_DIR}/src")
 endif()
 
+find_package(Eigen3 3.4 CONFIG QUIET)
+if(NOT Eigen3_FOUND)
+  message(FATAL_ERROR "plait needs Eigen 3.4. On Debian or Ubuntu, run: "
+    "apt-get install libeigen3-dev")
+endif()
+
 if(PLAIT_BUILD_TESTS)
   find_package(GTest CONFIG QUIET)
   if(NOT TARGET GTest::gmock)

@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "bindings.h"
+#include "plait/transforms.h"
 
 namespace plait::python {
 namespace {
@@ -33,6 +34,40 @@ std::pair<Tensor, Tensors> differentiate(nb::handle function, const Tensors& arg
                         arguments);
 }
 
+Tensors with_python_gradient(const Tensors& values, const Tensors& inputs, nb::handle rule) {
+  // A tape keeps the rule, and may end on a thread that does not hold the GIL.
+  const std::shared_ptr<PyObject> held(rule.inc_ref().ptr(), [](PyObject* object) {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire lock;
+    Py_DECREF(object);
+  });
+  return with_gradient(values, inputs, [held](const Tensors& upstream) {
+    Tensors gradients;
+    const nb::object given = nb::handle(held.get())(upstream);
+    for (const nb::handle x : given) {
+      gradients.push_back(x.is_none() ? Tensor() : to_tensor("custom_gradient", x));
+    }
+    return gradients;
+  });
+}
+
+Tensors recomputed(nb::handle body) {
+  return remat([&] { return to_tensors("remat", body()); });
+}
+
+std::pair<Tensors, Tensors> push_forward(nb::handle function, const Tensors& primals,
+                                         const Tensors& tangents) {
+  return jvp([&](const Tensors& x) { return to_tensors("jvp", function(x)); }, primals, tangents);
+}
+
+Tensors scan_associatively(nb::handle combine, const Tensors& elements, bool reverse, int axis) {
+  return associative_scan(
+      [&](const Tensors& a, const Tensors& b) {
+        return to_tensors("associative_scan", combine(a, b));
+      },
+      elements, reverse, axis);
+}
+
 }  // namespace
 
 void bind_autodiff(nb::module_& module) {
@@ -44,6 +79,11 @@ void bind_autodiff(nb::module_& module) {
                        Raw<nb::handle> source) { tape.watch(to_source("watch", source.value)); })
       .def("gradient", gradient, "targets"_a, "sources"_a, "weights"_a);
   module.def("value_and_grad", converting("grad", differentiate), "function"_a, "arguments"_a);
+  def(module, "with_gradient", with_python_gradient, "values"_a, "inputs"_a, "rule"_a);
+  def(module, "remat", recomputed, "body"_a);
+  def(module, "jvp", push_forward, "function"_a, "primals"_a, "tangents"_a);
+  def(module, "associative_scan", scan_associatively, "combine"_a, "elements"_a, "reverse"_a,
+      "axis"_a);
   def(module, "stop_gradient", stop_gradient, "x"_a, "`x`, as a constant to differentiation.");
 }
 

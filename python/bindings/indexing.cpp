@@ -115,6 +115,10 @@ void bind_indexing(Namespace& names) {
   const auto count = "num_segments"_a = nb::none();
   def(module, "segment_sum", by_segment<segment_sum>, "data"_a, "segment_ids"_a, count,
       "The sum of the rows with each id. An id that is out of range drops its row.");
+  def(module, "segment_prod", by_segment<segment_prod>, "data"_a, "segment_ids"_a, count,
+      "The product of the rows with each id. An id that is out of range drops its row.");
+  def(module, "segment_min", by_segment<segment_min>, "data"_a, "segment_ids"_a, count,
+      "The minimum of the rows with each id. An id that is out of range drops its row.");
   def(module, "segment_max", by_segment<segment_max>, "data"_a, "segment_ids"_a, count,
       "The maximum of the rows with each id. An id that is out of range drops its row.");
 }

@@ -1,5 +1,6 @@
 // The extension `plait._core`.
 #include "bindings.h"
+#include "families.h"
 #include "numpy.h"
 
 NB_MODULE(_core, module) {
@@ -28,6 +29,11 @@ NB_MODULE(_core, module) {
   bind_reduction(names);
   bind_indexing(names);
   bind_linalg(names);
+  bind_arithmetic(module);
+  bind_assembly(module);
+  bind_order(module);
+  bind_signal(module);
+  bind_decompositions(module.def_submodule("linalg", "Decompositions, solvers and norms."));
   bind_columns(module);
   bind_nn(module.def_submodule("nn", "The functions that neural networks are made of."));
   bind_random(module.def_submodule("random", "Counter-based random numbers."));

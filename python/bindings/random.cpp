@@ -36,6 +36,10 @@ void bind_random(nb::module_ module) {
   def(module, "truncated_normal", Counted<random::truncated_normal>::call, key, shape, mean, stddev,
       floats);
   def(module, "randint", Counted<random::randint>::call, key, shape, "low"_a, "high"_a, integers);
+  def(module, "gamma", Counted<random::gamma>::call, key, shape, "alpha"_a, floats);
+  def(module, "beta", Counted<random::beta>::call, key, shape, "a"_a, "b"_a, floats);
+  def(module, "binomial", Counted<random::binomial>::call, key, shape, "count"_a, "probability"_a,
+      floats);
   def(module, "categorical", Counted<random::categorical>::call, key, "logits"_a, "samples"_a,
       integers);
   def(module, "dropout", Counted<random::dropout>::call, key, "x"_a, "rate"_a,

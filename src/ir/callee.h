@@ -7,10 +7,15 @@
 #include "cpu/kernels.h"
 #include "ir/primitive.h"
 
+namespace plait {
+struct TapeEntry;
+class Tensor;
+}  // namespace plait
+
 namespace plait::ir {
 
 /// The same inputs must give the same outputs, with no other effect than an exception. A string in
-/// an output must be one of the inputs'. It has no gradient.
+/// an output must be one of the inputs'.
 struct Callee {
   std::string name;
   /// All that the results depend on beside the inputs. Calls that agree in both are shared.
@@ -28,6 +33,11 @@ struct Callee {
   /// The exception to purity. Such a call passes the effect token on, so it keeps its place. It
   /// cannot be replayed, and the strings that it gives last only until it runs again.
   bool reads_iterator = false;
+  /// From the gradients of the outputs to those of the inputs, of which only the `wanted` ones are
+  /// read. A tensor without a value stands for zeros. Without this rule, differentiating throws.
+  std::function<std::vector<Tensor>(const TapeEntry& call, const std::vector<bool>& wanted,
+                                    const std::vector<Tensor>& gradients)>
+      gradient;
 };
 
 inline bool same_callee(const Callee* a, const Callee* b) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/callee.h"
 #include "ir/rules.h"
 #include "ops/gradients.h"
 #include "plait/ops/creation.h"
@@ -66,9 +67,14 @@ class Backward {
     const GradientOrigin origin(entry.attributes.origin);
     std::vector<bool> wanted;
     for (const Tensor& x : entry.inputs) wanted.push_back(reached_.contains(&x.data()));
-    if (!entry.attributes.graphs.empty()) {
-      const Tensors results = ops::nested_gradients(entry, wanted, gradients);
-      for (size_t i = 0; i < results.size(); ++i) add(entry.inputs[i], results[i]);
+    const ir::Callee* callee = entry.attributes.callee.get();
+    const bool has_own_rule = callee != nullptr && callee->gradient;
+    if (has_own_rule || !entry.attributes.graphs.empty()) {
+      const Tensors results = has_own_rule ? callee->gradient(entry, wanted, gradients)
+                                           : ops::nested_gradients(entry, wanted, gradients);
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (wanted[i]) add(entry.inputs[i], results[i]);
+      }
       return;
     }
     for (int i = 0; i < std::ssize(wanted); ++i) {

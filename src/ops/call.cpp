@@ -7,7 +7,7 @@
 namespace plait::ops {
 
 Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, DType output,
-                        std::function<void(const Elements&)> visit) {
+                        std::function<void(const Elements&)> visit, GradientRule gradient) {
   Shape shape = inputs[0].shape();
   for (const Tensor& x : inputs) shape = ir::broadcast_shapes(name, shape, x.shape());
   for (Tensor& x : inputs) {
@@ -34,7 +34,9 @@ Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, 
     }};
   };
   const auto rank = static_cast<int>(shape.size());
-  return call({std::move(name), std::move(settings), rank, infer, std::move(prepare)}, inputs)[0];
+  return call({std::move(name), std::move(settings), rank, infer, std::move(prepare), false,
+               std::move(gradient)},
+              inputs)[0];
 }
 
 }  // namespace plait::ops

@@ -12,6 +12,8 @@ inline Tensors call(ir::Callee callee, const Tensors& inputs) {
                   {.callee = std::make_shared<const ir::Callee>(std::move(callee))});
 }
 
+using GradientRule = decltype(ir::Callee::gradient);
+
 /// The elements at one index of the inputs, then that of the output.
 using Elements = cpu::LoopNest::Pointers;
 
@@ -25,6 +27,6 @@ inline const std::string& text_at(std::byte* address) {
 
 /// Calls `visit(elements)` at each index of `inputs`, up to three of them, which broadcast.
 Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, DType output,
-                        std::function<void(const Elements&)> visit);
+                        std::function<void(const Elements&)> visit, GradientRule gradient = {});
 
 }  // namespace plait::ops

@@ -77,6 +77,12 @@ Tensor segment(std::string_view op, Combiner combiner, const Tensor& x, const Te
   return slice(ops::scatter(table, indices, x, 0, combiner), 0, 0, count);
 }
 
+Tensor highest(DType dtype) {
+  if (is_float(dtype)) return std::numeric_limits<double>::infinity();
+  return dispatch_arithmetic(dtype,
+                             []<class T>() { return Tensor(std::numeric_limits<T>::max()); });
+}
+
 Tensor lowest(DType dtype) {
   if (is_float(dtype)) return -std::numeric_limits<double>::infinity();
   return dispatch_arithmetic(dtype,
@@ -180,6 +186,14 @@ Tensor scatter_update(const Tensor& x, const Tensor& indices, const Tensor& upda
 
 Tensor segment_sum(const Tensor& x, const Tensor& ids, const Dim& count) {
   return segment("segment_sum", Combiner::Sum, x, ids, count, 0);
+}
+
+Tensor segment_prod(const Tensor& x, const Tensor& ids, const Dim& count) {
+  return segment("segment_prod", Combiner::Product, x, ids, count, 1);
+}
+
+Tensor segment_min(const Tensor& x, const Tensor& ids, const Dim& count) {
+  return segment("segment_min", Combiner::Min, x, ids, count, highest(x.dtype()));
 }
 
 Tensor segment_max(const Tensor& x, const Tensor& ids, const Dim& count) {

@@ -5,6 +5,7 @@
 
 #include "ir/rules.h"
 #include "ops/nn_support.h"
+#include "ops/samplers.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/indexing.h"
@@ -100,7 +101,42 @@ Tensor gaussian(std::string_view op, const Tensor& key, const Shape& shape, cons
   });
 }
 
+/// For each of `alphas`, the logarithms of its draws, which do not underflow as the draws can.
+Tensors log_gammas(std::string_view op, const Tensor& key, const Shape& shape,
+                   const Tensors& alphas, DType dtype) {
+  if (!is_float(dtype)) fail<TypeError>("{}: gives floats, not {}.", op, dtype);
+  const Draws draws(op, key, ops::joined({2 * alphas.size()}, shape));
+  const Tensors seeds = unstack(draws.bits64());
+  const Tensors units = unstack(draws.open(Float64));
+  Tensors results;
+  for (size_t i = 0; i < alphas.size(); ++i) {
+    const Tensor given = fitted(op, alphas[i], shape, Float64);
+    const Tensor alpha = where(given < 0, std::nan(""), given);
+    // A draw for alpha + 1, times u^(1 / alpha), is a draw for alpha.
+    results.push_back(log(ops::draw_gamma(seeds[2 * i], alpha + 1)) +
+                      log(units[2 * i + 1]) / alpha);
+  }
+  return results;
+}
+
 }  // namespace
+
+Tensor gamma(const Tensor& key, const Shape& shape, const Tensor& alpha, DType dtype) {
+  return astype(exp(log_gammas("gamma", key, shape, {alpha}, dtype)[0]), dtype);
+}
+
+Tensor beta(const Tensor& key, const Shape& shape, const Tensor& a, const Tensor& b, DType dtype) {
+  const Tensors logarithms = log_gammas("beta", key, shape, {a, b}, dtype);
+  return astype(sigmoid(logarithms[0] - logarithms[1]), dtype);
+}
+
+Tensor binomial(const Tensor& key, const Shape& shape, const Tensor& count,
+                const Tensor& probability, DType dtype) {
+  return astype(ops::draw_binomial(Draws("binomial", key, shape).bits64(),
+                                   fitted("binomial", count, shape, Float64),
+                                   fitted("binomial", probability, shape, Float64)),
+                dtype);
+}
 
 Tensor uniform(const Tensor& key, const Shape& shape, const Tensor& low, const Tensor& high,
                DType dtype) {

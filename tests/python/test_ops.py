@@ -1,12 +1,14 @@
 """Ops give NumPy's results, eagerly and from one trace, and have the right gradients."""
 
 import numpy as np
+import op_cases
 import pytest
+import rare_op_cases
 from numeric import as_list, assert_gradient, assert_matches
-from op_cases import CASES
 
 import plait
 
+CASES = op_cases.CASES + rare_op_cases.CASES
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 

@@ -46,7 +46,9 @@ Tensor scatter_update(const Tensor& x, const Tensor& indices, const Tensor& upda
 
 /// Combines the rows that have the same id. As in Keras, an id outside [0, count) drops its row.
 Tensor segment_sum(const Tensor& x, const Tensor& ids, const Dim& count);
-/// A segment without rows gives the dtype's lowest value.
+Tensor segment_prod(const Tensor& x, const Tensor& ids, const Dim& count);
+/// A segment without rows gives the dtype's highest value, or its lowest.
+Tensor segment_min(const Tensor& x, const Tensor& ids, const Dim& count);
 Tensor segment_max(const Tensor& x, const Tensor& ids, const Dim& count);
 
 }  // namespace plait

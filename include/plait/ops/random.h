@@ -20,6 +20,15 @@ Tensor truncated_normal(const Tensor& key, const Shape& shape, const Tensor& mea
 Tensor randint(const Tensor& key, const Shape& shape, const Tensor& low, const Tensor& high,
                DType dtype = DType::Int32);
 
+/// With a scale of 1. It has a gradient for `alpha`, and is NaN where that is negative.
+Tensor gamma(const Tensor& key, const Shape& shape, const Tensor& alpha,
+             DType dtype = DType::Float32);
+Tensor beta(const Tensor& key, const Shape& shape, const Tensor& a, const Tensor& b,
+            DType dtype = DType::Float32);
+/// The successes in `count` trials. It is NaN where a parameter is out of range.
+Tensor binomial(const Tensor& key, const Shape& shape, const Tensor& count,
+                const Tensor& probability, DType dtype = DType::Float32);
+
 /// Logits of shape (..., classes) give class indices of shape (..., samples).
 Tensor categorical(const Tensor& key, const Tensor& logits, const Dim& samples,
                    DType dtype = DType::Int32);

@@ -14,6 +14,7 @@ from keras_plait.src.unsupported import refuse
 from plait import _core
 from plait._numbers import Number
 
+_INT64 = np.dtype("int64")
 _NUMBERS = frozenset({bool, int, float, plait.Dim, Number})
 
 
@@ -74,5 +75,55 @@ def on_pair(op: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(op)
     def call(x1: Any, x2: Any, *args: Any, **kwargs: Any) -> Any:
         return op(operand(x1), operand(x2), *args, **kwargs)
+
+    return call
+
+
+def as_float(x: Any) -> plait.Tensor:
+    """Integers and bools become Keras's default float."""
+    tensor = convert_to_tensor(x)
+    return plait.astype(tensor, floatx()) if tensor.dtype.kind in "biu" else tensor
+
+
+def on_float(op: Callable[..., Any]) -> Callable[..., Any]:
+    """`op`, with its first argument converted to a float."""
+
+    @functools.wraps(op)
+    def call(x: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(as_float(x), *args, **kwargs)
+
+    return call
+
+
+def on_float_pair(op: Callable[..., Any]) -> Callable[..., Any]:
+    """As `on_pair`, for an op that makes floats of integers."""
+
+    @functools.wraps(op)
+    def call(x1: Any, x2: Any, *args: Any, **kwargs: Any) -> Any:
+        a, b = operand(x1), operand(x2)
+        # float32 is what plait makes of them itself.
+        if floatx() != "float32" and plait.result_type(a, b).kind in "biu":
+            a = convert_to_tensor(a, floatx())
+        return op(a, b, *args, **kwargs)
+
+    return call
+
+
+def capped(result: plait.Tensor, *operands: Any) -> plait.Tensor:
+    """uint32 and a signed integer give int64 in plait, and int32 in Keras."""
+    if result.dtype != _INT64:
+        return result
+    dtypes = [x.dtype for x in operands if isinstance(x, plait.Tensor)]
+    is_widened = any(dtype == np.uint32 for dtype in dtypes) and _INT64 not in dtypes
+    return plait.astype(result, "int32") if is_widened else result
+
+
+def on_promoted(op: Callable[..., Any]) -> Callable[..., Any]:
+    """As `on_pair`, for an op whose result has the dtype that the two promote to."""
+
+    @functools.wraps(op)
+    def call(x1: Any, x2: Any, *args: Any, **kwargs: Any) -> Any:
+        a, b = operand(x1), operand(x2)
+        return capped(op(a, b, *args, **kwargs), a, b)
 
     return call

@@ -70,6 +70,20 @@ def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: An
     return _draw(random.randint, seed, shape, minval, maxval, dtype)
 
 
+def gamma(shape: Any, alpha: Any, dtype: Any = None, seed: Any = None) -> Tensor:
+    return random.gamma(_key(seed), shape, operand(alpha), standardize_dtype(dtype))
+
+
+def beta(shape: Any, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Tensor:
+    return _draw(random.beta, seed, shape, alpha, beta, dtype)
+
+
+def binomial(
+    shape: Any, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return _draw(random.binomial, seed, shape, counts, probabilities, dtype)
+
+
 def categorical(logits: Any, num_samples: Any, dtype: Any = "int32", seed: Any = None) -> Tensor:
     return random.categorical(
         _key(seed), convert_to_tensor(logits), num_samples, standardize_dtype(dtype)

@@ -205,9 +205,6 @@ def test_wrong_data_raises_and_leaves_the_model_usable():
 @pytest.mark.parametrize(
     ("use", "name"),
     [
-        (lambda: keras.ops.lcm(2, 3), "keras.ops.lcm"),
-        (lambda: keras.ops.custom_gradient(abs), "keras.ops.custom_gradient"),
-        (lambda: keras.random.gamma((1,), 1.0), "keras.random.gamma"),
         (lambda: keras.ops.convert_to_tensor(X, sparse=True), "sparse"),
         (lambda: keras.device("gpu:0").__enter__(), "the device 'gpu:0'"),
     ],

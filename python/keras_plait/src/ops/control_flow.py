@@ -51,8 +51,15 @@ def scan(
     unroll: int | bool = 1,
 ) -> tuple[Any, Any]:
     """`unroll` is a hint that changes no result, and plait has no use for it."""
+    # Keras's tests fix the wording.
+    if not callable(f):
+        raise TypeError(f"scan: `f` should be a callable. It is {f!r}.")
     if not isinstance(unroll, bool) and (not isinstance(unroll, int) or unroll < 1):
-        raise ValueError(f"scan: unroll must be a positive integer or a bool, not {unroll!r}.")
+        raise ValueError(
+            f"scan: `unroll` must be an positive integer or boolean. It is {unroll!r}."
+        )
+    if xs is None and length is None:
+        raise ValueError("scan: there are no `xs` to scan over and no `length`.")
     return plait.scan(f, _operands(init), _operands(xs), length, reverse)
 
 

@@ -23,6 +23,10 @@ from plait._convert import convert_if_tracing
 __getattr__ = missing_from("keras.ops")
 
 cond = plait.cond
+custom_gradient = plait.custom_gradient
+remat = plait.remat
+# A loop, so that the leading axis may be symbolic.
+vectorized_map = map
 scatter_update = on_tensor(plait.scatter_update)
 stop_gradient = on_tensor(plait.stop_gradient)
 
@@ -67,12 +71,10 @@ def scatter(indices: Any, values: Any, shape: Any) -> Tensor:
     return plait.scatter_update(plait.zeros(shape, updates.dtype), indices, updates, "add")
 
 
-def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
-    """Unrolls the leading axis, so a trace is tied to its length."""
-    rows = zip(*(unstack(part) for part in tree.flatten(elements)), strict=True)
-    function = convert_if_tracing(function)
-    results = [function(tree.pack_sequence_as(elements, list(row))) for row in rows]
-    return tree.map_structure(lambda *parts: plait.stack(parts), *results)
+def associative_scan(
+    f: Callable[[Any, Any], Any], elems: Any, reverse: bool = False, axis: int = 0
+) -> Any:
+    return plait.associative_scan(f, tree.map_structure(convert_to_tensor, elems), reverse, axis)
 
 
 def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:

@@ -1,27 +1,46 @@
-"""`keras.ops.linalg`, less the decompositions."""
+"""`keras.ops.linalg`."""
 
-import math
+from collections.abc import Callable
 from typing import Any
 
+from keras.src import tree
+
 import plait
-from keras_plait.src.conversion import convert_to_tensor
-from keras_plait.src.unsupported import missing_from, refuse
-from plait import Tensor
+from keras_plait.src.conversion import (
+    as_float,
+    convert_to_tensor,
+    on_float,
+    on_float_pair,
+    on_tensor,
+)
+from keras_plait.src.unsupported import missing_from
+from plait import linalg
 
 __getattr__ = missing_from("keras.ops.linalg")
 
+cholesky = on_float(linalg.cholesky)
+cholesky_inverse = on_float(linalg.cholesky_inverse)
+det = on_float(linalg.det)
+eig = on_float(linalg.eig)
+eigh = on_float(linalg.eigh)
+inv = on_float(linalg.inv)
+lstsq = on_float_pair(linalg.lstsq)
+lu_factor = on_float(linalg.lu_factor)
+matrix_power = on_tensor(linalg.matrix_power)
+matrix_rank = on_float(linalg.matrix_rank)
+norm = on_float(linalg.norm)
+pinv = on_float(linalg.pinv)
+solve = on_float_pair(linalg.solve)
+solve_triangular = on_float_pair(linalg.solve_triangular)
+svd = on_float(linalg.svd)
 
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    values = convert_to_tensor(x) * 1.0
-    axis_count = (
-        values.ndim if axis is None else len(axis) if isinstance(axis, (tuple, list)) else 1
-    )
-    if ord is None or (ord, axis_count) in ((2, 1), ("fro", 2)):
-        return plait.sqrt(plait.sum(plait.square(values), axis, keepdims=keepdims))
-    if axis_count != 1 or isinstance(ord, str):
-        refuse(f"keras.ops.norm of order {ord!r} over {axis_count} axes")
-    if math.isinf(ord):
-        return (plait.max if ord > 0 else plait.min)(abs(values), axis, keepdims=keepdims)
-    if ord == 0:
-        return plait.sum(values != 0, axis, values.dtype, keepdims=keepdims)
-    return plait.power(plait.sum(abs(values) ** ord, axis, keepdims=keepdims), 1 / ord)
+
+def qr(x: Any, mode: str = "reduced") -> tuple[plait.Tensor, plait.Tensor]:
+    if mode not in ("reduced", "complete"):
+        raise ValueError(f"qr: Expected one of {{'reduced', 'complete'}}. The mode is {mode!r}.")
+    return linalg.qr(as_float(x), mode)
+
+
+def jvp(fun: Callable[..., Any], primals: Any, tangents: Any, has_aux: bool = False) -> Any:
+    primals, tangents = (tree.map_structure(convert_to_tensor, x) for x in (primals, tangents))
+    return plait.jvp(fun, primals, tangents, has_aux)
