@@ -24,7 +24,7 @@ LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
-.PHONY: bench bench-race bench-tracing bench-input bench-table
+.PHONY: bench bench-profiling bench-race bench-tracing bench-input bench-table
 .PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
@@ -110,7 +110,7 @@ PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python 
 
 SAMPLED := activations backend initializers losses metrics ops optimizers random
 
-bench: bench-race bench-tracing bench-input bench-table
+bench: bench-race bench-tracing bench-input bench-table bench-profiling
 
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(BENCH)
@@ -120,6 +120,9 @@ bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/input_pipeline.py $(PYTHONS)
+
+bench-profiling: develop
+	$(BIN)/python bench/profiling.py
 
 bench-table: develop
 	$(BIN)/python bench/three_ways.py

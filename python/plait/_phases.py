@@ -1,5 +1,6 @@
 """Tells a recording what Python is busy with. While there is none, it does nothing."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -45,27 +46,10 @@ def note_trace(trace: NewTrace) -> None:
 
 def timed(phase: _core.Phase, function: Callable[..., T]) -> Callable[..., T]:
     """For a loop's body, which should not pay for a `with` unless it is being recorded."""
-    if not _core.Recorder.is_on():
-        return function
-
-    def call(*args: Any) -> T:
-        with phase:
-            return function(*args)
-
-    return call
+    return functools.partial(phase.call, function) if _core.Recorder.is_on() else function
 
 
 def timed_input(batches: Iterable[T]) -> Iterable[T]:
-    return _waiting(batches) if _core.Recorder.is_on() else batches
-
-
-def _waiting(batches: Iterable[T]) -> Iterator[T]:
-    with INPUT:
-        iterator = iter(batches)
-    while True:
-        try:
-            with INPUT:
-                batch = next(iterator)
-        except StopIteration:
-            return
-        yield batch
+    if not _core.Recorder.is_on():
+        return batches
+    return iter(functools.partial(INPUT.call, next, INPUT.call(iter, batches)), object())

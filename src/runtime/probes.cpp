@@ -9,7 +9,7 @@ namespace plait::runtime {
 namespace {
 
 /// What it costs to time and report a step.
-constexpr double kSecondsPerStep = 100e-9;
+constexpr double kSecondsPerStep = 150e-9;
 constexpr double kShareOfTime = 0.01;
 
 thread_local int exact_scopes = 0;
