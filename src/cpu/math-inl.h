@@ -102,7 +102,7 @@ HWY_INLINE Floats tanh(Floats x) {
 }
 
 HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = decay(hn::Neg(hn::Abs(x)));
+  const Floats small = exp(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, all(0)), small, all(1)), hn::Add(small, all(1)));
 }
 
