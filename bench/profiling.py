@@ -38,7 +38,9 @@ def main():
     for name in sys.argv[1:] or usual:
         call = (vars(workloads) | globals())[name](True)
         call(), call()
-        ratios = [seconds_per_step(call, True) / seconds_per_step(call, False) for _ in range(TURNS)]
+        ratios = [
+            seconds_per_step(call, True) / seconds_per_step(call, False) for _ in range(TURNS)
+        ]
         print(f"{name:16}{statistics.median(ratios) - 1:+.1%}", flush=True)
 
 

@@ -480,6 +480,9 @@ class Phase:
 
     def __exit__(self, *error: object) -> None: ...
 
+    def call(self, function: object, *arguments) -> Any:
+        """Calls `function` under it, at less cost than `with`."""
+
 class in_layer:
     """Ops made under it belong to this layer."""
 
