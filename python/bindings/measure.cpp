@@ -129,12 +129,14 @@ void bind_recorder(nb::module_& module) {
       [](const InPhase& self, nb::handle function, const nb::args& arguments) {
         const auto recorder = Recorder::current();
         if (recorder) recorder->enter(self.phase);
-        const nb::object result = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
+        const nb::object result =
+            nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
         if (recorder) recorder->leave();
         if (!result.is_valid()) throw nb::python_error();
         return nb::borrow<nb::any>(result);
       },
-      "function"_a, "arguments"_a, "Calls `function` under it, at less cost than `with`.");
+      nb::sig("def call(self, function: typing.Any, /, *arguments: object) -> typing.Any"),
+      "Calls `function` under it, at less cost than `with`.");
 
   struct InLayer {
     std::string name;

@@ -480,7 +480,7 @@ class Phase:
 
     def __exit__(self, *error: object) -> None: ...
 
-    def call(self, function: object, *arguments) -> Any:
+    def call(self, function: Any, /, *arguments: object) -> Any:
         """Calls `function` under it, at less cost than `with`."""
 
 class in_layer:

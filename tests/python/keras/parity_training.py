@@ -111,7 +111,7 @@ LAYERS = {
         activity_regularizer="l2",
         kernel_constraint=keras.constraints.MaxNorm(0.5),
     )(x),
-    "convolutions": lambda x: layers.Conv1DTranspose(2, 3, 2, "same")(
+    "convolutions": lambda x: layers.Conv1DTranspose(2, 3, 2, "same", activation="tanh")(
         layers.SeparableConv1D(4, 2, depth_multiplier=2)(
             layers.Conv1D(4, 2, padding="causal", dilation_rate=2, groups=2)(x)
         )
