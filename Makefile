@@ -108,7 +108,8 @@ OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
 
 PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON)
 
-SAMPLED := activations backend initializers losses metrics ops optimizers random
+SAMPLED := activations backend initializers losses metrics optimizers random \
+  $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
 bench: bench-race bench-tracing bench-input bench-table bench-profiling
 
