@@ -90,6 +90,10 @@ def run_files(backend: str, files: list[str], only: list[str], args: argparse.Na
         command += [str(TESTS / file) for file in files]
         settings = {"log": str(log), "only": only, "every": args.every, "timeout": args.timeout}
         settings["borrowed"] = [site_packages(python) for python in args.borrow]
+        # PyTorch from conda finds its libraries only through its own Python.
+        libraries = [str(Path(python).absolute().parents[1] / "lib") for python in args.borrow]
+        libraries.append(os.environ.get("LD_LIBRARY_PATH", ""))
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
         while True:
             log.write_text("")
             job.write_text(json.dumps(settings | {"done": list(results)}))
