@@ -41,6 +41,7 @@ class SizeScope {
 
   /// From here on a new guard is a bug: the passes of the compiler may only use proofs.
   void seal() { sealed_ = true; }
+  bool is_sealed() const { return sealed_; }
 
   Dim resolve(const Dim& size) const;
   Truth prove(const Condition& condition) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/size_scope.h"
 #include "ir/rules.h"
 
 namespace plait::ir {
@@ -64,9 +65,13 @@ bool decide_equal(const Type& a, const Type& b) {
 }
 
 void check_shape(std::string_view op, const Shape& shape) {
+  // The compiler's sizes are products of those that the trace checked, such as a tile's rows times
+  // (length - 2). Once that is multiplied out, bounds cannot show its sign.
+  const bool is_compiling = SizeScope::current() != nullptr && SizeScope::current()->is_sealed();
   Ints known;
   for (const Dim& size : shape) {
-    if (decide(size < 0)) fail("{}: the shape {} has a negative size.", op, shape);
+    if (is_compiling ? proven(size < 0) : decide(size < 0))
+      fail("{}: the shape {} has a negative size.", op, shape);
     known.push_back(size.constant().value_or(1));
   }
   try {

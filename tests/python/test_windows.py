@@ -193,3 +193,19 @@ def test_attention_with_shared_heads_a_bias_and_masks():
         plait.function(lambda *a, **o: nn.dot_product_attention(*a, **o)),
     ):
         np.testing.assert_allclose(attend(q, k, v, bias, mask, is_causal=True), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(("axes", "size", "stride"), [(1, 8, 4), (1, 3, 1), (2, 3, 1), (2, 4, 2)])
+def test_a_valid_convolution_compiles_for_symbolic_sizes(axes, size, stride):
+    rng = np.random.default_rng(0)
+    kernel = rng.standard_normal((size,) * axes + (2, 3), np.float32)
+
+    def convolve(x):
+        return plait.tanh(nn.conv(x, kernel, stride))
+
+    spec = plait.TensorSpec((None,) * (axes + 1) + (2,), "float32")
+    traced = plait.function(convolve, input_signature=[spec])
+    for shape in [(3, 20, 17), (40, 33, 26)]:
+        x = rng.standard_normal((*shape[: axes + 1], 2), np.float32)
+        np.testing.assert_allclose(traced(x), convolve(x), atol=1e-5)
+    assert traced.trace_count == 1
