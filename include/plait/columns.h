@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plait/tensor.h"
@@ -28,6 +29,8 @@ class Vocabulary {
   Vocabulary(const std::string& column, const Tensor& words);
 
   int64_t size() const;
+  /// The id of a string, or -1.
+  int64_t find(std::string_view word) const;
 
   /// An unknown value is hashed into one of `oov_buckets` ids after the known ones, or if there are
   /// none gets `default_id`. Unless `padded`, "" and -1 are looked up like any other value.

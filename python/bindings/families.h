@@ -1,4 +1,4 @@
-// The parts of the extension that bind NumPy's rarer functions, one for each file.
+// The parts of the extension that bind the rarer families of ops.
 #pragma once
 
 #include "def.h"
@@ -10,5 +10,8 @@ void bind_assembly(nb::module_& module);
 void bind_order(nb::module_& module);
 void bind_signal(nb::module_& module);
 void bind_decompositions(nb::module_ module);
+void bind_image(nb::module_ module);
+void bind_blocks_and_ctc(nb::module_ module);
+void bind_text(nb::module_& module);
 
 }  // namespace plait::python

@@ -36,6 +36,9 @@ NB_MODULE(_core, module) {
   bind_decompositions(module.def_submodule("linalg", "Decompositions, solvers and norms."));
   bind_columns(module);
   bind_nn(module.def_submodule("nn", "The functions that neural networks are made of."));
+  bind_blocks_and_ctc(module.def_submodule("nn"));
+  bind_image(module.def_submodule("image", "Colours, filters, resizing and warps."));
+  bind_text(module);
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));
 }

@@ -1,7 +1,7 @@
 """Adjusts a few of Keras's modules as they are imported, if its backend is plait.
 
-This is all the patching that the backend does. `keras_plait.pth` installs it when Python starts, so
-it imports nothing that is not already loaded by then.
+All the patching that the backend does starts here. `keras_plait.pth` installs this when Python
+starts, so it imports nothing that is not already loaded by then.
 """
 
 from __future__ import annotations
@@ -69,9 +69,23 @@ def _accept_strings(dtypes: Any) -> None:
     dtypes.standardize_dtype = standardize_dtype
 
 
-def _register_layers(keras: ModuleType) -> None:
-    """Lets a file that holds one of plait's layers load with no further import."""
-    import keras_plait.dense_features  # noqa: F401
+def _notice_tracing(jax_utils: Any) -> None:
+    """AugMix asks this before it reads a random choice as a Python integer."""
+    from plait import Tensor
+
+    ask = _original(jax_utils, "is_in_jax_tracing_scope")
+    jax_utils.is_in_jax_tracing_scope = lambda x=None: (
+        not x._is_concrete if isinstance(x, Tensor) else ask(x)
+    )
+
+
+def _complete(keras: ModuleType) -> None:
+    """Lets a file that holds one of plait's layers load with no further import, and Keras's own
+    layers work without TensorFlow."""
+    import keras_plait.dense_features
+    import keras_plait.preprocessing
+
+    keras_plait.preprocessing.install()
 
 
 def _converting_overrides(base: str, *names: str) -> Callable[[ModuleType], None]:
@@ -95,7 +109,7 @@ def _converting_attribute(owner: str, name: str) -> Callable[[ModuleType], None]
 # Other modules import these functions by name, so each patch must directly follow its module.
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
-    "keras": _register_layers,
+    "keras": _complete,
     "keras.src.backend.common.dtypes": _accept_strings,
     "keras.src.backend.common.standardization": _accept_symbolic_sizes,
     "keras.src.layers.core.lambda_layer": _converting_attribute("Lambda", "function"),
@@ -106,6 +120,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "keras.src.optimizers.schedules.learning_rate_schedule": _converting_overrides(
         "LearningRateSchedule", "__call__"
     ),
+    "keras.src.utils.jax_utils": _notice_tracing,
 }
 
 

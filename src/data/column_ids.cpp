@@ -112,6 +112,11 @@ Vocabulary::Vocabulary(const std::string& column, const Tensor& words) {
 
 int64_t Vocabulary::size() const { return table_->words.sizes()[0]; }
 
+int64_t Vocabulary::find(std::string_view word) const {
+  const auto found = table_->texts.find(word);
+  return found == table_->texts.end() ? -1 : found->second;
+}
+
 Tensor Vocabulary::ids(const Tensor& values, int64_t oov_buckets, int64_t default_id,
                        bool padded) const {
   const std::string& column = table_->column;

@@ -8,6 +8,7 @@ import numpy
 from plait._core import (
     data as data,
     fft as fft,
+    image as image,
     linalg as linalg,
     nn as nn,
     random as random
@@ -1290,3 +1291,25 @@ class Vocabulary:
     def __init__(self, column: str, words: plait._typing.TensorLike) -> None: ...
 
     def ids(self, values: plait._typing.TensorLike, oov_buckets: int, default_id: int, padded: bool = True) -> Tensor: ...
+
+def salted_hash_ids(column: str, values: plait._typing.TensorLike, buckets: SupportsIndex, first_salt: SupportsIndex, second_salt: SupportsIndex) -> Tensor: ...
+
+class Tokenizer:
+    """Standardizes text, splits it, and joins n-grams."""
+
+    def __init__(self, lowers: bool, strips_punctuation: bool, split: str, ngrams: Sequence[int]) -> None: ...
+
+    def standardized(self, arg: bytes, /) -> bytes: ...
+
+    def tokens(self, arg: bytes, /) -> list[bytes]: ...
+
+    def joined(self, arg: Sequence[bytes], /) -> list[bytes]: ...
+
+class TextEncoder:
+    """Gives the ids of the tokens of texts."""
+
+    def __init__(self, tokenizer: Tokenizer, vocabulary: Vocabulary | None = None) -> None: ...
+
+    def sequences(self, arg0: plait._typing.TensorLike, arg1: int, /) -> Tensor: ...
+
+    def counts(self, arg0: plait._typing.TensorLike, arg1: int, /) -> Tensor: ...

@@ -13,12 +13,18 @@ from plait import Tensor, nn
 
 __getattr__ = missing_from("keras.ops.nn")
 
+adaptive_average_pool = windows.adaptive_average_pool
+adaptive_max_pool = windows.adaptive_max_pool
 average_pool = windows.average_pool
 conv = windows.conv
 conv_transpose = windows.conv_transpose
 depthwise_conv = windows.depthwise_conv
 max_pool = windows.max_pool
 separable_conv = windows.separable_conv
+
+depth_to_space = on_tensor(nn.depth_to_space)
+fold = on_tensor(nn.fold)
+space_to_depth = on_tensor(nn.space_to_depth)
 
 celu = on_tensor(nn.celu)
 elu = on_tensor(nn.elu)
@@ -104,7 +110,9 @@ def moments(
     x: Any, axes: Any, keepdims: bool = False, synchronized: bool = False
 ) -> tuple[Tensor, Tensor]:
     """A process is the only replica, so its moments are always synchronized."""
-    return nn.moments(convert_to_tensor(x), axes, keepdims)
+    mean, variance = nn.moments(convert_to_tensor(x), axes, keepdims)
+    # Keras saturates a variance that float16 cannot hold.
+    return mean, plait.minimum(variance, 65504) if variance.dtype == "float16" else variance
 
 
 def batch_normalization(
@@ -127,3 +135,34 @@ def layer_normalization(x: Any, gamma: Any, beta: Any, axis: Any, epsilon: float
 
 def rms_normalization(x: Any, scale: Any, axis: Any, epsilon: float) -> Tensor:
     return nn.rms_normalization(x, scale, axis, epsilon)
+
+
+def unfold(
+    input: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+) -> Tensor:
+    return nn.unfold(convert_to_tensor(input), kernel_size, dilation, padding, stride)
+
+
+def ctc_loss(
+    target: Any, output: Any, target_length: Any, output_length: Any, mask_index: int = 0
+) -> Tensor:
+    return nn.ctc_loss(target, convert_to_tensor(output), target_length, output_length, mask_index)
+
+
+def ctc_decode(
+    inputs: Any,
+    sequence_lengths: Any,
+    strategy: str = "greedy",
+    beam_width: int = 100,
+    top_paths: int = 1,
+    merge_repeated: bool = True,
+    mask_index: int | None = 0,
+) -> tuple[Tensor, Tensor]:
+    logits, blank = convert_to_tensor(inputs), -1 if mask_index is None else mask_index
+    return nn.ctc_decode(
+        logits, sequence_lengths, strategy, beam_width, top_paths, merge_repeated, blank
+    )
+
+
+def psnr(x1: Any, x2: Any, max_val: Any) -> Tensor:
+    return nn.psnr(convert_to_tensor(x1), convert_to_tensor(x2), max_val)

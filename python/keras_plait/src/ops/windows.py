@@ -89,3 +89,13 @@ def average_pool(
 ) -> Tensor:
     layout = standardize_data_format(data_format)
     return nn.average_pool(convert_to_tensor(inputs), pool_size, strides, padding, layout)
+
+
+def adaptive_average_pool(inputs: Any, output_size: Any, data_format: str | None = None) -> Tensor:
+    layout = standardize_data_format(data_format)
+    return nn.adaptive_average_pool(convert_to_tensor(inputs), output_size, layout)
+
+
+def adaptive_max_pool(inputs: Any, output_size: Any, data_format: str | None = None) -> Tensor:
+    layout = standardize_data_format(data_format)
+    return nn.adaptive_max_pool(convert_to_tensor(inputs), output_size, layout)
