@@ -47,6 +47,9 @@ def _restore_moved_names() -> None:
     variables.AutocastScope = common.AutocastScope
     ops.random = random.random
     backend.SUPPORTS_SPARSE_TENSORS = False
+    if backend.backend() == "jax":
+        trainer: Any = importlib.import_module("keras.src.backend.jax.trainer")
+        trainer.JAXTrainer = trainer.Trainer
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -45,7 +45,7 @@ Tensor pooled_adaptively(std::string_view op, Tensor x, const Shape& sizes, bool
 Ints for_height_and_width(std::string_view op, std::string_view what, const Ints& given,
                           int64_t least) {
   const auto is_bad = [&](int64_t value) { return value < least || value > INT32_MAX; };
-  if (given.size() < 1 || given.size() > 2 || std::ranges::any_of(given, is_bad)) {
+  if (given.empty() || given.size() > 2 || std::ranges::any_of(given, is_bad)) {
     fail("{}: the {} must be one or two numbers from {} up, not {}.", op, what, least, given);
   }
   return given.size() == 1 ? Ints::filled(2, given[0]) : given;

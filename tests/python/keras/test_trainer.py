@@ -213,3 +213,32 @@ def test_what_plait_lacks_raises_an_error_that_names_it(use, name):
     with pytest.raises(NotImplementedError, match=f"plait does not support {name}") as caught:
         use()
     assert isinstance(caught.value, AttributeError)
+
+
+@keras.saving.register_keras_serializable("tests")
+class BuiltByItsFirstCall(keras.Model):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.dense = keras.layers.Dense(2)
+
+    def call(self, x):
+        return self.dense(x)
+
+
+@pytest.mark.parametrize(
+    "first_call",
+    [
+        lambda model, x: model.fit(x, x, verbose=0),
+        lambda model, x: model.train_on_batch(x, x),
+        lambda model, x: model.predict(x, verbose=0),
+        lambda model, x: plait.function(lambda x: model(x))(x),
+    ],
+)
+def test_a_model_that_was_built_in_a_trace_loads_with_its_weights(first_call, tmp_path):
+    model, x = BuiltByItsFirstCall(), floats(3, 2)
+    model.compile("sgd", "mse")
+    first_call(model, x)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert loaded.built
+    np.testing.assert_array_equal(loaded(x), model(x))

@@ -95,7 +95,11 @@ def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..
 
 def compute_output_spec(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Traces `fn` with tensors in place of Keras tensors, and runs nothing."""
-    leaves = tree.flatten((args, kwargs))
+    # A layer that is built in a trace passes that trace's tensors, which another trace cannot use.
+    leaves = [
+        _describe(leaf) if isinstance(leaf, Tensor) and not leaf._is_concrete else leaf
+        for leaf in tree.flatten((args, kwargs))
+    ]
     symbolic = [leaf for leaf in leaves if isinstance(leaf, KerasTensor)]
     results = None
 
