@@ -19,8 +19,8 @@ constexpr int64_t kLeastBytes = int64_t{128} << 10;
 /// Each tile reads a product's whole operand, and each worker keeps a reduction's whole result.
 /// Beyond this size, the kernel's own blocking does better.
 constexpr int64_t kMostWholeBytes = int64_t{4} << 20;
-/// It does so from this size on, if the data is smaller than the whole operand.
-constexpr int64_t kFewWholeBytes = int64_t{512} << 10;
+/// A smaller gradient stays in cache until its update.
+constexpr int64_t kLeastGradientBytes = int64_t{512} << 10;
 
 int64_t bytes_seen(const ir::Type& type) {
   const SizeScope* scope = SizeScope::current();
@@ -41,7 +41,7 @@ bool is_weight_gradient(const ir::Graph& graph, const ir::Node& node) {
   if (node.primitive != Primitive::Matmul) return false;
   const ir::Type& result = graph.type(node.outputs[0]);
   return result.rank() == 2 && result.bytes().is_constant() &&
-         bytes_seen(result) > std::max(kFewWholeBytes, bytes_seen(graph.type(node.inputs[1])));
+         bytes_seen(result) > std::max(kLeastGradientBytes, bytes_seen(graph.type(node.inputs[1])));
 }
 
 struct Family {
@@ -144,16 +144,14 @@ class Families {
 
   bool can_cut(const ir::Node& node, const AxisLink& link, const Dim& extent) const {
     bool can = true;
-    int64_t cut_bytes = 0;
     for_each_axis(node, link, [&](ir::Value value, int axis) {
       can = can && multiple_of(graph_.type(value).shape[axis], extent);
-      cut_bytes += bytes_seen(graph_.type(value));
     });
     int64_t whole_bytes = link.output == kNoAxis ? bytes_seen(graph_.type(node.outputs[0])) : 0;
     for (size_t i = 0; node.primitive == Primitive::Matmul && i < node.inputs.size(); ++i) {
       if (link.inputs[i] == kNoAxis) whole_bytes += bytes_seen(graph_.type(node.inputs[i]));
     }
-    return can && whole_bytes <= std::clamp(cut_bytes, kFewWholeBytes, kMostWholeBytes);
+    return can && whole_bytes <= kMostWholeBytes;
   }
 
   const ir::Graph& graph_;
