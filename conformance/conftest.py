@@ -20,7 +20,7 @@ import pytest
 JOB = json.loads(Path(os.environ["PLAIT_CONFORMANCE_JOB"]).read_text())
 LOG = Path(JOB["log"]).open("a", buffering=1)  # noqa: SIM115
 STDERR = os.dup(sys.stderr.fileno())
-OPTIONAL = ("tensorflow", "torch", "grain", "PIL", "tensorboardX")
+OPTIONAL = ("tensorflow", "torch", "grain", "PIL", "orbax-checkpoint")
 sys.path += JOB["borrowed"]
 
 

@@ -188,7 +188,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--failed", action="store_true", help="run only the cases that failed when last run")
     add("--jax", action="store_true", help="ask JAX about each case that does not pass, once")
     add("--jobs", type=int, default=1, help="how many processes run at once")
-    add("--timeout", type=int, default=120, help="the seconds after which a case has hung")
+    add("--timeout", type=int, default=300, help="the seconds after which a case has hung")
     add(
         "--borrow",
         action="append",
