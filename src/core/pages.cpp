@@ -17,7 +17,8 @@ namespace {
 constexpr int64_t kHugePage = int64_t{2} << 20;
 /// Below this, huge pages would waste too much of the block.
 constexpr int64_t kHugeBlock = 2 * kHugePage;
-constexpr int64_t kMostSpare = int64_t{256} << 20;
+/// As much as is in use may be kept, which serves a step that replaces all its weights, or this.
+constexpr int64_t kAlwaysSpared = int64_t{256} << 20;
 
 /// Eight lengths for each power of two, so that blocks of nearly one size can replace each other.
 int64_t length_for(int64_t bytes) {
@@ -62,9 +63,10 @@ class Spares {
     const std::lock_guard lock(mutex_);
     in_use_ -= length;
     if (data == nullptr) return;
-    blocks_.insert(length > kMostSpare ? blocks_.begin() : blocks_.end(), {data, length});
+    const int64_t most = std::max(kAlwaysSpared, in_use_);
+    blocks_.insert(length > most ? blocks_.begin() : blocks_.end(), {data, length});
     spare_ += length;
-    shrink_to(kMostSpare);
+    shrink_to(most);
   }
 
   /// Never destroyed, since arrays may be freed after main. A child of `fork` gets it unlocked.
