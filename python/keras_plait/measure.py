@@ -106,8 +106,7 @@ def _watching(model: keras.Model, stopwatch: _Stopwatch) -> Iterator[None]:
 
 
 def _of_fit(fit: Fit, recording: Recording) -> list[str]:
-    again = [trace for trace in recording.traces if trace.number > 1]
-    found = findings.of_retracing(again, "during fit")
+    found = findings.of_retracing(recording.retraces, "during fit")
     others = {name: s for name, s in fit.parts().items() if name != "the step"}
     name = max(others, key=others.__getitem__)
     if fit.wall_s > 1.2 * fit.step_s:

@@ -85,8 +85,7 @@ class ShortForms {
     shape[0] = graph_.type(places).shape[0];
     const Value updates = reshaped(rewriter_[scatter.inputs[2]], shape);
     shape[0] = graph_.type(indices_).shape[0];
-    const Array zero = Array::empty(graph_.type(updates).dtype, {});
-    std::fill_n(zero.data(), zero.layout().bytes(), std::byte{0});
+    const Array zero = zero_of(graph_.type(updates).dtype);
     const Value zeros = add(Primitive::Broadcast, {graph_.add_constant(zero)}, {.shape = shape});
     forms_[scatter.outputs[0]] =
         graph_.add(Primitive::Scatter, {zeros, places, updates}, scatter.attributes);

@@ -28,12 +28,6 @@ bool is_zero(const Array& scalar) {
   return *runtime::copy_as(scalar, DType::Float64).data_as<double>() == 0;
 }
 
-Array zero_of(DType dtype) {
-  Array zero = Array::empty(dtype, {});
-  std::fill_n(zero.data(), size_of(dtype), std::byte{0});
-  return zero;
-}
-
 class Analysis {
  public:
   explicit Analysis(const ir::Graph& graph) : graph_(graph), facts_(graph.values.size()) {}
@@ -133,6 +127,12 @@ class Analysis {
 }  // namespace
 
 std::vector<RowFacts> find_used_rows(const ir::Graph& graph) { return Analysis(graph).run(); }
+
+Array zero_of(DType dtype) {
+  Array zero = Array::empty(dtype, {});
+  std::fill_n(zero.data(), size_of(dtype), std::byte{0});
+  return zero;
+}
 
 bool spans_rows(const ir::Graph& graph, ir::Value value, ir::Value result) {
   const ir::Type& type = graph.type(value);

@@ -25,6 +25,9 @@ struct RowFacts {
 /// than were picked in the traced call are left out, since they cost less whole.
 std::vector<RowFacts> find_used_rows(const ir::Graph& graph);
 
+/// A scalar.
+Array zero_of(DType dtype);
+
 /// Whether the first axis of `value` is that of `result`, which it is broadcast to.
 bool spans_rows(const ir::Graph& graph, ir::Value value, ir::Value result);
 

@@ -99,8 +99,7 @@ class profile(Report):
         if not recording.sites:
             return ["No plait op ran. For a Keras program, check that its backend is plait."]
         found = findings.of_traces(recording.reports)
-        again = [trace for trace in recording.traces if trace.number > 1]
-        if again:
+        if again := recording.retraces:
             name = Counter(trace.report.name for trace in again).most_common(1)[0][0]
             own = [trace for trace in again if trace.report.name == name]
             found += findings.of_retracing(own, "during the run")

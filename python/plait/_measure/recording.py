@@ -77,5 +77,9 @@ class Recording:
         return [site for site in self.sites if site.parent < 0]
 
     @property
+    def retraces(self) -> list[_phases.NewTrace]:
+        return [trace for trace in self.traces if trace.number > 1]
+
+    @property
     def reports(self) -> list[_core.TraceReport]:
         return [site.report for site in self.sites if site.report is not None]
