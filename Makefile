@@ -2,7 +2,7 @@
 #
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -tracing, -input and -table
+#   make bench      race plait against its peers; its parts are bench-race, -tracing, -input, -table and -ranks
 #   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -24,9 +24,9 @@ LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
-.PHONY: bench bench-profiling bench-race bench-tracing bench-input bench-table
+.PHONY: bench bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
 .PHONY: conformance conformance-applications conformance-sample
-.PHONY: develop build-packages test-packages lint-packages
+.PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
 
@@ -40,7 +40,7 @@ test-cpp: test-packages
 	cmake --build build/test
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
-test-python: develop $(VENV)/extra-test
+test-python: develop mpi-packages $(VENV)/extra-test
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 sanitize: test-packages
@@ -71,6 +71,9 @@ build-packages:
 
 test-packages: build-packages
 	@scripts/install-packages $(TEST_PACKAGES)
+
+mpi-packages:
+	@scripts/install-packages openmpi-bin
 
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)
@@ -111,7 +114,7 @@ PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python 
 SAMPLED := activations backend initializers losses metrics optimizers random \
   $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
-bench: bench-race bench-tracing bench-input bench-table bench-profiling
+bench: bench-race bench-tracing bench-input bench-table bench-profiling bench-ranks
 
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(BENCH)
@@ -124,6 +127,9 @@ bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-profiling: develop
 	$(BIN)/python bench/profiling.py
+
+bench-ranks: develop mpi-packages
+	$(BIN)/python bench/ranks.py $(RANKS)
 
 bench-table: develop
 	$(BIN)/python bench/three_ways.py

@@ -6,6 +6,7 @@
 #include "plait/control_flow.h"
 #include "plait/data.h"
 #include "plait/debug.h"
+#include "plait/distributed.h"
 #include "plait/errors.h"
 #include "plait/function.h"
 #include "plait/ops/arithmetic.h"

@@ -12,6 +12,7 @@ void bind_signal(nb::module_& module);
 void bind_decompositions(nb::module_ module);
 void bind_image(nb::module_ module);
 void bind_blocks_and_ctc(nb::module_ module);
+void bind_distributed(nb::module_ module);
 void bind_text(nb::module_& module);
 
 }  // namespace plait::python

@@ -40,5 +40,6 @@ NB_MODULE(_core, module) {
   bind_image(module.def_submodule("image", "Colours, filters, resizing and warps."));
   bind_text(module);
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
+  bind_distributed(module.def_submodule("distributed", "Collectives on flat lists of tensors."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));
 }

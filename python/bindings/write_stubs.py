@@ -17,7 +17,8 @@ def stubs() -> dict[Path, str]:
     """The text that each stub file should have."""
     texts = {}
     parts = [
-        (name, getattr(_core, name)) for name in ("data", "fft", "image", "linalg", "nn", "random")
+        (name, getattr(_core, name))
+        for name in ("data", "distributed", "fft", "image", "linalg", "nn", "random")
     ]
     for name, module in [("__init__", _core), *parts]:
         generator = StubGen(module, include_private=True, quiet=True)

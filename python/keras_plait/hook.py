@@ -106,6 +106,25 @@ def _converting_attribute(owner: str, name: str) -> Callable[[ModuleType], None]
     return patch
 
 
+def _for_ranks(wrapper: str, *paths: str) -> Callable[[ModuleType], None]:
+    """Wraps each "function" or "Class.method" in the function of `keras_plait.ranks` so named."""
+
+    def patch(module: ModuleType) -> None:
+        from keras_plait import ranks
+
+        for path in paths:
+            inner, _, name = path.rpartition(".")
+            owner = _original(module, inner) if inner else module
+            setattr(owner, name, getattr(ranks, wrapper)(_original(owner, name)))
+
+    return patch
+
+
+def _adapt_losses(module: ModuleType) -> None:
+    _converting_overrides("Loss", "call")(module)
+    _for_ranks("over_whole_batch", "reduce_weighted_values")(module)
+
+
 # Other modules import these functions by name, so each patch must directly follow its module.
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
@@ -113,13 +132,19 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "keras.src.backend.common.dtypes": _accept_strings,
     "keras.src.backend.common.standardization": _accept_symbolic_sizes,
     "keras.src.layers.core.lambda_layer": _converting_attribute("Lambda", "function"),
-    "keras.src.losses.loss": _converting_overrides("Loss", "call"),
+    "keras.src.losses.loss": _adapt_losses,
     "keras.src.losses.losses": _converting_attribute("LossFunctionWrapper", "fn"),
     "keras.src.metrics.metric": _converting_overrides("Metric", "update_state", "result"),
     "keras.src.metrics.reduction_metrics": _converting_attribute("MeanMetricWrapper", "_fn"),
+    "keras.src.optimizers.base_optimizer": _for_ranks("averaging_gradients", "BaseOptimizer.apply"),
+    "keras.src.optimizers.loss_scale_optimizer": _for_ranks(
+        "averaging_gradients", "LossScaleOptimizer.apply"
+    ),
     "keras.src.optimizers.schedules.learning_rate_schedule": _converting_overrides(
         "LearningRateSchedule", "__call__"
     ),
+    "keras.src.saving.saving_api": _for_ranks("on_first_rank", "save_model", "save_weights"),
+    "keras.src.utils.io_utils": _for_ranks("on_first_rank", "print_msg"),
     "keras.src.utils.jax_utils": _notice_tracing,
 }
 

@@ -12,7 +12,7 @@ import keras
 from keras_plait.src.scored_step import Logs, ScoredStep
 from keras_plait.src.step import MODES, Step
 from keras_plait.src.trainer import Trainer
-from plait import _core, _units
+from plait import _core, _units, distributed
 from plait._measure import findings
 from plait._measure.compare import run_comparison
 from plait._measure.recording import Recording
@@ -44,6 +44,12 @@ def _trains(model: keras.Model, given: dict[str, Any]) -> bool:
         return True
     are_arrays = all(hasattr(leaf, "__array__") for leaf in keras.tree.flatten(given["x"]))
     return not are_arrays and model.loss is not None
+
+
+def _refuse_ranks(op: str) -> None:
+    """Each rank would stop by its own clock."""
+    if distributed.size() > 1:
+        raise NotImplementedError(f"{op}: it times training in one process. Use plait.profile.")
 
 
 def _first_batch(op: str, model: keras.Model, given: dict[str, Any]) -> Any:
@@ -119,6 +125,7 @@ def _of_fit(fit: Fit, recording: Recording) -> list[str]:
 
 
 def _bench_training(model: keras.Model, given: dict[str, Any], limits: Limits) -> Benchmark:
+    _refuse_ranks("bench")
     is_bounded = "epochs" in given or "steps_per_epoch" in given
     with measuring("bench") as undo:
         stopwatch = _Stopwatch(model, None if is_bounded else limits.max_time)
@@ -162,6 +169,7 @@ def compare(
     given = _fit_arguments("compare", args, options)
     trains = _trains(model, given)
     if trains:
+        _refuse_ranks("compare")
         model._assert_compile_called("compare")
     with measuring("compare") as undo:
         batch = _first_batch("compare", model, given)

@@ -1,6 +1,6 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core, data, fft, image, linalg, nn, random, summary
+from plait import _core, data, distributed, fft, image, linalg, nn, random, summary
 from plait._autodiff import GradientTape, grad, value_and_grad
 from plait._control_flow import cond, fori_loop, scan, while_loop
 from plait._core import (
@@ -325,6 +325,7 @@ __all__ = [
     "diagonal",
     "diff",
     "digitize",
+    "distributed",
     "divide",
     "divide_no_nan",
     "dot",

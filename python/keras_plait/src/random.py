@@ -9,6 +9,7 @@ from keras.src.random.seed_generator import GLOBAL_SEED_GENERATOR, draw_seed
 from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
 from keras.src.random.seed_generator import make_default_seed as make_default_seed
 
+from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
 from plait import Tensor, _state, random
@@ -40,6 +41,8 @@ def _key(seed: Any) -> Tensor:
     if seed is None and (watch := _state.current()):
         watch.depend_on(global_generator, "Keras's global seed generator")
     key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)
+    if (replica := ranks.local.replica) and (seed is None or isinstance(seed, SeedGenerator)):
+        key = replica.own_key(key)
     return key
 
 

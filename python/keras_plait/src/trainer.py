@@ -16,6 +16,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
+from keras_plait.src import parallel
 from keras_plait.src.datasets import adapted
 from keras_plait.src.epochs import Batches, batch_hook
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
@@ -68,12 +69,12 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def make_train_function(self, force: bool = False) -> ScoredStep:
         if force or self.train_function is None:
-            self.train_function = ScoredStep(self, self.train_step)
+            self.train_function = parallel.scored_step(self, self.train_step)
         return self.train_function
 
     def make_test_function(self, force: bool = False) -> ScoredStep:
         if force or self.test_function is None:
-            self.test_function = ScoredStep(self, self.test_step)
+            self.test_function = parallel.scored_step(self, self.test_step)
         return self.test_function
 
     def make_predict_function(self, force: bool = False) -> Step:
@@ -269,9 +270,11 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def _callbacks(
         self, given: Any, batches: EpochIterator, verbose: int | str, epochs: int = 1, **extra: bool
     ) -> CallbackList:
+        settings = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches, **extra}
+        if plait.distributed.size() > 1:
+            return parallel.callback_list(self, given, add_progbar=verbose != 0, **settings)
         if isinstance(given, CallbackList):
             return given
-        settings = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches, **extra}
         return CallbackList(given, add_progbar=verbose != 0, model=self, **settings)
 
     def _validator(

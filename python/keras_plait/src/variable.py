@@ -5,6 +5,7 @@ from typing import Any
 from keras.src.backend.common import KerasVariable
 
 import plait
+from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor
 from keras_plait.src.name_scope import is_in_optimizer
 from plait import _core
@@ -31,6 +32,8 @@ class Variable(KerasVariable):  # type: ignore[misc]
             self._storage._mark_as_optimizer_state()
 
     def _direct_assign(self, value: plait.Tensor) -> None:
+        if replica := ranks.local.replica:
+            replica.note_assignment(self)
         (self.__plait_variable__() if self._storage is None else self._storage).assign(value)
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> plait.Tensor:

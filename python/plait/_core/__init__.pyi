@@ -7,6 +7,7 @@ import numpy
 
 from plait._core import (
     data as data,
+    distributed as distributed,
     fft as fft,
     image as image,
     linalg as linalg,

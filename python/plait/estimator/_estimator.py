@@ -14,7 +14,7 @@ import keras
 import numpy as np
 
 from keras_plait.dense_features import DenseFeatures
-from plait import summary
+from plait import distributed, summary
 from plait._columns import NumericColumn
 from plait.estimator import _checkpoints, _heads, _inputs
 from plait.estimator._config import EvalSpec, RunConfig, TrainSpec, count
@@ -50,6 +50,8 @@ class Estimator:
         batch_norm: bool,
     ) -> None:
         kind = type(self).__name__
+        if distributed.size() > 1:
+            raise NotImplementedError(f"{kind}: estimators run in one process. Use Keras's fit.")
         if not isinstance(weight_column, str | NumericColumn | None):
             raise TypeError(f"{kind}: weight_column must be a name or a numeric column.")
         if dropout is not None and not 0 <= dropout < 1:

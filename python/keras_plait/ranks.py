@@ -1,0 +1,60 @@
+"""The parts of Keras that must know when this process is one of several ranks."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from plait import distributed
+
+
+class _Local(threading.local):
+    # The `Replica` whose step is being traced, or run eagerly.
+    replica: Any = None
+
+
+local = _Local()
+
+
+def on_first_rank(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what prints or saves. The other ranks would only repeat it, or write the same file."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs) if distributed.rank() == 0 else None
+
+    return call
+
+
+def averaging_gradients(apply: Callable[..., Any]) -> Callable[..., Any]:
+    """For an optimizer's `apply`, which a custom `train_step` calls too."""
+
+    @functools.wraps(apply)
+    def call(self: Any, grads: Any, trainable_variables: Any = None) -> Any:
+        replica = local.replica
+        if replica is None:
+            return apply(self, grads, trainable_variables)
+        with replica.averaged(grads) as means:
+            return apply(self, means, trainable_variables)
+
+    return call
+
+
+def over_whole_batch(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    """For the function that turns the losses of rows into one."""
+
+    @functools.wraps(reduce)
+    def call(
+        values: Any,
+        sample_weight: Any = None,
+        mask: Any = None,
+        reduction: str | None = "sum_over_batch_size",
+        dtype: Any = None,
+    ) -> Any:
+        loss = reduce(values, sample_weight, mask, reduction, dtype)
+        replica = local.replica
+        if replica is None:
+            return loss
+        return replica.rescaled(loss, values, sample_weight, mask, reduction)
+
+    return call

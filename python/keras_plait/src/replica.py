@@ -1,0 +1,131 @@
+"""What one rank adds to a step, so that all ranks together do what one process would."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from keras.src.losses.loss import apply_mask
+
+import plait
+from keras_plait import ranks
+from keras_plait.src.conversion import convert_to_tensor
+from keras_plait.src.scored_step import Logs
+from plait import _core, distributed
+from plait._convert import convert_if_tracing
+from plait._nest import flatten
+
+# 2**32 over the golden ratio, whose multiples lie far apart.
+_SEED_STRIDE = 0x9E3779B9
+
+
+class Replica:
+    """One run of a step's Python, on this rank's rows. `has_rows` is False if they only stand in
+    for an empty shard. The variables are equal on all ranks before it, and again after it."""
+
+    def __init__(self, model: Any, batch: Any, has_rows: plait.Tensor) -> None:
+        self._model = model
+        self._has_rows = has_rows
+        self._rows = self._unless_empty(flatten(batch)[0][0].shape[0])
+        self._is_traced = _core.is_tracing()
+        self._is_in_optimizer = False
+        self._assigned: dict[int, Any] = {}
+
+    def run(self, body: Callable[[Any], Logs], batch: Any) -> Logs:
+        before = self._open_totals()
+        outer, ranks.local.replica = ranks.local.replica, self
+        try:
+            logs = convert_if_tracing(body)(batch)
+        finally:
+            ranks.local.replica = outer
+        self._close_totals(before)
+        return self._merge(logs)
+
+    @contextlib.contextmanager
+    def averaged(self, gradients: Any) -> Iterator[Any]:
+        """An optimizer may hand the means on to another, which must take them as they are."""
+        outer, self._is_in_optimizer = self._is_in_optimizer, True
+        try:
+            yield gradients if outer else self._mean(list(gradients))
+        finally:
+            self._is_in_optimizer = outer
+
+    def rescaled(
+        self, loss: Any, values: Any, sample_weight: Any, mask: Any, reduction: str | None
+    ) -> Any:
+        """Ranks are weighted by their rows. A loss that divides by anything else is scaled, so that
+        the weighted mean of it is the loss of the whole batch."""
+        if loss.ndim or not np.ndim(values):
+            return loss
+        if reduction == "sum":
+            return self._scaled(loss, distributed.all_reduce(self._rows))
+        if reduction == "mean_with_sample_weight":
+            mask = apply_mask(sample_weight, mask, "float32", reduction)
+        if mask is None:
+            return loss
+        divisor = self._unless_empty(plait.sum(convert_to_tensor(mask, "float32")))
+        all_divisors, all_rows = distributed.all_reduce((divisor, self._rows))
+        return self._scaled(loss, plait.divide_no_nan(divisor, all_divisors) * all_rows)
+
+    def own_key(self, key: plait.Tensor) -> plait.Tensor:
+        """The ranks have the same seeds, but their rows must not get the same dropout."""
+        return key ^ np.array([distributed.rank() * _SEED_STRIDE % 2**32, 0], key.dtype)
+
+    def note_assignment(self, variable: Any) -> None:
+        # What is assigned outside the trace is being built, and is no part of the step.
+        if not self._is_in_optimizer and _core.is_tracing() == self._is_traced:
+            self._assigned[id(variable)] = variable
+
+    def _unless_empty(self, amount: Any) -> plait.Tensor:
+        return plait.where(self._has_rows, plait.asarray(amount, "float32"), 0)
+
+    def _scaled(self, loss: plait.Tensor, rows: plait.Tensor) -> plait.Tensor:
+        return loss * plait.divide_no_nan(rows, self._rows).astype(loss.dtype)
+
+    def _mean(self, values: Any) -> Any:
+        return distributed.all_reduce(values, "mean", weight=self._rows)
+
+    def _open_totals(self) -> dict[int, plait.Tensor]:
+        """Rank 0 carries each total on, and the others give only what this step adds to it."""
+        if distributed.rank() == 0:
+            return {}
+        for variable in self._model.metrics_variables:
+            if variable.aggregation == "sum":
+                variable.assign(plait.zeros(variable.shape, variable.dtype))
+        return {id(v): convert_to_tensor(v) for v in self._totals()}
+
+    def _totals(self) -> list[Any]:
+        variables = (*self._model.metrics_variables, *self._model.weights)
+        return list({id(v): v for v in variables if v.aggregation == "sum"}.values())
+
+    def _close_totals(self, before: dict[int, plait.Tensor]) -> None:
+        totals = self._totals()
+        parts = [
+            plait.where(self._has_rows, convert_to_tensor(v) - before.get(id(v), 0), 0)
+            for v in totals
+        ]
+        for variable, total in zip(totals, distributed.all_reduce(parts), strict=True):
+            self._assigned.pop(id(variable), None)
+            variable.assign(total)
+
+    def _merge(self, logs: Logs) -> Logs:
+        """Makes the ranks agree on the rest that the step assigned, and on its logs."""
+        averaged: list[Any] = []
+        copied: list[Any] = []
+        for variable in self._assigned.values():
+            is_mean = "float" in variable.dtype and variable.aggregation != "only_first_replica"
+            (averaged if is_mean else copied).append(variable)
+        logs = dict(logs or {})
+        tracked = self._model.get_metrics_result().keys() & logs.keys()
+        own = {name: x for name, x in logs.items() if name not in tracked and _is_computed(x)}
+        means, own = self._mean((averaged, own))
+        firsts = distributed.broadcast(copied)
+        for variable, value in zip(averaged + copied, means + firsts, strict=True):
+            variable.assign(value)
+        results = self._model.get_metrics_result()
+        return {**logs, **own} | {name: results[name] for name in tracked}
+
+
+def _is_computed(value: Any) -> bool:
+    leaves = flatten(value)[0]
+    return all(isinstance(x, plait.Tensor) and x.dtype != object for x in leaves)
