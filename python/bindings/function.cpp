@@ -28,13 +28,13 @@ std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
 
 void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signature,
                      bool jit_compile, bool share_leading_axis, Raw<nb::handle> symbolic_axes,
-                     const CompileOptions& compile) {
+                     const CompileOptions& compile, const TraceCache* sibling) {
   FunctionOptions options{std::move(name), {}, jit_compile, share_leading_axis, {}, compile};
   if (!signature.value.is_none()) options.input_signature = to_specs(options.name, signature.value);
   for (const nb::handle axes : symbolic_axes.value) {
     options.symbolic_axes.push_back(to_integers(options.name, axes));
   }
-  new (self) TraceCache(std::move(options));
+  new (self) TraceCache(std::move(options), sibling);
 }
 
 constexpr std::string_view kFunction = "function";
@@ -159,7 +159,7 @@ void bind_function(nb::module_& module) {
       });
   nb::class_<TraceCache>(module, "TraceCache")
       .def("__init__", construct_cache, "name"_a, "signature"_a.none(), "jit_compile"_a,
-           "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a)
+           "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a, "sibling"_a = nb::none())
       .def("call", call_if_traced, "arguments"_a, "numbers"_a,
            "The results and the note, if a trace is right.")
       .def(

@@ -200,6 +200,7 @@ class Function:
             self._share_leading_axis,
             symbolic_axes,
             self._compile_options,
+            next(iter(self._caches.values()), None),
         )
 
     def _graph_text(self) -> str:

@@ -125,8 +125,8 @@ std::vector<Ints> TraceCache::choose_symbolic_axes(const Tensors& arguments) con
 TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunction::Body& body,
                                    const TracedFunction::Supplier& supply) {
   const auto conforming = [&](const Tensors& traced) { return body(conform(traced)); };
-  Call call{std::make_shared<const TracedFunction>(conforming, arguments,
-                                                   choose_symbolic_axes(arguments), options_)};
+  Call call{std::make_shared<const TracedFunction>(
+      conforming, arguments, choose_symbolic_axes(arguments), options_, turns_)};
   ++trace_count_;
   if (!call.function->bind_shapes(arguments, call.sizes) || !take_arguments(arguments, call) ||
       !call.function->bind_supplied(supply, call.sizes, call.arguments)) {

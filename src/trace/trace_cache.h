@@ -15,7 +15,10 @@ namespace plait {
 /// and tracing are separate from running, so that a host can drop its lock for the run alone.
 class TraceCache {
  public:
-  explicit TraceCache(FunctionOptions options) : options_(std::move(options)) {}
+  /// A host may keep several caches for one function. `sibling` is one of the others.
+  explicit TraceCache(FunctionOptions options, const TraceCache* sibling = nullptr)
+      : options_(std::move(options)),
+        turns_(sibling != nullptr ? sibling->turns_ : std::make_shared<std::recursive_mutex>()) {}
 
   /// Whether the caller should just call the function, because a trace, a tape or a check must see
   /// its ops.
@@ -50,6 +53,7 @@ class TraceCache {
   std::vector<Ints> choose_symbolic_axes(const Tensors& arguments) const;
 
   const FunctionOptions options_;
+  const TracedFunction::Turns turns_;
   /// Never held while the function runs or is traced.
   mutable std::mutex mutex_;
   /// Replaced, never changed, so that a search can go on without the lock.

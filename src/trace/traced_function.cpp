@@ -35,7 +35,8 @@ std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
 
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
-                               const FunctionOptions& options) {
+                               const FunctionOptions& options, Turns turns)
+    : turns_(std::move(turns)) {
   report_ = {options.name, runtime::now()};
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
@@ -199,7 +200,7 @@ std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& s
 Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {
   const size_t first_variable = graph_.inputs.size() - variables_.size();
   if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
-  std::unique_lock turn(updating_, std::defer_lock);
+  std::unique_lock turn(*turns_, std::defer_lock);
   if (!graph_.updates.empty()) turn.lock();
   if (Journal::is_open()) {
     for (const Variable& variable : variables_) Journal::note(variable.state(), false);

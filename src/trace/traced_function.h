@@ -54,9 +54,13 @@ class TracedFunction {
     bool weak = false;
   };
 
+  /// Calls that assign variables take turns, so that none loses another's update. All the traces of
+  /// a function share one lock.
+  using Turns = std::shared_ptr<std::recursive_mutex>;
+
   /// Traces `body` on tensors like `arguments`, and compiles it if the options say so.
   TracedFunction(const Body& body, const Tensors& arguments, const std::vector<Ints>& symbolic_axes,
-                 const FunctionOptions& options);
+                 const FunctionOptions& options, Turns turns);
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::any& note() const { return note_; }
@@ -99,8 +103,7 @@ class TracedFunction {
   Report report_;
   /// No other trace has had it, or will.
   uint64_t serial_ = 0;
-  /// Calls that assign variables take turns, so that none loses another's update.
-  mutable std::recursive_mutex updating_;
+  Turns turns_;
   std::any note_;
   ir::Graph graph_;
   /// Null if the graph runs op by op.

@@ -95,3 +95,15 @@ def test_threads_share_a_function_but_not_their_tapes():
     for x, pair in zip(batches, results, strict=True):
         assert_matches(pair, [gradient(x)] * 2)
     assert traced.trace_count <= 4
+
+
+def test_threads_lose_no_update_when_their_calls_have_different_traces():
+    total = plait.Variable(plait.zeros(200_000))
+
+    @plait.function
+    def add(_name):
+        total.assign_add(1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: [add(name) for _ in range(200)], "abcd"))
+    assert (float(total.min()), float(total.max())) == (800, 800)
