@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from keras.src.backend.config import floatx
 from keras.src.callbacks import Callback, CallbackList
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.data_adapters.data_adapter_utils import pack_x_y_sample_weight
 from keras.src.trainers.epoch_iterator import EpochIterator
 
 from plait import _phases
@@ -14,6 +16,7 @@ from plait._nest import flatten
 
 # Batches are gathered together up to this size, which stays in cache.
 _CHUNK_BYTES = 256 << 10
+_DEFAULT_BATCH_SIZE = 32
 
 
 def _in_chunks(adapter: ArrayDataAdapter, batches: int) -> Iterator[Any]:
@@ -26,6 +29,29 @@ def _in_chunks(adapter: ArrayDataAdapter, batches: int) -> Iterator[Any]:
         leaves, structure = flatten(chunk)
         for start in range(0, len(leaves[0]), rows):
             yield structure.unflatten([leaf[start : start + rows] for leaf in leaves])
+
+
+def _as_batch(x: Any, most_rows: int) -> Any:
+    if type(x) is not np.ndarray or not x.ndim or not 0 < x.shape[0] <= most_rows:
+        return None
+    kind = x.dtype.kind
+    if kind == "f":
+        return x.astype(floatx(), copy=False)
+    return x if kind in "biu" else None
+
+
+def only_batch(x: Any, batch_size: Any) -> Any:
+    """What Keras's adapter would make of arrays of numbers that fit in one batch, or else None."""
+    most_rows = batch_size or _DEFAULT_BATCH_SIZE
+    if type(most_rows) is not int:
+        return None
+    if type(x) is np.ndarray:
+        return _as_batch(x, most_rows)
+    leaves, structure = flatten(x)
+    parts = [_as_batch(leaf, most_rows) for leaf in leaves]
+    if any(part is None for part in parts) or len(set(map(len, parts))) != 1:
+        return None
+    return pack_x_y_sample_weight(structure.unflatten(parts))
 
 
 class Batches(EpochIterator):  # type: ignore[misc]

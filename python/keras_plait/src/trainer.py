@@ -18,17 +18,17 @@ from keras.src.utils.traceback_utils import filter_traceback
 import plait
 from keras_plait.src import parallel
 from keras_plait.src.datasets import adapted
-from keras_plait.src.epochs import Batches, batch_hook
+from keras_plait.src.epochs import Batches, batch_hook, only_batch
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
 from plait import _core, _phases
 from plait._convert import convert_if_tracing
 
 
-def _to_numpy(outputs: Any) -> Any:
+def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:
     if isinstance(outputs, plait.Tensor):
-        return np.array(outputs)
-    return tree.map_structure(np.array, outputs, none_is_leaf=False)
+        return np.array(outputs, ndmin=ndmin)
+    return tree.map_structure(lambda x: np.array(x, ndmin=ndmin), outputs, none_is_leaf=False)
 
 
 def _join(*parts: np.ndarray) -> np.ndarray:
@@ -179,8 +179,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         steps: int | None = None,
         callbacks: Any = None,
     ) -> Any:
-        batches = self._batches(x, None, None, batch_size, steps)
         step = self.make_predict_function()
+        is_unwatched = verbose == 0 and callbacks is None and steps is None
+        if is_unwatched and (batch := only_batch(x, batch_size)) is not None:
+            # Keras's adapter and callbacks cost twenty times as much as a small model's step.
+            with _phases.STEP:
+                return _to_numpy(step(batch), ndmin=1)
+        batches = self._batches(x, None, None, batch_size, steps)
         hooks = self._callbacks(callbacks, batches, verbose)
 
         self.stop_predicting = False
