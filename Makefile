@@ -6,6 +6,7 @@
 #   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make fuzz       fuzz the loader of exported files for FUZZ_SECONDS
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
@@ -18,13 +19,14 @@ export CXX
 UNITY ?= OFF
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
-  libfarmhash-dev libeigen3-dev
+  libfarmhash-dev libeigen3-dev flatbuffers-compiler libflatbuffers-dev libxxhash-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
-CPP_FILES = $(shell find include src python tests bench -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
+.PHONY: fuzz bench-cpp
 .PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
@@ -48,6 +50,17 @@ sanitize: test-packages
 	  -DPLAIT_UNITY=ON -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1"
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(JOBS)
+
+FUZZ_SECONDS ?= 600
+
+fuzz: develop
+	@scripts/install-packages clang libclang-rt-dev
+	cmake -S . -B build/fuzz -G Ninja -DPLAIT_FUZZ=ON -DPLAIT_UNITY=ON -DCMAKE_CXX_COMPILER=clang++ \
+	  -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS_FUZZ="-O1 -g1"
+	cmake --build build/fuzz
+	PYTHONPATH=tests/python $(BIN)/python tests/fuzz/write_seeds.py build/fuzz/corpus
+	PLAIT_NUM_THREADS=1 build/fuzz/fuzz_loader build/fuzz/corpus -artifact_prefix=build/fuzz/ \
+	  -max_total_time=$(FUZZ_SECONDS) -timeout=60 -print_final_stats=1
 
 lint: lint-format lint-python lint-tidy
 
@@ -133,6 +146,9 @@ bench-ranks: develop mpi-packages
 
 bench-table: develop
 	$(BIN)/python bench/three_ways.py
+
+bench-cpp: develop
+	$(BIN)/python bench/cpp_library.py
 
 # Some of Keras's tests import TensorFlow or PyTorch, which the peers' environments lend.
 conformance: develop $(VENV)/extra-test $(VENV)/extra-conformance $(OWN_PEERS:%/bin/python=%/ready)

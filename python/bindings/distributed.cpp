@@ -1,6 +1,8 @@
 // Binds the collectives, on flat lists of tensors.
 #include "plait/distributed.h"
 
+#include <nanobind/stl/string.h>
+
 #include "bindings.h"
 #include "families.h"
 
