@@ -1,7 +1,7 @@
 // Binds the collectives, on flat lists of tensors.
-#include "plait/distributed.h"
-
 #include <nanobind/stl/string.h>
+
+#include "plait/distributed.h"
 
 #include "bindings.h"
 #include "families.h"

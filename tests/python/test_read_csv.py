@@ -150,7 +150,7 @@ def test_random_text_survives_pythons_writer(file, pieces):
         ("a,b;c\nx,y;z\n", "line 1: both ',' and ';'"),
         ("a,b\né,1\n".encode() + b"\xe9,2\n", "line 3: it is not utf-8"),
         ("a,b\nx,1\ny\0,2\n" + "z,3\n" * 9, "line 3: it holds a zero byte"),
-        (gzip.compress(CLEAN.encode())[:-9], "not a whole gzip file"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "not a whole gzip file"),
         (b"PK\x03\x04\0", "Excel workbook"),
         ("\n \n", "has no rows"),
         ("a,b\n", "no rows below it"),
