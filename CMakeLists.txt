@@ -5,7 +5,6 @@ option(PLAIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(PLAIT_BUILD_PYTHON "Build the Python extension" OFF)
 option(PLAIT_UNITY "Compile each folder as one unit: faster from scratch, slower after an edit" OFF)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(PLAIT_FUZZ "Build the fuzzer of exported files, with Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -36,8 +35,7 @@ add_library(plait STATIC ${plait_sources})
 add_library(plait::plait ALIAS plait)
 plait_unite(plait ${plait_sources})
 target_compile_features(plait PUBLIC cxx_std_20)
-target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE src)
+target_include_directories(plait PUBLIC include PRIVATE src)
 target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Threads)
 target_link_libraries(plait PRIVATE ${CMAKE_DL_LIBS})
 # No contraction: a product and a sum round the same way whether or not they share a loop.
@@ -49,6 +47,9 @@ get_target_property(eigen_headers Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
 file(GLOB eigen_sources src/numerics/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem${eigen_headers};-O1;-g0;-fno-sanitize=all;-DNDEBUG")
+# GCC would otherwise sort the interleaved work on several vectors back into one chain after another.
+set_source_files_properties(src/cpu/simd_math.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
 target_compile_definitions(plait PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
@@ -58,13 +59,6 @@ add_library(plait_internal INTERFACE)
 target_include_directories(plait_internal INTERFACE src)
 target_link_libraries(plait_internal INTERFACE plait fmt::fmt)
 
-# A parent project that names no build type would get kernels that are many times slower.
-target_compile_options(plait PRIVATE $<$<CONFIG:>:-O3>)
-include(cmake/ExportFormat.cmake)
-include(cmake/Install.cmake)
-if(PLAIT_FUZZ)
-  include(cmake/Fuzz.cmake)
-endif()
 if(PLAIT_BUILD_PYTHON)
   add_subdirectory(python/bindings)
 endif()

@@ -28,6 +28,7 @@ struct CompileOptions {
   bool plan_memory = true;
   /// The length of every tile; 0 leaves it to the runtime.
   int64_t tile_rows = 0;
+  bool fuse_chains = true;
 };
 
 struct FunctionOptions {

@@ -7,12 +7,25 @@
 #include "plain_arguments.h"
 
 #include "trace/journal.h"
+#include "trace/slices.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 #include "trace/trace_cache.h"
 
 namespace plait::python {
 namespace {
+
+/// From objects with a `shape` and a `dtype`.
+std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
+  std::vector<TensorSpec> result;
+  for (const nb::handle given : specs) {
+    TensorSpec& spec = result.emplace_back(TensorSpec{{}, to_dtype(op, given.attr("dtype"))});
+    for (const nb::handle size : given.attr("shape")) {
+      spec.shape.push_back(Parameter<std::optional<int64_t>>::convert(op, size));
+    }
+  }
+  return result;
+}
 
 void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signature,
                      bool jit_compile, bool share_leading_axis, Raw<nb::handle> symbolic_axes,
@@ -26,6 +39,16 @@ void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signatu
 }
 
 constexpr std::string_view kFunction = "function";
+
+Tensors to_arguments(const nb::list& values) {
+  Tensors arguments;
+  arguments.reserve(values.size());
+  for (const nb::handle value : values) {
+    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kFunction, value))
+                                        : to_tensor(kFunction, value));
+  }
+  return arguments;
+}
 
 const nb::object& note_of(const std::any& note) { return *std::any_cast<nb::object>(&note); }
 
@@ -62,6 +85,22 @@ std::optional<Outcome> call_if_traced(const TraceCache& cache, const nb::list& v
   auto found = cache.find(to_arguments(values), supplier_for(numbers.value));
   if (!found) return std::nullopt;
   return run(*std::move(found));
+}
+
+std::optional<std::pair<Outcome, int64_t>> call_on_slices(const TraceCache& cache,
+                                                          const nb::list& first,
+                                                          const nb::list& wholes) {
+  const nb::list numbers;
+  auto found = cache.find(to_arguments(first), supplier_for(numbers));
+  if (!found) return std::nullopt;
+  const auto function = found->function;
+  const Tensors arrays = to_arguments(wholes);
+  SlicesRun done;
+  {
+    const nb::gil_scoped_release release;
+    done = run_on_slices(*std::move(found), arrays);
+  }
+  return {{{std::move(done.results), nb::borrow<nb::any>(note_of(function->note()))}, done.calls}};
 }
 
 /// `body` gives a list of tensors, a note, and the sizes that the note supplies.
@@ -113,27 +152,6 @@ nb::list infer(nb::handle body, nb::handle specs) {
 
 }  // namespace
 
-std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
-  std::vector<TensorSpec> result;
-  for (const nb::handle given : specs) {
-    TensorSpec& spec = result.emplace_back(TensorSpec{{}, to_dtype(op, given.attr("dtype"))});
-    for (const nb::handle size : given.attr("shape")) {
-      spec.shape.push_back(Parameter<std::optional<int64_t>>::convert(op, size));
-    }
-  }
-  return result;
-}
-
-Tensors to_arguments(const nb::list& values) {
-  Tensors arguments;
-  arguments.reserve(values.size());
-  for (const nb::handle value : values) {
-    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kFunction, value))
-                                        : to_tensor(kFunction, value));
-  }
-  return arguments;
-}
-
 void bind_function(nb::module_& module) {
   bind_plain_arguments(module);
   nb::class_<CompileOptions>(module, "CompileOptions")
@@ -142,6 +160,7 @@ void bind_function(nb::module_& module) {
       .def_rw("restrict_updates", &CompileOptions::restrict_updates)
       .def_rw("tile", &CompileOptions::tile)
       .def_rw("fuse_epilogues", &CompileOptions::fuse_epilogues)
+      .def_rw("fuse_chains", &CompileOptions::fuse_chains)
       .def_rw("pack_weights", &CompileOptions::pack_weights)
       .def_rw("plan_memory", &CompileOptions::plan_memory)
       .def_rw("tile_rows", &CompileOptions::tile_rows);
@@ -161,6 +180,8 @@ void bind_function(nb::module_& module) {
            "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a, "sibling"_a = nb::none())
       .def("call", call_if_traced, "arguments"_a, "numbers"_a,
            "The results and the note, if a trace is right.")
+      .def("call_on_slices", call_on_slices, "first"_a, "wholes"_a,
+           "As `call`, repeated on the rows that follow. It also gives the number of calls.")
       .def(
           "find",
           [](const TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers) {

@@ -17,7 +17,6 @@ NB_MODULE(_core, module) {
   bind_variable(names);
   bind_measure(module);
   bind_function(module);
-  bind_export(module);
   bind_control_flow(module);
   bind_supplied(module);
   bind_state(module);

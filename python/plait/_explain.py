@@ -78,6 +78,11 @@ _STEP = re.compile(r"= (?!Constant|Reshape|Broadcast|Transpose|Slice|StopGradien
 _WORDS = {"While": "loop", "Scan": "scan", "Cond": "branch", "WithSize": "part sized at run time"}
 
 
+def _kernel(step: re.Match[str], line: str) -> str:
+    terms = line[step.end() :].partition("%")[0].split()
+    return f"chain of {len(terms)} ops" if step[1] == "Chain" else step[1]
+
+
 def _outline(graph: str) -> list[str]:
     """The program's loops and branches, indented as they nest, each with the kernels it calls."""
     entries: list[tuple[int, str, list[str]]] = [(0, "outside any loop", [])]
@@ -87,7 +92,9 @@ def _outline(graph: str) -> list[str]:
             title = _WORDS.get(nesting[1]) or f"fused loop over {nesting[2]}"
             entries.append((depth + 1, title, []))
         elif step := _STEP.search(line):
-            next(entry for entry in reversed(entries) if entry[0] == depth)[2].append(step[1])
+            next(entry for entry in reversed(entries) if entry[0] == depth)[2].append(
+                _kernel(step, line)
+            )
     lines = []
     for depth, title, kernels in entries:
         counts = [f"{kernels.count(kernel)} {kernel}" for kernel in dict.fromkeys(kernels)]

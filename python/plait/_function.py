@@ -90,6 +90,23 @@ class Function:
             raise
         return note.outputs.join(results)
 
+    def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
+        """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
+        further slices of that length. Gives the last result, and the number of calls."""
+        plain, wholes = _core.sort_plain((first,), {}), _core.sort_plain((whole,), {})
+        cache = plain and self._by_plain_key.get(plain[0])
+        if not (plain and wholes and cache) or _core.must_inline():
+            return self(first), 1
+        try:
+            outcome = cache.call_on_slices(plain[1], wholes[1])
+        except Exception as error:
+            error.__traceback__ = without_internals(error.__traceback__)
+            raise
+        if outcome is None:
+            return self(first), 1
+        (results, note), calls = outcome
+        return note.outputs.join(results), calls
+
     def _call_by_full_key(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: bytes | None
     ) -> tuple[list[_core.Tensor], Any]:

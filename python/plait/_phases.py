@@ -49,7 +49,11 @@ def timed(phase: _core.Phase, function: Callable[..., T]) -> Callable[..., T]:
     return functools.partial(phase.call, function) if _core.Recorder.is_on() else function
 
 
-def timed_input(batches: Iterable[T]) -> Iterable[T]:
+def timed_items(phase: _core.Phase, items: Iterable[T]) -> Iterable[T]:
     if not _core.Recorder.is_on():
-        return batches
-    return iter(functools.partial(INPUT.call, next, INPUT.call(iter, batches)), object())
+        return items
+    return iter(functools.partial(phase.call, next, phase.call(iter, items)), object())
+
+
+def timed_input(batches: Iterable[T]) -> Iterable[T]:
+    return timed_items(INPUT, batches)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/formula.h"
+
 namespace plait::compile {
 
 using ir::Primitive;
@@ -31,7 +33,8 @@ Aliases::Aliases(const ir::Graph& graph)
   for (const ir::Value output : graph.outputs) last_reads_[root(output)] = count;
 }
 
-bool Aliases::can_overwrite(const ir::Node& node, ir::Value memory) const {
+bool Aliases::can_overwrite(ir::Value result, ir::Value memory) const {
+  const ir::Node& node = *graph_.producer(result);
   if (node.primitive == Primitive::Scatter) {
     const auto reads = [&](int i) { return root(node.inputs[i]) == root(memory); };
     return is_all_of_root(node.inputs[0]) && reads(0) && !reads(1) && !reads(2);
@@ -42,9 +45,16 @@ bool Aliases::can_overwrite(const ir::Node& node, ir::Value memory) const {
     return is_all_of_root(addend) && reads(addend) &&
            std::count_if(node.inputs.begin(), node.inputs.end(), reads) == 1;
   }
-  if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert)
+  if (const auto& formula = node.attributes.formula) {
+    const auto position =
+        static_cast<int>(std::ranges::find(node.outputs, result) - node.outputs.begin());
+    for (int i = 0; i < formula->inputs; ++i) {
+      if (root(node.inputs[i]) == root(memory) && !formula->is_done_with(i, position)) return false;
+    }
+  } else if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert) {
     return false;
-  const ir::Type& out = graph_.type(node.outputs[0]);
+  }
+  const ir::Type& out = graph_.type(result);
   return std::all_of(node.inputs.begin(), node.inputs.end(), [&](ir::Value input) {
     const ir::Type& in = graph_.type(input);
     return root(input) != root(memory) ||

@@ -20,9 +20,9 @@ class Aliases {
   /// nothing does.
   int last_read(ir::Value value) const { return last_reads_[root(value)]; }
 
-  /// Whether `node` uses each element of `memory`, if at all, only for the same element of its
-  /// output, which can therefore take that memory.
-  bool can_overwrite(const ir::Node& node, ir::Value memory) const;
+  /// Whether the node that computes `result` uses each element of `memory`, if at all, only for the
+  /// same element of that, which can therefore take the memory.
+  bool can_overwrite(ir::Value result, ir::Value memory) const;
 
  private:
   const ir::Graph& graph_;

@@ -109,7 +109,7 @@ class OutputPlacer {
     const int index = graph_.values[result].node;
     if (!in_place_ || index <= last_stop_ || aliases_.last_read(old) > index) return false;
     const ir::Node& node = graph_.nodes[index];
-    if (aliases_.last_read(old) < index || aliases_.can_overwrite(node, old)) return true;
+    if (aliases_.last_read(old) < index || aliases_.can_overwrite(result, old)) return true;
     const auto reads_old = [&](Value input) { return aliases_.root(input) == old; };
     const auto input = std::find(node.inputs.begin(), node.inputs.end(), old) - node.inputs.begin();
     const auto output =

@@ -13,7 +13,8 @@ ir::Graph simplify(const ir::Graph& graph);
 ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 
 /// Moves the nodes that are independent along a shared axis into loops over tiles of it.
-ir::Graph tile(const ir::Graph& graph, int64_t forced_rows);
+/// `spared` is empty, or marks the nodes that are not to be cut along the data.
+ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& spared, int64_t forced_rows);
 
 /// Folds a scale, a bias, a sum, a ReLU or its gradient into the matrix product before it.
 ir::Graph fuse_epilogues(const ir::Graph& graph);
@@ -23,6 +24,9 @@ ir::Graph pack_weights(const ir::Graph& graph);
 
 /// Computes before a While or a Scan what all its turns would compute alike.
 ir::Graph hoist_invariants(const ir::Graph& graph);
+
+/// Makes one kernel of the elementwise nodes that feed each other.
+ir::Graph fuse_chains(const ir::Graph& graph);
 
 /// Runs all that can fail or be interrupted as early as it can, since no variable may be
 /// overwritten before it.

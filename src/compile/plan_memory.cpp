@@ -2,6 +2,7 @@
 
 #include "compile/aliases.h"
 #include "compile/passes.h"
+#include "core/allocator.h"
 
 namespace plait::compile {
 namespace {
@@ -25,14 +26,16 @@ class BufferPool {
         return proven(size <= bytes) || (proven(size >= bytes) && proven(size <= bytes * 4));
       });
     }
-    if (found == free_.rend()) {
-      buffers_.push_back(bytes);
-      return static_cast<int>(buffers_.size()) - 1;
-    }
+    if (found == free_.rend()) return take_new(bytes);
     const int index = *found;
     free_.erase(std::next(found).base());
     if (proven(buffers_[index] <= bytes)) buffers_[index] = bytes;
     return index;
+  }
+
+  int take_new(const Dim& bytes) {
+    buffers_.push_back(bytes);
+    return static_cast<int>(buffers_.size()) - 1;
   }
 
   void give_back(int index) { free_.push_back(index); }
@@ -56,11 +59,14 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
     for (const Value output : node.outputs) {
       if (places[output].kind == Place::Kind::Output) continue;
       const auto donor = std::find_if(node.inputs.begin(), node.inputs.end(), [&](Value input) {
-        return ends_here(input) && aliases.can_overwrite(node, input);
+        return ends_here(input) && aliases.can_overwrite(output, input);
       });
       if (donor != node.inputs.end()) {
         places[output] = places[aliases.root(*donor)];
         holds_buffer[aliases.root(*donor)] = false;
+      } else if (std::ranges::count(program.lasting_nodes, i) > 0) {
+        places[output] = {Place::Kind::Buffer, pool.take_new(graph.type(output).bytes())};
+        continue;
       } else {
         places[output] = {Place::Kind::Buffer, pool.take(graph.type(output).bytes())};
       }
@@ -76,9 +82,28 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
   }
 }
 
-}  // namespace
+/// Finds the packed copies of constants, and of state that the program leaves alone.
+void find_lasting(runtime::Program& program, const Aliases& aliases) {
+  const ir::Graph& graph = program.graph;
+  // Half of the largest arena that a thread keeps.
+  int64_t room = Workspace::kMostKept / 2;
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    const ir::Node& node = graph.nodes[i];
+    if (node.primitive != ir::Primitive::Pack || aliases.is_computed(node.inputs[0])) continue;
+    const auto bytes = graph.type(node.outputs[0]).bytes().constant();
+    const auto input = static_cast<int>(
+        std::ranges::find(graph.inputs, aliases.root(node.inputs[0])) - graph.inputs.begin());
+    if (!bytes || *bytes > room || input < graph.arguments ||
+        std::ranges::count(graph.updates, input, &ir::Graph::Update::input) > 0) {
+      continue;
+    }
+    room -= *bytes;
+    program.lasting_nodes.push_back(i);
+    if (input < std::ssize(graph.inputs)) program.lasting_inputs.push_back(input);
+  }
+}
 
-runtime::Program plan_memory(ir::Graph graph, bool reuse) {
+runtime::Program plan(ir::Graph graph, bool reuse, bool is_nested) {
   runtime::Program program{std::move(graph)};
   const ir::Graph& planned = program.graph;
   const Aliases aliases(planned);
@@ -86,6 +111,7 @@ runtime::Program plan_memory(ir::Graph graph, bool reuse) {
   for (int i = 0; i < std::ssize(planned.outputs); ++i) {
     program.places[aliases.root(planned.outputs[i])] = {Place::Kind::Output, i};
   }
+  if (!is_nested) find_lasting(program, aliases);
   place_temporaries(program, aliases, reuse);
 
   program.commit = static_cast<int>(planned.nodes.size());
@@ -96,9 +122,15 @@ runtime::Program plan_memory(ir::Graph graph, bool reuse) {
   for (const ir::Node& node : planned.nodes) {
     auto& programs = program.nested.emplace_back();
     for (const auto& nested : node.attributes.graphs)
-      programs.push_back(plan_memory(*nested, reuse));
+      programs.push_back(plan(*nested, reuse, true));
   }
   return program;
+}
+
+}  // namespace
+
+runtime::Program plan_memory(ir::Graph graph, bool reuse) {
+  return plan(std::move(graph), reuse, false);
 }
 
 }  // namespace plait::compile

@@ -167,20 +167,49 @@ class LoopBuilder {
   std::vector<Outline> outlines_;
 };
 
+/// A loop's body, with a copy of each old state that it saves, and of each value that it gives
+/// twice. These are needed anyway, and so can be made tile by tile.
+ir::Graph with_copies_of_rows(const ir::Graph& body, int state) {
+  Rewriter rewriter(body);
+  const auto copy = [](ir::Graph& graph, Value value) {
+    return graph.add(Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
+  };
+  // Old states go first, so that the new ones can be written over them.
+  std::map<size_t, Value> saved;
+  for (size_t i = state; i < body.outputs.size(); ++i) {
+    if (body.producer(body.outputs[i]) != nullptr) continue;
+    saved[i] = copy(rewriter.graph(), rewriter[body.outputs[i]]);
+  }
+  for (const ir::Node& node : body.nodes) rewriter.copy(node);
+  ir::Graph graph = std::move(rewriter).finish();
+  const auto first = graph.outputs.begin();
+  for (auto row = first + state; row != graph.outputs.end(); ++row) {
+    if (const auto found = saved.find(row - first); found != saved.end()) {
+      *row = found->second;
+    } else if (std::find(first, row, *row) != row) {
+      *row = copy(graph, *row);
+    }
+  }
+  return graph;
+}
+
 }  // namespace
 
-ir::Graph tile(const ir::Graph& graph, int64_t forced_rows) {
+ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& spared, int64_t forced_rows) {
   Rewriter rewriter(graph);
   for (const ir::Node& node : graph.nodes) {
-    rewriter.copy(node, rewriter[node.inputs],
-                  with_nested(node.attributes,
-                              [&](const ir::Graph& branch) { return tile(branch, forced_rows); }));
+    const auto pass = [&](const ir::Graph& nested) {
+      if (node.primitive != Primitive::Scan) return tile(nested, {}, forced_rows);
+      return tile(with_copies_of_rows(nested, node.attributes.loop.state), {}, forced_rows);
+    };
+    rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
   }
   ir::Graph result = std::move(rewriter).finish();
-  for (const auto choose_cuts : {cut_along_data, cut_elementwise_chains}) {
-    const Cuts cuts = choose_cuts(result, forced_rows > 0);
+  const auto cut = [&](const Cuts& cuts) {
     if (!cuts.extents.empty()) result = LoopBuilder(result, cuts, forced_rows).run();
-  }
+  };
+  cut(cut_along_data(result, spared, forced_rows > 0));
+  cut(cut_elementwise_chains(result, forced_rows > 0));
   return result;
 }
 

@@ -16,17 +16,6 @@ using Links = std::vector<std::vector<AxisLink>>;
 
 /// Below this, arrays of a fixed size stay in cache anyway.
 constexpr int64_t kLeastBytes = int64_t{128} << 10;
-/// Each tile reads a product's whole operand, and each worker keeps a reduction's whole result.
-/// Beyond this size, the kernel's own blocking does better.
-constexpr int64_t kMostWholeBytes = int64_t{4} << 20;
-/// A smaller gradient stays in cache until its update.
-constexpr int64_t kLeastGradientBytes = int64_t{512} << 10;
-
-int64_t bytes_seen(const ir::Type& type) {
-  const SizeScope* scope = SizeScope::current();
-  return (scope != nullptr ? scope->seen() : Bindings())(type.bytes());
-}
-
 /// Calls `visit(value, axis)` for each axis of the link.
 template <class Visit>
 void for_each_axis(const ir::Node& node, const AxisLink& link, const Visit& visit) {
@@ -163,19 +152,28 @@ class Families {
 
 }  // namespace
 
+int64_t bytes_seen(const ir::Type& type) {
+  const SizeScope* scope = SizeScope::current();
+  return (scope != nullptr ? scope->seen() : Bindings())(type.bytes());
+}
+
 std::optional<Dim> multiple_of(const Dim& size, const Dim& extent) {
   if (proven(size == extent)) return 1;
   const auto factor = divide_exactly(size, extent);
   return factor && proven(*factor >= 0) ? factor : std::nullopt;
 }
 
-Cuts cut_along_data(const ir::Graph& graph, bool however_small) {
+Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& spared, bool however_small) {
   Links links;
   for (const ir::Node& node : graph.nodes) links.push_back(graph.links(node));
-  return Families(graph, std::move(links)).choose([&](const Family& family) {
+  Cuts cuts = Families(graph, std::move(links)).choose([&](const Family& family) {
     return family.is_symbolic() ||
            (family.leads_argument && (however_small || family.most_bytes >= kLeastBytes));
   });
+  for (size_t i = 0; i < spared.size(); ++i) {
+    if (spared[i]) cuts.of_node[i].reset();
+  }
+  return cuts;
 }
 
 Cuts cut_elementwise_chains(const ir::Graph& graph, bool however_small) {

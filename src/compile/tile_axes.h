@@ -8,6 +8,15 @@
 
 namespace plait::compile {
 
+/// Each tile reads a product's whole operand, and each worker keeps a reduction's whole result.
+/// Beyond this size, the kernel's own blocking does better.
+inline constexpr int64_t kMostWholeBytes = int64_t{4} << 20;
+/// A smaller gradient stays in cache until its update.
+inline constexpr int64_t kLeastGradientBytes = int64_t{512} << 10;
+
+/// At the sizes that were traced.
+int64_t bytes_seen(const ir::Type& type);
+
 /// The axes that nodes' links join form a family. Sharing is by identity, never by equal length.
 struct Cut {
   int family = 0;
@@ -24,7 +33,7 @@ struct Cuts {
 };
 
 /// Cuts along the axes of the data: those that are symbolic or lead an argument.
-Cuts cut_along_data(const ir::Graph& graph, bool however_small);
+Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& spared, bool however_small);
 
 /// Cuts chains of elementwise nodes on large arrays, such as an optimizer's, along their first
 /// axis, together with the products that make their gradients.

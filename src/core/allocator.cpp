@@ -53,6 +53,7 @@ void* allocate(int64_t bytes) {
 }
 
 thread_local Block kept_workspace;
+thread_local Workspace::Contents kept_contents;
 
 }  // namespace
 
@@ -78,14 +79,18 @@ Block::~Block() {
 }
 
 Workspace::Workspace(int64_t bytes) : block_(std::move(kept_workspace)) {
-  if (block_.bytes() >= std::max(bytes, kAlignment)) return;
+  if (block_.bytes() >= std::max(bytes, kAlignment)) {
+    found_ = kept_contents;
+    return;
+  }
   block_ = Block();
   block_ = Block(std::max(bytes, kAlignment));
 }
 
 Workspace::~Workspace() {
-  constexpr int64_t kMostKept = int64_t{64} << 20;
-  if (block_.bytes() <= kMostKept) kept_workspace = std::move(block_);
+  if (block_.bytes() > kMostKept) return;
+  kept_workspace = std::move(block_);
+  kept_contents = left_;
 }
 
 void Workspace::release() { kept_workspace = Block(); }

@@ -43,25 +43,28 @@ class IndexWalk {
   int64_t count() const { return nest_.count(); }
 
   /// The rows of a large table are asked for a block at a time, so that the waits overlap.
-  template <class Visit>
-  void for_each(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
+  template <class Wanted, class Visit>
+  void for_each(const LoopNest::Pointers& start, Range range, const Wanted& is_wanted,
+                const Visit& visit) const {
     constexpr int64_t kBlock = 32;
-    if (fetched_bytes_ == 0) return walk(start, range, visit);
+    if (fetched_bytes_ == 0) return walk(start, range, is_wanted, visit);
     for (int64_t first = range.begin; first < range.end; first += kBlock) {
       const Range block{first, std::min(first + kBlock, range.end)};
-      walk(start, block, [&](const std::byte* row, const std::byte* /*other*/) {
+      walk(start, block, is_wanted, [&](const std::byte* row, const std::byte* /*other*/) {
         for (int64_t at = 0; at < fetched_bytes_; at += kAlignment) __builtin_prefetch(row + at);
       });
-      walk(start, block, visit);
+      walk(start, block, is_wanted, visit);
     }
   }
 
  private:
-  template <class Visit>
-  void walk(const LoopNest::Pointers& start, Range range, const Visit& visit) const {
+  template <class Wanted, class Visit>
+  void walk(const LoopNest::Pointers& start, Range range, const Wanted& is_wanted,
+            const Visit& visit) const {
     nest_.for_each(start, range, [&](const LoopNest::Pointers& at) {
       const int64_t index = *reinterpret_cast<const int64_t*>(at[1]);
-      visit(at[0] + checked_row(op_, index, size_) * stride_, at[2]);
+      std::byte* row = at[0] + checked_row(op_, index, size_) * stride_;
+      if (is_wanted(row)) visit(row, at[2]);
     });
   }
 
@@ -86,14 +89,16 @@ Kernel prepare_gather(const Layout& table, const Layout& indices, int batch_rank
       row.is_contiguous() ? Kernel{} : prepare_copy(row, trailing_axes(out, indices.rank()), 1);
   return {[=, bytes = row.bytes()](Operands operands, std::byte*) {
     run_parts(parts, [&](int part) {
-      walk.for_each({operands[0], operands[1], operands[2]}, share(walk.count(), part, parts),
-                    [&](std::byte* from, std::byte* to) {
-                      if (strided.run) {
-                        strided.run(std::array{from, to}.data(), nullptr);
-                      } else {
-                        std::memcpy(to, from, bytes);
-                      }
-                    });
+      walk.for_each(
+          {operands[0], operands[1], operands[2]}, share(walk.count(), part, parts),
+          [](const std::byte*) { return true; },
+          [&](std::byte* from, std::byte* to) {
+            if (strided.run) {
+              strided.run(std::array{from, to}.data(), nullptr);
+            } else {
+              std::memcpy(to, from, bytes);
+            }
+          });
     });
   }};
 }
@@ -140,16 +145,28 @@ Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& ind
                              ? prepare_copy(rows[0], rows[1], 1)
                              : prepare_elementwise(opcode_of(combiner), rows, rows[1], 1);
   const IndexWalk walk("scatter", out, indices, updates, batch_rank);
-  return {[=](Operands operands, std::byte*) {
-    if (operands[0] != operands[3]) copy.run(std::array{operands[0], operands[3]}.data(), nullptr);
-    // One thread, in order: repeated indices then give the same bits every time.
-    walk.for_each({operands[3], operands[1], operands[2]}, {0, walk.count()},
-                  [&](std::byte* row, std::byte* update) {
-                    if (plain == nullptr)
-                      return combine.run(std::array{update, row, row}.data(), nullptr);
-                    plain(area, {reinterpret_cast<float*>(row), 0},
-                          {reinterpret_cast<const float*>(update), 0});
-                  });
+  const auto row_bytes = static_cast<double>(rows[1].bytes());
+  // Each part reads every index, so it must save more than that on the rows that it skips.
+  const int parts = row_bytes < 2 * kAlignment
+                        ? 1
+                        : parts_for(static_cast<double>(walk.count()) * row_bytes / 8, workers);
+  return {[=, bytes = out.bytes()](Operands operands, std::byte*) {
+    std::byte* whole = operands[3];
+    if (operands[0] != whole) copy.run(std::array{operands[0], whole}.data(), nullptr);
+    // A row belongs to one part, which takes its updates in order: repeated indices then give the
+    // same bits every time.
+    run_parts(parts, [&](int part) {
+      const Range own = share(bytes, part, parts);
+      const auto is_own = [&](const std::byte* row) {
+        return parts == 1 || (row - whole >= own.begin && row - whole < own.end);
+      };
+      const auto visit = [&](std::byte* row, std::byte* update) {
+        if (plain == nullptr) return combine.run(std::array{update, row, row}.data(), nullptr);
+        plain(area, {reinterpret_cast<float*>(row), 0},
+              {reinterpret_cast<const float*>(update), 0});
+      };
+      walk.for_each({whole, operands[1], operands[2]}, {0, walk.count()}, is_own, visit);
+    });
   }};
 }
 

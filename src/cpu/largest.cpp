@@ -1,7 +1,7 @@
 // The positions of the largest elements of each line, without sorting the rest.
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <functional>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
@@ -12,18 +12,6 @@
 
 namespace plait::cpu {
 namespace {
-
-/// Lists the positions that can be among the `k` largest, and gives their number. Of any groups of
-/// the elements, k have a maximum as large as the k-th largest such maximum.
-int64_t shortlist(const float* line, int64_t size, int64_t k, int64_t* listed) {
-  const Table& table = active_table();
-  float maxima[kTopGroups];
-  table.group_maxima(line, size / kTopGroups, maxima);
-  // Targets differ on the maximum of a NaN, so such a group vouches for nothing.
-  std::replace_if(std::begin(maxima), std::end(maxima), is_nan<float>, -INFINITY);
-  std::nth_element(maxima, maxima + k - 1, std::end(maxima), std::greater());
-  return table.find_not_below(line, size, maxima[k - 1], listed);
-}
 
 /// An element of any dtype. The larger comes first, and of equal ones the earlier.
 struct Ranked {
@@ -51,14 +39,17 @@ uint64_t rank_of(T value) {
   }
 }
 
-using RankLine = void (*)(const std::byte*, int64_t, const int64_t*, int64_t, Ranked*);
-
+/// For any dtype, stride and values. `ranked` has room for the line.
 template <class T>
-void rank_line(const std::byte* line, int64_t stride, const int64_t* listed, int64_t count,
-               Ranked* ranked) {
-  for (int64_t i = 0; i < count; ++i) {
-    ranked[i] = {rank_of(reinterpret_cast<const T*>(line)[listed[i] * stride]), listed[i]};
+void sort_largest(const std::byte* line, int64_t stride, std::span<Ranked> ranked,
+                  std::span<int64_t> out) {
+  for (int64_t i = 0; i < std::ssize(ranked); ++i) {
+    ranked[i] = {rank_of(reinterpret_cast<const T*>(line)[i * stride]), i};
   }
+  const auto end = ranked.begin() + std::ssize(out);
+  std::nth_element(ranked.begin(), end, ranked.end());
+  std::sort(ranked.begin(), end);
+  std::transform(ranked.begin(), end, out.begin(), std::mem_fn(&Ranked::position));
 }
 
 }  // namespace
@@ -74,29 +65,22 @@ Kernel prepare_arg_largest(const Layout& in, int64_t k, int workers) {
   for (int axis = 0; axis + 1 < in.rank(); ++axis) {
     lines.add({in.sizes[axis], {byte_stride(in, axis), byte_stride(out, axis)}});
   }
-  const bool shortlists =
+  const bool suits_vectors =
       in.dtype == DType::Float32 && stride == 1 && k <= kTopGroups && size >= kTopGroups;
-  const RankLine rank = dispatch_arithmetic(in.dtype, []<class T>() { return &rank_line<T>; });
-  const int parts = parts_for(static_cast<double>(in.count()) * (shortlists ? 0.15 : 5), workers);
-  const int64_t part_bytes = round_up(size * int64_t{sizeof(Ranked) + sizeof(int64_t)}, kAlignment);
-
+  const auto pick = suits_vectors ? active_table().pick_largest : nullptr;
+  const auto sort = dispatch_arithmetic(in.dtype, []<class T>() { return &sort_largest<T>; });
+  const int parts = parts_for(static_cast<double>(in.count()) * (pick ? 0.15 : 5), workers);
+  const int64_t part_bytes = round_up(size * int64_t{sizeof(Ranked)}, kAlignment);
   const auto run = [=](Operands operands, std::byte* scratch) {
     run_parts(parts, [&](int part) {
-      auto* ranked = reinterpret_cast<Ranked*>(scratch + part * part_bytes);
-      auto* listed = reinterpret_cast<int64_t*>(ranked + size);
-      if (!shortlists) std::iota(listed, listed + size, 0);
-      lines.for_each({operands[0], operands[1]}, share(lines.count(), part, parts),
-                     [&](const LoopNest::Pointers& at) {
-                       const int64_t count =
-                           shortlists
-                               ? shortlist(reinterpret_cast<const float*>(at[0]), size, k, listed)
-                               : size;
-                       rank(at[0], stride, listed, count, ranked);
-                       if (count > 2 * k) std::nth_element(ranked, ranked + k, ranked + count);
-                       std::sort(ranked, ranked + (count > 2 * k ? k : count));
-                       for (int64_t i = 0; i < k; ++i)
-                         reinterpret_cast<int64_t*>(at[1])[i] = ranked[i].position;
-                     });
+      const std::span ranked(reinterpret_cast<Ranked*>(scratch + part * part_bytes), size);
+      const auto run_line = [&](const LoopNest::Pointers& at) {
+        const std::span positions(reinterpret_cast<int64_t*>(at[1]), k);
+        const auto* line = reinterpret_cast<const float*>(at[0]);
+        if (pick && pick(line, size, k, positions.data(), line + size)) return;
+        sort(at[0], stride, ranked, positions);
+      };
+      lines.for_each({operands[0], operands[1]}, share(lines.count(), part, parts), run_line);
     });
   };
   return {run, parts * part_bytes};

@@ -1,7 +1,7 @@
 // Runs a matrix product of any size and strides: shares it out, blocks it for the caches, and packs
 // what the micro-kernel cannot read well where it lies.
 #include <algorithm>
-#include <cstring>
+#include <optional>
 
 #include "core/allocator.h"
 #include "core/machine.h"
@@ -14,86 +14,126 @@
 namespace plait::cpu {
 namespace {
 
-/// The depth of a block: long enough to repay loading and storing the totals.
-constexpr int64_t kDepth = 256;
 /// Rows of `a` that meet each panel in turn, while they are in cache.
-constexpr int64_t kHeight = 4 * kMatmulRowStep;
-/// Rows of a transposed `a` that are brought together, and stay in the first cache for all panels.
-constexpr int64_t kStrip = 12;
+constexpr int64_t kHeight = 6 * kMatmulRowStep;
 
 /// Partial sums wait in the result, unless that may be the addend, which is read last.
 int64_t partial_bytes(Matrix a, int64_t n, Epilogue epilogue, int64_t element_bytes) {
-  return epilogue.addend && a.columns > kDepth ? round_up(a.rows * n * element_bytes, kAlignment)
-                                               : 0;
+  return epilogue.addend && a.columns > kProductDepth
+             ? round_up(a.rows * n * element_bytes, kAlignment)
+             : 0;
 }
 
 /// One matrix times another, on one thread.
 template <class T>
 class BlockedProduct {
  public:
-  BlockedProduct(Matrix a, Matrix b) : loops_(active_table().product<T>()), a_(a), b_(b) {
-    const int64_t depth = std::clamp<int64_t>(b.rows, 1, kDepth);
+  /// If `is_packed`, only the sizes of `b` count.
+  BlockedProduct(Matrix a, Matrix b, bool is_packed)
+      : loops_(active_table().product<T>()), a_(a), b_(b), is_packed_(is_packed) {
+    const int64_t depth = std::clamp<int64_t>(b.rows, 1, kProductDepth);
     const int64_t width = loops_.panel_width;
-    block_width_ = std::max(width, cache_bytes() / 2 / (depth * kBytes) / width * width);
     // Rows far apart fall in the same cache sets, and each on a page of its own.
-    // A panel of one cache line a row is slow to read at any stride but its own.
-    const bool is_narrow = width * kBytes <= kAlignment;
-    const auto scattered = [&](int64_t stride) {
-      return std::abs(stride) * kBytes > (is_narrow && depth > 64 ? kAlignment : 1024);
+    const auto is_beyond = [&](int64_t stride, int64_t bytes) {
+      return std::abs(stride) * kBytes > bytes;
     };
     const bool packs_b = b.column_stride != 1 || b.columns % loops_.lanes != 0 ||
-                         (scattered(b.row_stride) && a.rows > 2 * kStrip);
-    const bool packs_a = a.row_stride == 1 && scattered(a.column_stride) && b.columns > width;
-    b_buffer_ = packs_b ? depth * std::min(block_width_, round_up(b.columns, width)) : 0;
-    a_buffer_ = packs_a ? depth * kStrip : 0;
+                         (is_beyond(b.row_stride, 256) && a.rows > 2 * kBlockRows);
+    const bool packs_a = a.row_stride == 1 && a.rows > 1 && b.columns > width &&
+                         is_beyond(a.column_stride, b.columns >= 16 * width ? 1024 : 2048);
+    block_width_ = std::max(width, cache_bytes() / 3 / (depth * kBytes) / width * width);
+    keeps_panels_ = a.rows > kHeight || b.column_stride != 1;
+    if (packs_b && !is_packed) {
+      b_buffer_ =
+          depth * (keeps_panels_ ? std::min(block_width_, round_up(b.columns, width)) : width);
+    }
+    a_buffer_ = packs_a ? depth * kHeight : 0;
+    fetches_a_ = a.rows * a.columns * kBytes > cache_bytes() / 2;
+    fetches_b_ = b.rows * b.columns * kBytes > cache_bytes() / 2;
   }
 
   int64_t scratch_bytes() const { return round_up((a_buffer_ + b_buffer_) * kBytes, kAlignment); }
 
   /// `partials` is laid out as the result is.
   void run(const ProductArgs<T>& whole, Range rows, Range columns, T* partials, T* scratch) const {
+    // Each block runs once the next is known, so that it can fetch for that.
+    std::optional<Block> waiting;
     for_each_block(columns, block_width_, loops_.panel_width, [&](Range some_columns) {
-      for_each_block({0, b_.rows}, kDepth, 1, [&](Range depth) {
-        const T* b = whole.b + depth.begin * b_.row_stride + some_columns.begin * b_.column_stride;
-        if (b_buffer_ > 0) {
-          loops_.pack(b, b_.row_stride, b_.column_stride, depth.size(), some_columns.size(),
-                      scratch);
-        }
-        for_each_block(rows, a_buffer_ > 0 ? kStrip : kHeight, 6, [&](Range some_rows) {
-          T* partial = partials + some_rows.begin * whole.c_row + some_columns.begin;
-          ProductArgs<T> args =
-              block_of(whole, some_rows, some_columns, depth, {partial, whole.c_row});
-          args.b = b_buffer_ > 0 ? scratch : b;
-          args.b_row = b_buffer_ > 0 ? loops_.panel_width : b_.row_stride;
-          args.b_panel = loops_.panel_width * (b_buffer_ > 0 ? depth.size() : 1);
-          if (a_buffer_ > 0) bring_a_together(args, scratch + b_buffer_);
-          loops_.multiply(args);
+      for_each_block({0, b_.rows}, kProductDepth, 1, [&](Range depth) {
+        for_each_block(rows, kHeight, kBlockRows, [&](Range some_rows) {
+          const Block next{some_rows, some_columns, depth, some_rows.begin == rows.begin};
+          if (waiting) run_block(whole, *waiting, &next, partials, scratch);
+          waiting = next;
         });
       });
     });
+    if (waiting) run_block(whole, *waiting, nullptr, partials, scratch);
   }
 
  private:
   static constexpr int64_t kBytes = sizeof(T);
 
-  static void bring_a_together(ProductArgs<T>& args, T* buffer) {
-    const T* from = args.a;
-    const int64_t stride = args.a_column;
-    T* const end = buffer + args.k * kStrip;
-    if (args.m == kStrip) {
-      for (T* to = buffer; to != end; to += kStrip, from += stride)
-        std::memcpy(to, from, kStrip * kBytes);
-    } else {
-      for (T* to = buffer; to != end; to += kStrip, from += stride) std::copy_n(from, args.m, to);
+  struct Block {
+    Range rows;
+    Range columns;
+    Range depth;
+    /// Whether it is the first to meet its part of `b`.
+    bool is_first = false;
+  };
+
+  void fetch_b(Fetcher& ahead, const T* b, const Block& block) const {
+    if (!is_packed_) return fetch_block(ahead, b, b_, block.depth, block.columns);
+    const int64_t width = loops_.panel_width;
+    ahead.add(b + block.depth.begin * width + block.columns.begin * b_.rows,
+              divide_up(block.columns.size(), width), block.depth.size() * width * kBytes,
+              b_.rows * width * kBytes);
+  }
+
+  void run_block(const ProductArgs<T>& whole, const Block& block, const Block* next, T* partials,
+                 T* scratch) const {
+    const auto& [rows, columns, depth, is_first] = block;
+    const int64_t width = loops_.panel_width;
+    T* partial = partials + rows.begin * whole.c_row + columns.begin;
+    ProductArgs<T> args = block_of(whole, rows, columns, depth, {partial, whole.c_row});
+    args.b += is_packed_ ? depth.begin * width + columns.begin * b_.rows
+                         : depth.begin * b_.row_stride + columns.begin * b_.column_stride;
+    args.b_row = is_packed_ ? width : b_.row_stride;
+    args.b_panel = is_packed_ ? width * b_.rows : width;
+    if (b_buffer_ > 0 && is_first && b_.column_stride == 1) {
+      args.packed = scratch;
+      args.packed_panel = keeps_panels_ ? width * args.k : 0;
+    } else if (b_buffer_ > 0) {
+      if (is_first) loops_.pack(args.b, b_.row_stride, b_.column_stride, args.k, args.n, scratch);
+      args.b = scratch;
+      args.b_row = width;
+      args.b_panel = width * args.k;
     }
-    args.a = buffer;
-    args.a_column = kStrip;
+    if (a_buffer_ > 0) {
+      T* together = scratch + b_buffer_;
+      copy_({args.k, args.m}, {together, kHeight}, {args.a, args.a_column});
+      args.a = together;
+      args.a_column = kHeight;
+    }
+    Fetcher ahead;
+    if (next != nullptr && (fetches_a_ || fetches_b_)) {
+      if (fetches_a_) fetch_block(ahead, whole.a, a_, next->rows, next->depth);
+      if (fetches_b_ && next->is_first) fetch_b(ahead, whole.b, *next);
+      ahead.spread_over(args.m / kBlockRows * divide_up(args.n, width));
+      args.ahead = &ahead;
+    }
+    loops_.multiply(args);
   }
 
   const ProductLoops<T>& loops_;
+  decltype(WindowLoops<T>::copy) copy_ = active_table().window<T>().copy;
   Matrix a_;
   Matrix b_;
+  bool is_packed_;
   int64_t block_width_ = 0;
+  /// Whether packed panels are needed again after the block that packs them.
+  bool keeps_panels_ = false;
+  bool fetches_a_ = false;
+  bool fetches_b_ = false;
   int64_t a_buffer_ = 0;
   int64_t b_buffer_ = 0;
 };
@@ -111,8 +151,9 @@ LoopNest batch_nest(const Layout& a, const Layout& b) {
 }
 
 template <class T>
-Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers) {
-  const BlockedProduct<T> product(a, b);
+Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
+                       bool is_packed = false) {
+  const BlockedProduct<T> product(a, b, is_packed);
   const int64_t width = active_table().product<T>().panel_width;
   const double nanoseconds =
       static_cast<double>(batch.count()) * matmul_nanoseconds(a.rows, b.rows, b.columns);
@@ -230,7 +271,8 @@ int64_t panel_width(DType dtype) {
 }
 
 Kernel prepare_pack(const Layout& b, int workers) {
-  constexpr double kNanosecondsPerElement = 0.15;
+  // Both the weights and their last copy tend to be in another core's cache.
+  constexpr double kNanosecondsPerElement = 0.5;
   const int parts = parts_for(static_cast<double>(b.count()) * kNanosecondsPerElement, workers);
   return dispatch_real(b.dtype, [parts, from = Matrix::last_axes(b)]<class T>() {
     return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
@@ -247,26 +289,18 @@ Kernel prepare_pack(const Layout& b, int workers) {
 
 Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers) {
   const Matrix left = Matrix::last_axes(a);
-  const int parts = parts_for(matmul_nanoseconds(left.rows, left.columns, n), workers);
   return dispatch_real(a.dtype, [=]<class T>() {
-    const int64_t spare_bytes = partial_bytes(left, n, epilogue, sizeof(T));
-    const auto run = [=, loops = active_table().product<T>()](Operands operands, std::byte* spare) {
+    const int64_t k = left.columns;
+    const bool is_one_block = parts_for(matmul_nanoseconds(left.rows, k, n), workers) == 1 &&
+                              left.column_stride == 1 && left.rows <= kHeight &&
+                              k <= kProductDepth && k * n * int64_t{sizeof(T)} <= cache_bytes() / 3;
+    if (!is_one_block) return prepare_blocked<T>(left, {k, n, n, 1}, {}, epilogue, workers, true);
+    return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
       ProductArgs<T> whole = whole_product<T>(operands, epilogue, left, n);
       whole.b_row = loops.panel_width;
-      whole.b_panel = loops.panel_width * whole.k;
-      if (parts == 1 && whole.k <= kDepth) return loops.multiply(whole);
-      T* partials = spare_bytes > 0 ? reinterpret_cast<T*>(spare) : whole.c;
-      run_parts(parts, [&](int part) {
-        const Range columns = parts == 1 ? Range{0, n} : share(n, part, parts, loops.panel_width);
-        for_each_block({0, whole.k}, kDepth, 1, [&](Range depth) {
-          ProductArgs<T> args =
-              block_of(whole, {0, left.rows}, columns, depth, {partials + columns.begin, n});
-          args.b += columns.begin * whole.k + depth.begin * args.b_row;
-          loops.multiply(args);
-        });
-      });
-    };
-    return Kernel{run, spare_bytes};
+      whole.b_panel = loops.panel_width * k;
+      loops.multiply(whole);
+    }};
   });
 }
 

@@ -11,11 +11,11 @@ namespace plait::cpu {
 namespace {
 
 /// Most of the first cache.
-constexpr int64_t kPieceBytes = 24 << 10;
+constexpr int64_t kPieceBytes = 32 << 10;
 /// Memory is slow to give less than this of a row at once.
 constexpr int64_t kLeastRunBytes = 256;
 /// The columns that are finished before the next begin. Their partial sums stay in cache.
-constexpr int64_t kBandBytes = 4096;
+constexpr int64_t kBandBytes = 2048;
 constexpr int kPiecesAhead = 2;
 
 template <class T>
@@ -88,21 +88,6 @@ class StreamedProduct {
     return b + piece.depth.begin * b_.row_stride + piece.columns.begin * b_.column_stride;
   }
 
-  /// Asks for share `turn` of `turns` of a piece.
-  void prefetch(const T* b, Piece piece, int64_t turn, int64_t turns) const {
-    const bool by_rows = b_.column_stride == 1;
-    const int64_t runs = (by_rows ? piece.depth : piece.columns).size();
-    const int64_t length = (by_rows ? piece.columns : piece.depth).size();
-    const int64_t stride = by_rows ? b_.row_stride : b_.column_stride;
-    const int64_t each = divide_up(runs, turns);
-    for (int64_t run = turn * each; run < std::min(runs, (turn + 1) * each); ++run) {
-      const T* first = corner_of(b, piece) + run * stride;
-      for (int64_t i = 0; i < length; i += kAlignment / kBytes) {
-        __builtin_prefetch(first + i, 0, 2);
-      }
-    }
-  }
-
   void gather_a(const T* a, T* blocks) const {
     for (int64_t row = 0; row < a_.rows; ++row) {
       for (int64_t first = 0; first < a_.columns; first += depth_) {
@@ -113,30 +98,36 @@ class StreamedProduct {
   }
 
   void run_columns(const ProductArgs<T>& whole, Range columns, T* packed) const {
-    constexpr int64_t kRows = 6;
     T* partials = packed + depth_ * width_;
     T* a_blocks = partials + a_.rows * band_;
     gather_a(whole.a, a_blocks);
-    const int64_t turns = divide_up(a_.rows, kRows);
     Cursor later(*this, columns);
     for (int i = 0; i < kPiecesAhead; ++i) later.advance();
     for (Cursor now(*this, columns); !now.is_done(); now.advance(), later.advance()) {
       const Piece piece = now.piece();
-      loops_.pack(corner_of(whole.b, piece), b_.row_stride, b_.column_stride, piece.depth.size(),
-                  piece.columns.size(), packed);
-      for (int64_t turn = 0; turn < turns; ++turn) {
-        if (!later.is_done()) prefetch(whole.b, later.piece(), turn, turns);
-        const Range rows{turn * kRows, std::min(a_.rows, (turn + 1) * kRows)};
-        T* partial = partials + now.column_in_band() * a_.rows + rows.begin * width_;
-        ProductArgs<T> args = block_of(whole, rows, piece.columns, piece.depth, {partial, width_});
-        args.a = a_blocks + piece.depth.begin * a_.rows + rows.begin * depth_;
-        args.a_row = depth_;
-        args.a_column = 1;
+      T* partial = partials + now.column_in_band() * a_.rows;
+      ProductArgs<T> args =
+          block_of(whole, {0, a_.rows}, piece.columns, piece.depth, {partial, width_});
+      args.a = a_blocks + piece.depth.begin * a_.rows;
+      args.a_row = depth_;
+      args.a_column = 1;
+      if (b_.column_stride == 1) {
+        args.b = corner_of(whole.b, piece);
+        args.b_row = b_.row_stride;
+        args.b_panel = loops_.panel_width;
+        args.packed = packed;
+      } else {
+        loops_.pack(corner_of(whole.b, piece), 1, b_.column_stride, args.k, args.n, packed);
         args.b = packed;
         args.b_row = loops_.panel_width;
         args.b_panel = loops_.panel_width * args.k;
-        loops_.multiply(args);
       }
+      Fetcher ahead;
+      if (!later.is_done())
+        fetch_block(ahead, whole.b, b_, later.piece().depth, later.piece().columns);
+      ahead.spread_over(divide_up(args.m, kBlockRows) * divide_up(args.n, loops_.panel_width));
+      args.ahead = &ahead;
+      loops_.multiply(args);
     }
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/arithmetic.h"
+#include "cpu/fetcher.h"
 #include "cpu/kernels.h"
 #include "cpu/table.h"
 
@@ -68,6 +69,18 @@ ProductArgs<T> block_of(ProductArgs<T> args, Range rows, Range columns, Range de
   args.n = columns.size();
   args.k = depth.size();
   return args;
+}
+
+/// Adds a block of a matrix at `first` to what is fetched, if it lies in runs.
+template <class T>
+void fetch_block(Fetcher& fetcher, const T* first, Matrix matrix, Range rows, Range columns) {
+  constexpr int64_t kBytes = sizeof(T);
+  first += rows.begin * matrix.row_stride + columns.begin * matrix.column_stride;
+  if (matrix.column_stride == 1) {
+    fetcher.add(first, rows.size(), columns.size() * kBytes, matrix.row_stride * kBytes);
+  } else if (matrix.row_stride == 1) {
+    fetcher.add(first, columns.size(), rows.size() * kBytes, matrix.column_stride * kBytes);
+  }
 }
 
 /// Calls `visit` on nearly equal blocks of at most `most`, and once if `whole` is empty.

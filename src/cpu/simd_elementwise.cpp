@@ -5,39 +5,11 @@
 #define HWY_TARGET_INCLUDE "cpu/simd_elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/math-inl.h"
+#include "cpu/opcodes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
-
-template <Opcode op, class V>
-HWY_INLINE V compute(V x) {
-  using enum Opcode;
-  if constexpr (op == Negative) return hn::Neg(x);
-  if constexpr (op == Abs) return hn::Abs(x);
-  if constexpr (op == Sqrt) return hn::Sqrt(x);
-  if constexpr (op == Rsqrt) return hn::Div(hn::Set(hn::DFromV<V>(), 1), hn::Sqrt(x));
-  if constexpr (op == Relu) return relu(x);
-  if constexpr (op == Exp) return exp(x);
-  if constexpr (op == Log) return log(x);
-  if constexpr (op == Log1p) return log1p(x);
-  if constexpr (op == Tanh) return tanh(x);
-  if constexpr (op == Sigmoid) return sigmoid(x);
-  if constexpr (op == Erf) return erf(x);
-}
-
-template <Opcode op, class V>
-HWY_INLINE V compute(V a, V b) {
-  using enum Opcode;
-  if constexpr (op == Add) return hn::Add(a, b);
-  if constexpr (op == Subtract) return hn::Sub(a, b);
-  if constexpr (op == Multiply) return hn::Mul(a, b);
-  if constexpr (op == Divide) return hn::Div(a, b);
-  if constexpr (op == Minimum) return minimum(a, b);
-  if constexpr (op == Maximum) return maximum(a, b);
-  if constexpr (op == Gate) return gate(a, b);
-}
 
 /// One row of an input. A repeated element is spread over a buffer that the reader never leaves,
 /// so that one loop serves every mix of repeated and adjacent inputs.
@@ -61,7 +33,6 @@ class Reader {
 
 template <Opcode op, class T, class... Readers>
 HWY_INLINE void compute_row(T* out, int64_t count, Readers... in) {
-  // Two at a time, since one function of one vector is too long a chain to keep the core busy.
   for (; count >= 2 * kLanes<T>; count -= 2 * kLanes<T>, out += 2 * kLanes<T>) {
     const Vector<T> first = compute<op>(in.next()...);
     const Vector<T> second = compute<op>(in.next()...);
@@ -161,6 +132,24 @@ void convert_loop(const MapArgs& args) {
   plain_unary<From, To, convert<To, From>>(args);
 }
 
+/// Formulas read their masks through this, and the compiler's own loop is slow.
+void bools_to_floats(const MapArgs& args) {
+  if (args.repeats[0]) return convert_loop<bool, float>(args);
+  const Tag<int32_t> words;
+  const hn::Rebind<uint8_t, Tag<int32_t>> bytes;
+  const int64_t count = args.columns;
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const auto* in = args.input<uint8_t>(0, row);
+    auto* out = args.output<float>(row);
+    int64_t i = 0;
+    for (; i + kLanes<float> <= count; i += kLanes<float>) {
+      const auto bits = hn::Min(hn::PromoteTo(words, hn::LoadU(bytes, in + i)), hn::Set(words, 1));
+      hn::StoreU(hn::ConvertTo(Tag<float>(), bits), Tag<float>(), out + i);
+    }
+    for (; i < count; ++i) out[i] = in[i] != 0 ? 1 : 0;
+  }
+}
+
 template <class T, bool a_repeats, bool b_repeats>
 HWY_INLINE void select_row(const uint8_t* mask, const T* a, const T* b, T* out, int64_t count) {
   const T first_a = *a;
@@ -229,15 +218,17 @@ void fill(Table& table) {
   using enum Opcode;
   add_arithmetic<float>(table);
   add_arithmetic<double>(table);
-  add_vector_loops<float, Exp, Log, Log1p, Tanh, Sigmoid, Erf>(table);
+  add_vector_loops<float, Sign>(table);
   add_mixed_loops<float, Equal, NotEqual, Less, LessEqual>(table);
   add_mixed_loops<int32_t, Equal, NotEqual>(table);
   add_mixed_loops<int64_t, Equal, NotEqual>(table);
   add_mixed_loops<uint32_t, ShiftRight, Less, LessEqual>(table);
   entry<uint64_t>(table, RandomBits) = random_loop;
   entry<float>(table, Select) = select_loop<float>;
-  add_conversions<float, bool, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
+  table.convert[index_of(DType::Bool)][index_of(DType::Float32)] = bools_to_floats;
+  add_conversions<float, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
   add_conversions<double, float>(table);
+  add_conversions<bool, float>(table);
   add_conversions<int64_t, int32_t>(table);
   add_conversions<uint64_t, int64_t>(table);
 }

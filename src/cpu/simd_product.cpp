@@ -2,232 +2,249 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "cpu/fetcher.h"
 #include "cpu/table.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd_product.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/vector-inl.h"
-
-// The loops over a block must unroll fully, or its totals would live in memory.
-#ifndef PLAIT_UNROLL
-#define PLAIT_UNROLL _Pragma("GCC unroll 16")
-#endif
+#include "cpu/pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Six rows of this many vectors, one row of b and one element of a fill the registers: 29 of
-/// AVX-512's and NEON's 32, or 15 of AVX2's 16.
-constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-
 template <class T>
-constexpr int64_t kPanelWidth = kPanelVectors* kLanes<T>;
+constexpr int64_t kMostDotColumns = std::max<int64_t>(kLanes<T> / 4, 1);
 
-/// Applies the epilogue to the part of one vector that lies within the result, and stores it.
+/// Applies the epilogue to `totals`, whose rows are a panel apart, from `column` to the result's
+/// last, and stores them.
 template <class T>
-HWY_NOINLINE void finish_partly(const ProductArgs<T>& args, const T* totals, int rows, int64_t row,
-                                int64_t column, int64_t count) {
+HWY_NOINLINE void finish_partly(const ProductArgs<T>& shared, const T* totals, int64_t rows,
+                                int64_t row, int64_t column) {
+  // A copy, so that the compiler knows that the stores leave it alone.
+  const ProductArgs<T> args = shared;
   const Tag<T> d;
-  for (int i = 0; i < rows; ++i) {
-    const int64_t at = (row + i) * args.c_row + column;
-    Vector<T> value = hn::Load(d, totals + i * kLanes<T>);
-    if (args.earlier) {
-      value = hn::Add(value,
-                      load_first(d, args.earlier + (row + i) * args.earlier_row + column, count));
-    }
-    if (args.scale) value = hn::Mul(value, hn::Set(d, *args.scale));
-    if (args.bias) value = hn::Add(value, load_first(d, args.bias + column, count));
-    if (args.subtracts) value = hn::Neg(value);
-    if (args.addend) value = hn::Add(load_first(d, args.addend + at, count), value);
-    if (args.relu) value = relu(value);
-    if (args.gate) value = gate(load_first(d, args.gate + at, count), value);
-    store_first(value, d, args.c + at, count);
-  }
-}
-
-template <class T, int rows>
-HWY_INLINE void finish(const ProductArgs<T>& args, Vector<T> (&totals)[rows], int64_t row,
-                       int64_t column) {
-  const Tag<T> d;
-  const int64_t stride = args.c_row;
-  T* c = args.c + row * stride + column;
-  if (args.earlier) {
-    const T* from = args.earlier + row * args.earlier_row + column;
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i)
-      totals[i] = hn::Add(totals[i], hn::LoadU(d, from + i * args.earlier_row));
-  }
-  if (args.scale) {
-    const Vector<T> scale = hn::Set(d, *args.scale);
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[i] = hn::Mul(totals[i], scale);
-  }
-  if (args.bias) {
-    const Vector<T> bias = hn::LoadU(d, args.bias + column);
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[i] = hn::Add(totals[i], bias);
-  }
-  if (args.addend) {
-    const T* from = args.addend + row * stride + column;
-    const Vector<T> sign = hn::Set(d, args.subtracts ? T{-0.0} : T{0.0});
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) {
-      totals[i] = hn::Add(hn::LoadU(d, from + i * stride), hn::Xor(totals[i], sign));
+  for (; column < args.n; column += kLanes<T>, totals += kLanes<T>) {
+    const int64_t count = std::min(args.n - column, kLanes<T>);
+    const Vector<T> bias = args.bias ? load_first(d, args.bias + column, count) : hn::Zero(d);
+    for (int64_t i = 0; i < rows; ++i) {
+      const int64_t at = (row + i) * args.c_row + column;
+      Vector<T> value = hn::Load(d, totals + i * kPanelWidth<T>);
+      if (args.earlier) {
+        const T* from = args.earlier + (row + i) * args.earlier_row + column;
+        value = hn::Add(value, load_first(d, from, count));
+      }
+      if (args.scale) value = hn::Mul(value, hn::Set(d, *args.scale));
+      if (args.bias) value = hn::Add(value, bias);
+      if (args.subtracts) value = hn::Neg(value);
+      if (args.addend) value = hn::Add(load_first(d, args.addend + at, count), value);
+      if (args.relu) value = relu(value);
+      if (args.gate) value = gate(load_first(d, args.gate + at, count), value);
+      store_first(value, d, args.c + at, count);
     }
   }
-  if (args.relu) {
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[i] = relu(totals[i]);
-  }
-  if (args.gate) {
-    const T* from = args.gate + row * stride + column;
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[i] = gate(hn::LoadU(d, from + i * stride), totals[i]);
-  }
-  PLAIT_UNROLL
-  for (int i = 0; i < rows; ++i) hn::StoreU(totals[i], d, c + i * stride);
 }
 
 template <class T, int rows, int vectors>
-HWY_NOINLINE void multiply_block(const ProductArgs<T>& args, const T* b, int64_t row,
-                                 int64_t column) {
-  const Tag<T> d;
-  Vector<T> totals[vectors][rows];
-  PLAIT_UNROLL
-  for (int j = 0; j < vectors; ++j) {
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) totals[j][i] = hn::Zero(d);
-  }
-  // A weight that is updated here comes from memory, and has the whole sum's time to arrive.
-  if (args.addend) {
+struct Totals {
+  Vector<T> at[rows][vectors];
+
+  /// Calls `visit(total, offset)`, with its offset in a matrix whose rows are `stride` apart.
+  template <class Visit>
+  HWY_INLINE void for_each(int64_t stride, const Visit& visit) {
     PLAIT_UNROLL
     for (int i = 0; i < rows; ++i) {
       PLAIT_UNROLL
-      for (int j = 0; j < vectors; ++j) {
-        __builtin_prefetch(args.addend + (row + i) * args.c_row + column + j * kLanes<T>, 0, 2);
+      for (int j = 0; j < vectors; ++j) visit(at[i][j], i * stride + j * kLanes<T>);
+    }
+  }
+
+  HWY_INLINE void add(const T* from, int64_t stride) {
+    for_each(stride, [&](Vector<T>& total, int64_t offset) PLAIT_INLINE {
+      total = hn::Add(total, hn::LoadU(Tag<T>(), from + offset));
+    });
+  }
+
+  HWY_INLINE void store(T* to, int64_t stride) {
+    for_each(stride, [&](Vector<T>& total, int64_t offset)
+                         PLAIT_INLINE { hn::StoreU(total, Tag<T>(), to + offset); });
+  }
+
+  HWY_INLINE void finish(const ProductArgs<T>& args, int64_t row, int64_t column) {
+    const Tag<T> d;
+    const int64_t corner = row * args.c_row + column;
+    if (args.earlier) add(args.earlier + row * args.earlier_row + column, args.earlier_row);
+    if (args.scale) {
+      const Vector<T> scale = hn::Set(d, args.subtracts && !args.bias ? -*args.scale : *args.scale);
+      for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Mul(total, scale); });
+    }
+    if (args.bias) add(args.bias + column, 0);
+    if (args.subtracts && (args.bias || !args.scale)) {
+      for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Neg(total); });
+    }
+    if (args.addend) add(args.addend + corner, args.c_row);
+    if (args.relu) {
+      for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = relu(total); });
+    }
+    if (args.gate) {
+      for_each(args.c_row, [&](Vector<T>& total, int64_t offset) PLAIT_INLINE {
+        total = gate(hn::LoadU(d, args.gate + corner + offset), total);
+      });
+    }
+    store(args.c + corner, args.c_row);
+  }
+};
+
+constexpr int64_t kLeastDepthToFetch = 32;
+
+/// One panel of b. If `packed` is set, the first block of rows copies the panel there.
+template <class T>
+struct Panel {
+  const T* first;
+  int64_t stride;
+  int64_t column;
+  T* packed;
+};
+
+/// The blocks of `rows` that fit from `row` to `end`. Gives the row after them.
+template <class T, int rows, int vectors, bool packs = false>
+HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row,
+                                     int64_t end) {
+  const Tag<T> d;
+  for (; row + rows <= end; row += rows) {
+    if (args.ahead) args.ahead->fetch();
+    Totals<T, rows, vectors> totals;
+    totals.for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Zero(d); });
+    // These may come from memory, and have the whole sum's time to arrive.
+    if (args.k >= kLeastDepthToFetch) {
+      const T* far = (args.addend ? args.addend : args.c) + row * args.c_row + panel.column;
+      PLAIT_UNROLL
+      for (int i = 0; i < rows; ++i, far += args.c_row) {
+        PLAIT_UNROLL
+        for (int64_t at = 0; at < vectors * kLanes<T>; at += kAlignment / sizeof(T)) {
+          __builtin_prefetch(far + at, 0, 2);
+        }
       }
     }
-  }
-  const int64_t a_row = args.a_row;
-  const int64_t a_column = args.a_column;
-  const int64_t b_row = args.b_row;
-  const T* a = args.a + row * a_row;
-  for (int64_t k = args.k; k > 0; --k, a += a_column, b += b_row) {
-    Vector<T> right[vectors];
-    PLAIT_UNROLL
-    for (int j = 0; j < vectors; ++j) right[j] = hn::LoadU(d, b + j * kLanes<T>);
-    PLAIT_UNROLL
-    for (int i = 0; i < rows; ++i) {
-      const Vector<T> left = hn::Set(d, a[i * a_row]);
+    const int64_t a_row = args.a_row;
+    const int64_t a_column = args.a_column;
+    const int64_t b_row = panel.stride;
+    const T* a = args.a + row * a_row;
+    const T* b = panel.first;
+    T* packed = panel.packed;
+    // Unrolled, the loop is also short enough for its end to be predicted.
+    _Pragma("GCC unroll 4") for (int64_t k = args.k; k > 0; --k, a += a_column, b += b_row) {
+      Vector<T> right[vectors];
       PLAIT_UNROLL
-      for (int j = 0; j < vectors; ++j) totals[j][i] = hn::MulAdd(left, right[j], totals[j][i]);
+      for (int j = 0; j < vectors; ++j) {
+        right[j] = hn::LoadU(d, b + j * kLanes<T>);
+        if constexpr (packs) hn::StoreU(right[j], d, packed + j * kLanes<T>);
+      }
+      if constexpr (packs) packed += kPanelWidth<T>;
+      PLAIT_UNROLL
+      for (int i = 0; i < rows; ++i) {
+        const Vector<T> left = hn::Set(d, a[i * a_row]);
+        PLAIT_UNROLL
+        for (int j = 0; j < vectors; ++j) {
+          totals.at[i][j] = hn::MulAdd(left, right[j], totals.at[i][j]);
+        }
+      }
     }
-  }
-  PLAIT_UNROLL
-  for (int j = 0; j < vectors; ++j, column += kLanes<T>) {
-    if (j + 1 < vectors || column + kLanes<T> <= args.n) {
-      finish(args, totals[j], row, column);
+    if (panel.column + vectors * kLanes<T> <= args.n) {
+      totals.finish(args, row, panel.column);
     } else {
-      HWY_ALIGN T spilled[rows * kLanes<T>];
-      PLAIT_UNROLL
-      for (int i = 0; i < rows; ++i) hn::Store(totals[j][i], d, spilled + i * kLanes<T>);
-      finish_partly(args, spilled, rows, row, column, args.n - column);
+      HWY_ALIGN T spilled[rows * kPanelWidth<T>];
+      totals.store(spilled, kPanelWidth<T>);
+      finish_partly(args, spilled, rows, row, panel.column);
     }
   }
+  return row;
 }
 
-/// All rows of the panel at `column`, which is `vectors` wide or less.
+/// The rows from `row` on of a panel that is `vectors` wide or less.
 template <class T, int vectors>
-void multiply_panel(const ProductArgs<T>& args, const T* b, int64_t column) {
+HWY_INLINE void multiply_panel(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row) {
   if constexpr (vectors > 1) {
-    if (args.n - column <= (vectors - 1) * kLanes<T>) {
-      return multiply_panel<T, vectors - 1>(args, b, column);
+    if (args.n - panel.column <= (vectors - 1) * kLanes<T>) {
+      return multiply_panel<T, vectors - 1>(args, panel, row);
     }
   }
   // Two FMA units with a latency of four need eight totals in flight.
-  constexpr int kRows = vectors == 1 ? 8 : 6;
-  int64_t row = 0;
+  constexpr int kRows = vectors == 1 ? 8 : kBlockRows;
+  const int64_t m = args.m;
   // Eight rows are left to two blocks of four, which is faster than six and two.
-  for (; args.m - row >= kRows && (kRows == 8 || args.m - row != 8); row += kRows) {
-    multiply_block<T, kRows, vectors>(args, b, row, column);
+  const bool ends_in_eight = kRows == 6 && m - row >= 8 && (m - row) % 6 == 2;
+  if (m - row >= kRows)
+    row = multiply_blocks<T, kRows, vectors>(args, panel, row, ends_in_eight ? m - 8 : m);
+  if (m - row >= 4) row = multiply_blocks<T, 4, vectors>(args, panel, row, m);
+  if (m - row == 3) row = multiply_blocks<T, 3, vectors>(args, panel, row, m);
+  if (m - row == 2) row = multiply_blocks<T, 2, vectors>(args, panel, row, m);
+  if (m - row == 1) multiply_blocks<T, 1, vectors>(args, panel, row, m);
+}
+
+/// So few columns would leave most lanes idle. Dot products along the rows of `a` fill them.
+template <class T>
+void multiply_by_dots(const ProductArgs<T>& args) {
+  const Tag<T> d;
+  constexpr int kRows = 4;
+  constexpr int64_t kHeight = 8 * kRows;
+  HWY_ALIGN T columns[kMostDotColumns<T>][kProductDepth];
+  HWY_ALIGN T totals[kHeight * kPanelWidth<T>];
+  const int64_t whole = args.k / kLanes<T> * kLanes<T>;
+  for (int64_t j = 0; j < args.n; ++j) {
+    for (int64_t k = 0; k < args.k; ++k) columns[j][k] = args.b[k * args.b_row + j];
   }
-  for (; args.m - row >= 4; row += 4) multiply_block<T, 4, vectors>(args, b, row, column);
-  for (; args.m - row >= 2; row += 2) multiply_block<T, 2, vectors>(args, b, row, column);
-  if (row < args.m) multiply_block<T, 1, vectors>(args, b, row, column);
+  for (int64_t first = 0; first < args.m; first += kHeight) {
+    const int64_t height = std::min(kHeight, args.m - first);
+    for (int64_t row = 0; row < height; row += kRows) {
+      const T* a[kRows];
+      for (int i = 0; i < kRows; ++i) {
+        a[i] = args.a + (first + std::min(row + i, height - 1)) * args.a_row;
+        hn::Store(hn::Zero(d), d, totals + (row + i) * kPanelWidth<T>);
+      }
+      for (int64_t j = 0; j < args.n; ++j) {
+        Vector<T> sums[kRows] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+        for (int64_t k = 0; k < whole; k += kLanes<T>) {
+          const Vector<T> b = hn::Load(d, columns[j] + k);
+          PLAIT_UNROLL
+          for (int i = 0; i < kRows; ++i) sums[i] = hn::MulAdd(hn::LoadU(d, a[i] + k), b, sums[i]);
+        }
+        PLAIT_UNROLL
+        for (int i = 0; i < kRows; ++i) {
+          T sum = hn::GetLane(hn::SumOfLanes(d, sums[i]));
+          for (int64_t k = whole; k < args.k; ++k) sum += a[i][k] * columns[j][k];
+          totals[(row + i) * kPanelWidth<T> + j] = sum;
+        }
+      }
+    }
+    finish_partly(args, totals, height, first, 0);
+  }
 }
 
 template <class T>
 void multiply(const ProductArgs<T>& args) {
-  for (int64_t panel = 0; panel * kPanelWidth<T> < args.n; ++panel) {
-    multiply_panel<T, kPanelVectors>(args, args.b + panel * args.b_panel, panel * kPanelWidth<T>);
+  if (args.n <= kMostDotColumns<T> && args.a_column == 1 && args.k >= 4 * kLanes<T> &&
+      args.k <= kProductDepth && args.packed == nullptr) {
+    return multiply_by_dots(args);
   }
-}
-
-template <class T>
-void pack_rows(const T* b, int64_t stride, int64_t k, int64_t n, T* out) {
-  const Tag<T> d;
-  for (int64_t row = 0; row < k; ++row) {
-    for (int64_t column = 0; column < n; column += kLanes<T>) {
-      const T* from = b + row * stride + column;
-      T* to = out + (column / kPanelWidth<T> * k + row) * kPanelWidth<T> + column % kPanelWidth<T>;
-      hn::StoreU(n - column < kLanes<T> ? load_first(d, from, n - column) : hn::LoadU(d, from), d,
-                 to);
-    }
-  }
-}
-
-#if HWY_TARGET != HWY_SCALAR
-/// Four floats from each of several rows, four rows apart.
-template <class D>
-HWY_INLINE hn::Vec<D> load_fours(D d, const float* from, int64_t stride) {
-  if constexpr (hn::MaxLanes(D()) == 4) {
-    return hn::LoadU(d, from);
-  } else {
-    const hn::Half<D> half;
-    const auto upper = load_fours(half, from + hn::MaxLanes(half) * stride, stride);
-    return hn::Combine(d, upper, load_fours(half, from, stride));
-  }
-}
-
-/// Turns four columns of a vector's worth of rows into four rows of a panel.
-HWY_INLINE void transpose_four(const float* from, int64_t stride, float* to) {
-  const Tag<float> d;
-  Vector<float> rows[4];
-  for (int i = 0; i < 4; ++i) rows[i] = load_fours(d, from + i * stride, stride);
-  const auto low_even = hn::InterleaveLower(d, rows[0], rows[2]);
-  const auto low_odd = hn::InterleaveLower(d, rows[1], rows[3]);
-  const auto high_even = hn::InterleaveUpper(d, rows[0], rows[2]);
-  const auto high_odd = hn::InterleaveUpper(d, rows[1], rows[3]);
-  hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, to);
-  hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, to + kPanelWidth<float>);
-  hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d, to + 2 * kPanelWidth<float>);
-  hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d, to + 3 * kPanelWidth<float>);
-}
-#endif
-
-template <class T>
-void pack(const T* b, int64_t row_stride, int64_t column_stride, int64_t k, int64_t n, T* out) {
-  if (column_stride == 1) return pack_rows(b, row_stride, k, n, out);
-  for (int64_t column = 0; column < n; column += kLanes<T>) {
-    const T* from = b + column * column_stride;
-    T* to = out + column / kPanelWidth<T> * k * kPanelWidth<T> + column % kPanelWidth<T>;
-    const int64_t width = std::min(kLanes<T>, n - column);
+  for (int64_t i = 0; i * kPanelWidth<T> < args.n; ++i) {
+    Panel<T> panel{args.b + i * args.b_panel, args.b_row, i * kPanelWidth<T>};
     int64_t row = 0;
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (std::is_same_v<T, float>) {
-      for (; row_stride == 1 && width == kLanes<T> && row + 4 <= k; row += 4) {
-        transpose_four(from + row, column_stride, to + row * kPanelWidth<T>);
+    const int64_t width = std::min(args.n - panel.column, kPanelWidth<T>);
+    const bool is_used_once = args.m <= kBlockRows && args.packed_panel == 0;
+    if (args.packed && (!is_used_once || width % kLanes<T> != 0)) {
+      panel.packed = args.packed + i * args.packed_panel;
+      if (width == kPanelWidth<T> && args.m >= kBlockRows) {
+        row = multiply_blocks<T, kBlockRows, kPanelVectors, true>(args, panel, 0, kBlockRows);
+      } else {
+        pack(panel.first, panel.stride, 1, args.k, width, panel.packed);
       }
+      panel.first = panel.packed;
+      panel.stride = kPanelWidth<T>;
     }
-#endif
-    for (; row < k; ++row) {
-      T* own = to + row * kPanelWidth<T>;
-      hn::StoreU(hn::Zero(Tag<T>()), Tag<T>(), own);
-      for (int64_t i = 0; i < width; ++i) own[i] = from[row * row_stride + i * column_stride];
-    }
+    multiply_panel<T, kPanelVectors>(args, panel, row);
   }
 }
 

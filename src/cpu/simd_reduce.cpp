@@ -1,5 +1,4 @@
-// Vector loops for sums, minima and maxima of floats, along rows and along columns, and for
-// finding the largest elements of a row.
+// Vector loops for sums, minima and maxima of floats, along rows and along columns.
 #include <algorithm>
 
 #include "cpu/scalar_ops.h"
@@ -137,43 +136,7 @@ void add_loops(Table& table) {
   ((table.reduce[index_of(combiner)][index_of(dtype_of<T>())] = reduce_loop<combiner, T>), ...);
 }
 
-void group_maxima(const float* in, int64_t rounds, float* maxima) {
-  constexpr int64_t kVectors = kTopGroups / kLanes<float>;
-  Vector<float> best[kVectors];
-  for (int64_t i = 0; i < kVectors; ++i) best[i] = hn::LoadU(Tag<float>(), in + i * kLanes<float>);
-  for (int64_t round = 1; round < rounds; ++round) {
-    in += kTopGroups;
-    for (int64_t i = 0; i < kVectors; ++i) {
-      best[i] = hn::Max(best[i], hn::LoadU(Tag<float>(), in + i * kLanes<float>));
-    }
-  }
-  for (int64_t i = 0; i < kVectors; ++i)
-    hn::StoreU(best[i], Tag<float>(), maxima + i * kLanes<float>);
-}
-
-int64_t find_not_below(const float* in, int64_t count, float least, int64_t* found) {
-  const Tag<float> d;
-  const Vector<float> bar = hn::Set(d, least);
-  int64_t* next = found;
-  int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) {
-    const auto below = hn::Lt(hn::LoadU(d, in + i), bar);
-    if (hn::AllTrue(d, below)) continue;
-    uint8_t bytes[8] = {};
-    hn::StoreMaskBits(d, hn::Not(below), bytes);
-    for (unsigned bits = bytes[0] | bytes[1] << 8U; bits != 0; bits &= bits - 1) {
-      *next++ = i + __builtin_ctz(bits);
-    }
-  }
-  for (; i < count; ++i) {
-    if (!(in[i] < least)) *next++ = i;
-  }
-  return next - found;
-}
-
 void fill(Table& table) {
-  table.group_maxima = group_maxima;
-  table.find_not_below = find_not_below;
   add_loops<float, Combiner::Sum, Combiner::Min, Combiner::Max>(table);
   add_loops<double, Combiner::Sum, Combiner::Min, Combiner::Max>(table);
 }

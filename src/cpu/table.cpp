@@ -3,8 +3,10 @@
 #include <hwy/targets.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <vector>
 
+#include "core/fail.h"
 #include "plait/system.h"
 
 namespace plait::cpu {
@@ -23,7 +25,10 @@ std::vector<Table> make_tables() {
     Table& table = tables.emplace_back();
     table.name = name_of_target(target);
     fill_elementwise(table);
+    fill_math(table);
+    fill_chain(table);
     fill_reduce(table);
+    fill_largest(table);
     fill_product(table);
     fill_window(table);
   }
@@ -32,8 +37,19 @@ std::vector<Table> make_tables() {
   return tables;
 }
 
+const Table* requested_table() {
+  const char* requested = std::getenv("PLAIT_SIMD");
+  if (requested == nullptr || *requested == 0) return runnable_tables().data();
+  std::string names;
+  for (const Table& table : runnable_tables()) {
+    if (table.name == requested) return &table;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", table.name);
+  }
+  fail("PLAIT_SIMD is '{}', but this machine runs only these: {}.", requested, names);
+}
+
 std::atomic<const Table*>& active() {
-  static std::atomic<const Table*> table = runnable_tables().data();
+  static std::atomic<const Table*> table = requested_table();
   return table;
 }
 

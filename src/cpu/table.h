@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/opcode.h"
+#include "cpu/chain_steps.h"
 
 namespace plait::cpu {
 
@@ -47,6 +48,13 @@ struct ReduceArgs {
 };
 using ReduceLoop = void (*)(const ReduceArgs&);
 
+class Fetcher;
+
+/// The rows of the result that the micro-kernel keeps in registers.
+inline constexpr int kBlockRows = 6;
+/// The depth of a block: long enough to repay loading and storing the totals.
+inline constexpr int64_t kProductDepth = 256;
+
 /// c (m, n) = a (m, k) times b (k, n). Strides are in elements. `b` is read in panels of
 /// `panel_width` columns, whose rows must be readable up to a whole number of vectors.
 template <class T>
@@ -72,6 +80,12 @@ struct ProductArgs {
   bool subtracts = false;
   bool relu = false;
   const T* gate = nullptr;
+  /// If set, `b` may end anywhere, and each panel is packed here as it is first used. With a
+  /// `packed_panel` of 0 they all take one place.
+  T* packed = nullptr;
+  int64_t packed_panel = 0;
+  /// Called on before each block of the result.
+  Fetcher* ahead = nullptr;
 };
 
 template <class T>
@@ -120,16 +134,18 @@ struct Table {
   std::array<std::array<MapLoop, kDTypeCount>, kDTypeCount> convert{};
   /// By combiner, then dtype. For adjacent inputs, with the output reduced or adjacent along them.
   std::array<std::array<ReduceLoop, kDTypeCount>, static_cast<int>(Combiner::Replace)> reduce{};
+  std::array<LongFunction, kOpcodeCount> long_functions{};
+  void (*chain)(const ChainArgs&) = nullptr;
   /// See `spin_multiply_adds`.
   int64_t (*spin)(int64_t turns) = nullptr;
   ProductLoops<float> product32;
   ProductLoops<double> product64;
   WindowLoops<float> window32;
   WindowLoops<double> window64;
-  /// The maximum of each column of a (rounds, kTopGroups) matrix, if it has no NaN.
-  void (*group_maxima)(const float* in, int64_t rounds, float* maxima) = nullptr;
-  /// Lists the positions of the elements that are not less than `least`, and counts them.
-  int64_t (*find_not_below)(const float* in, int64_t count, float least, int64_t* found) = nullptr;
+  /// The positions of the `k` largest, in order, where k <= kTopGroups <= size. It gives up, and
+  /// returns false, on NaN and on many ties. It fetches the line at `next` meanwhile.
+  bool (*pick_largest)(const float* line, int64_t size, int64_t k, int64_t* out,
+                       const float* next) = nullptr;
 
   template <class T>
   const WindowLoops<T>& window() const {
@@ -158,13 +174,16 @@ constexpr size_t index_of(Enum value) {
 /// One table for each instruction set that this machine can run, the best first.
 std::span<const Table> runnable_tables();
 
-/// The best table, unless a test has chosen another.
+/// The best table, unless PLAIT_SIMD or a test has chosen another.
 const Table& active_table();
 void set_active_table(const Table& table);
 
 // Each fills its entries for the instruction set that Highway has chosen.
 void fill_elementwise(Table& table);
+void fill_math(Table& table);
+void fill_chain(Table& table);
 void fill_reduce(Table& table);
+void fill_largest(Table& table);
 void fill_product(Table& table);
 void fill_window(Table& table);
 

@@ -10,6 +10,13 @@
 
 #include <cstdint>
 
+// A loop over a block of vectors must unroll fully, or they would live in memory.
+#ifndef PLAIT_UNROLL
+#define PLAIT_UNROLL _Pragma("GCC unroll 16")
+/// For a lambda that works on such a block.
+#define PLAIT_INLINE HWY_ATTR __attribute__((always_inline))
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 
@@ -24,17 +31,24 @@ template <class T>
 constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
 
 // Masked loads may fault, and blended stores may race with the next tile, on all but AVX-512.
-// Elsewhere a tail goes through a buffer.
+// Elsewhere a tail moves in halves, quarters and so on, which stay in registers.
 
 /// The first `count` lanes from `from`, and zero in the rest.
 template <class D>
 HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) {
 #if HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
   return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+#elif HWY_TARGET == HWY_SCALAR
+  return count > 0 ? hn::LoadU(d, from) : hn::Zero(d);
 #else
-  HWY_ALIGN hn::TFromD<D> buffer[hn::MaxLanes(D())] = {};
-  for (int64_t i = 0; i < count; ++i) buffer[i] = from[i];
-  return hn::Load(d, buffer);
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return count > 0 ? hn::LoadU(d, from) : hn::Zero(d);
+  } else {
+    const hn::Half<D> half;
+    constexpr int64_t kHalf = hn::MaxLanes(D()) / 2;
+    if (count < kHalf) return hn::Combine(d, hn::Zero(half), load_first(half, from, count));
+    return hn::Combine(d, load_first(half, from + kHalf, count - kHalf), hn::LoadU(half, from));
+  }
 #endif
 }
 
@@ -42,10 +56,18 @@ template <class D>
 HWY_INLINE void store_first(hn::Vec<D> value, D d, hn::TFromD<D>* to, int64_t count) {
 #if HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
   hn::BlendedStore(value, hn::FirstN(d, count), d, to);
+#elif HWY_TARGET == HWY_SCALAR
+  if (count > 0) hn::StoreU(value, d, to);
 #else
-  HWY_ALIGN hn::TFromD<D> buffer[hn::MaxLanes(D())];
-  hn::Store(value, d, buffer);
-  for (int64_t i = 0; i < count; ++i) to[i] = buffer[i];
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    if (count > 0) hn::StoreU(value, d, to);
+  } else {
+    const hn::Half<D> half;
+    constexpr int64_t kHalf = hn::MaxLanes(D()) / 2;
+    if (count < kHalf) return store_first(hn::LowerHalf(half, value), half, to, count);
+    hn::StoreU(hn::LowerHalf(half, value), half, to);
+    store_first(hn::UpperHalf(half, value), half, to + kHalf, count - kHalf);
+  }
 #endif
 }
 

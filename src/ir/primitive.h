@@ -12,6 +12,10 @@
 #include "plait/array.h"
 #include "plait/dim.h"
 
+namespace plait {
+struct Formula;
+}
+
 namespace plait::ir {
 
 struct Type {
@@ -31,6 +35,7 @@ std::string to_string(const Type& type);
   X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */               \
   X(Iota)         /* an int64 scalar to count from; shape */                                       \
   X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                              \
+  X(Chain)        /* the formula's inputs, which broadcast to every result; formula, shape */      \
   X(Convert)      /* x; dtype. It always makes a contiguous copy */                                \
   X(StopGradient) /* x */                                                                          \
   X(Broadcast)    /* x; shape */                                                                   \
@@ -132,6 +137,7 @@ struct Attributes {
   std::vector<std::shared_ptr<const Graph>> graphs;
   std::shared_ptr<const Tiling> tiling;
   std::shared_ptr<const Window> window;
+  std::shared_ptr<const Formula> formula;
   Loop loop;
   std::shared_ptr<const Effect> effect;
   std::shared_ptr<const Callee> callee;

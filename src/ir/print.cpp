@@ -1,5 +1,6 @@
 // The graph printer.
 #include "core/dispatch.h"
+#include "core/formula.h"
 #include "ir/callee.h"
 #include "ir/graph.h"
 #include "ir/rules.h"
@@ -44,6 +45,9 @@ std::string describe(const Node& node) {
   if (node.primitive == Reduce || node.primitive == ArgReduce || node.primitive == Cumulative ||
       node.primitive == Scatter) {
     text += fmt::format(" {}", name_of(with.combiner));
+  }
+  if (with.formula) {
+    for (const Formula::Term& term : with.formula->terms) text += fmt::format(" {}", term.name());
   }
   if (with.callee) text += fmt::format(" {}", with.callee->name);
   if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);

@@ -1,4 +1,5 @@
 // Rules of the primitives that make values, or compute each element on its own.
+#include "core/formula.h"
 #include "ir/rules.h"
 
 namespace plait::ir {
@@ -37,6 +38,20 @@ Types infer_elementwise(InputTypes in, const Attributes& with) {
   return one(op.gives(dtype), std::move(shape));
 }
 
+Types infer_chain(InputTypes in, const Attributes& with) {
+  const Formula& formula = *with.formula;
+  if (in.size() != formula.inputs)
+    fail("a formula takes {} values, not {}.", formula.inputs, in.size());
+  for (int i = 0; i < in.size(); ++i) {
+    if (!decide_equal(broadcast_shapes("a formula", with.shape, in[i].shape), with.shape)) {
+      fail("a formula of shape {} cannot take {}.", with.shape, in[i]);
+    }
+  }
+  Types types;
+  for (const Formula::Result& result : formula.results) types.push_back({result.dtype, with.shape});
+  return types;
+}
+
 Types infer_convert(InputTypes in, const Attributes& with) {
   if ((in[0].dtype == DType::String) != (with.dtype == DType::String)) {
     fail<TypeError>("astype: cannot convert {} to {}.", in[0], with.dtype);
@@ -52,6 +67,7 @@ const Rules kConstantRules = {infer_constant, opaque};
 const Rules kSizeRules = {infer_size, opaque};
 const Rules kIotaRules = {infer_iota, link_iota};
 const Rules kElementwiseRules = {infer_elementwise, link_broadcasting};
+const Rules kChainRules = {infer_chain, opaque};
 const Rules kConvertRules = {infer_convert, link_broadcasting};
 const Rules kStopGradientRules = {infer_same, link_broadcasting};
 

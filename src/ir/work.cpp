@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/formula.h"
+
 namespace plait::ir {
 namespace {
 
@@ -16,6 +18,13 @@ double count_flops(Primitive primitive, const Attributes& with, std::span<const 
                    const Layout& out) {
   using enum Primitive;
   if (inputs.empty()) return 0;
+  if (primitive == Chain) {
+    const auto computes = [](const Formula::Term& term) {
+      return !term.is_copy() && info(term.opcode).takes(DType::Float32);
+    };
+    return count_of(out) *
+           static_cast<double>(std::ranges::count_if(with.formula->terms, computes));
+  }
   const Layout& data = primitive == Elementwise ? inputs.back() : inputs.front();
   if (!is_float(data.dtype)) return 0;
   const auto taps = static_cast<double>(with.window ? product(with.window->sizes) : 0);

@@ -4,6 +4,7 @@
 
 #include "ir/rules.h"
 #include "ops/nn_support.h"
+#include "plait/autodiff.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/nn_activations.h"
@@ -84,7 +85,12 @@ Tensor sparse_categorical_crossentropy(const Tensor& labels, const Tensor& outpu
   std::rotate(classes_last.begin() + axis, classes_last.begin() + axis + 1, classes_last.end());
   return in_real(kOp, transpose(output, classes_last), [&](const Tensor& v) {
     const int last = v.rank() - 1;
-    if (from_logits) return -ops::gather(log_softmax(v), index, last);
+    if (from_logits) {
+      // Only the label's logarithm is needed, so it is picked before anything is subtracted.
+      const Tensor peak = stop_gradient(max(v, last, keep_dims));
+      const Tensor picked = ops::gather(v, index, last) - reshape(peak, examples);
+      return log(sum(exp(v - peak), last)) - picked;
+    }
     return -log(inside_unit_interval(ops::gather(v, index, last) / sum(v, last), epsilon));
   });
 }

@@ -1,11 +1,20 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "core/allocator.h"
 #include "plait/system.h"
 #include "runtime/evaluate.h"
 #include "runtime/instantiate.h"
 
 namespace plait::runtime {
+
+Executable::Executable(Program program) : program_(std::move(program)) {
+  for (const Program* each = &program_; each != nullptr; each = each->general.get()) {
+    std::ranges::copy(each->lasting_inputs, std::back_inserter(lasting_inputs_));
+  }
+}
 
 Executable::Instance Executable::make_instance(const Bindings& sizes, Probe probe) const {
   const auto layouts = [&](const std::vector<ir::Value>& values) {
@@ -17,9 +26,13 @@ Executable::Instance Executable::make_instance(const Bindings& sizes, Probe prob
     }
     return result;
   };
-  Instance instance{sizes, layouts(graph().outputs)};
-  instance.kernel = instantiate(
-      program_, {sizes, layouts(graph().inputs), instance.outputs, thread_count(), true, probe});
+  static std::atomic<uint64_t> made = 0;
+  Instance instance{sizes, layouts(graph().outputs), ++made};
+  const bool suits =
+      std::ranges::all_of(program_.suits, [&](const Condition& c) { return sizes(c); });
+  instance.kernel =
+      instantiate(suits ? program_ : *program_.general,
+                  {sizes, layouts(graph().inputs), instance.outputs, thread_count(), true, probe});
   return instance;
 }
 
@@ -47,7 +60,8 @@ int64_t Executable::arena_bytes(const Bindings& sizes) const {
 }
 
 std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
-                                   const std::vector<bool>& writable, Probe probe) const {
+                                   const std::vector<bool>& writable, Probe probe,
+                                   std::optional<uint64_t> version) const {
   const auto probed =
       probe.recorder != nullptr ? probe.recorder->state_of<Instances>(probe.site) : nullptr;
   const auto instance = instance_for(sizes, probe, probed ? *probed : instances_);
@@ -56,7 +70,7 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
     if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
   }
   std::vector<std::byte*> operands;
-  operands.reserve(inputs.size() + outputs.size());
+  operands.reserve(inputs.size() + outputs.size() + 1);
   for (Array& input : inputs) {
     if (!input.layout().is_contiguous()) input = contiguous(input);
     operands.push_back(input.data());
@@ -66,8 +80,11 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
     if (!outputs[i].has_value()) outputs[i] = Array::empty(layout.dtype, layout.sizes);
     operands.push_back(outputs[i].data());
   }
-  const Workspace arena(instance->kernel.scratch_bytes);
+  Workspace arena(instance->kernel.scratch_bytes);
+  bool is_warm = version && arena.holds({instance->serial, *version});
+  operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
   instance->kernel.run(operands.data(), arena.data());
+  if (version) arena.leave({instance->serial, *version});
   // Kernels move only pointers, into the inputs and the constants. To keep those alive instead
   // would let a variable hold on to every value that it ever had.
   for (Array& output : outputs) {

@@ -14,14 +14,18 @@ namespace plait::runtime {
 /// Safe to run from several threads at once.
 class Executable {
  public:
-  explicit Executable(Program program) : program_(std::move(program)) {}
+  explicit Executable(Program program);
 
   const ir::Graph& graph() const { return program_.graph; }
 
+  /// The inputs whose packed copies may outlast a run.
+  const std::vector<int>& lasting_inputs() const { return lasting_inputs_; }
+
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
-  /// If it throws, no input has changed.
+  /// If it throws, no input has changed. Runs with one `version` have the same lasting inputs.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
-                         const std::vector<bool>& writable, Probe probe = {}) const;
+                         const std::vector<bool>& writable, Probe probe = {},
+                         std::optional<uint64_t> version = {}) const;
 
   /// What `run` will allocate beside its outputs.
   int64_t arena_bytes(const Bindings& sizes) const;
@@ -30,6 +34,8 @@ class Executable {
   struct Instance {
     Bindings sizes;
     std::vector<Layout> outputs;
+    /// No other instance has had it, or will.
+    uint64_t serial = 0;
     cpu::Kernel kernel;
   };
 
@@ -44,6 +50,7 @@ class Executable {
                                                Instances& instances) const;
 
   const Program program_;
+  std::vector<int> lasting_inputs_;
   /// Those with probes are the recorder's to keep, so these pay nothing for profiling.
   mutable Instances instances_;
 };

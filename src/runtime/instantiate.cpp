@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/host.h"
+#include "cpu/chain.h"
 #include "ir/callee.h"
 #include "runtime/footprint.h"
 #include "runtime/operation.h"
@@ -80,6 +81,14 @@ cpu::Kernel skipping_self_copy(cpu::Kernel copy) {
   return {[run = std::move(copy.run)](cpu::Operands operands, std::byte* scratch) {
     if (operands[0] != operands[1]) run(operands, scratch);
   }};
+}
+
+/// For a kernel of one input and one output, with a bool after them.
+cpu::Kernel skipping_if_done(cpu::Kernel kernel) {
+  return {[run = std::move(kernel.run)](cpu::Operands operands, std::byte* scratch) {
+            if (*operands[2] == std::byte{0}) run(operands, scratch);
+          },
+          kernel.scratch_bytes};
 }
 
 class Instantiation {
@@ -163,11 +172,25 @@ class Instantiation {
       in_use_ = buffers_in_use(program_, setting_.sizes);
     }
     const int site = recorder->site_of(setting_.probe.site, node, &node);
-    const bool does_work = node.attributes.graphs.empty() || node.attributes.tiling;
+    const bool does_work =
+        (node.attributes.graphs.empty() || node.attributes.tiling) && !is_lasting(index);
     tallied_.push_back(
         {site, does_work ? work_of(node.primitive, node.attributes, inputs, outputs) : ir::Work{},
          in_use_.empty() ? 0 : -in_use_[index]});
     return {recorder, site};
+  }
+
+  bool is_lasting(int index) const {
+    return std::ranges::binary_search(program_.lasting_nodes, index);
+  }
+
+  cpu::Kernel kernel_of(const ir::Node& node, std::span<const Layout> inputs,
+                        std::span<const Layout> outputs) const {
+    const ir::Attributes& with = node.attributes;
+    const int workers = setting_.workers;
+    if (with.callee) return with.callee->prepare(inputs, outputs, workers);
+    if (with.formula) return cpu::prepare_chain(*with.formula, inputs, outputs[0].sizes, workers);
+    return prepare_kernel(node.primitive, with, setting_.sizes, inputs, outputs[0], workers);
   }
 
   void add_step(const ir::Node& node, int index) {
@@ -192,10 +215,11 @@ class Instantiation {
       return;
     }
     step.origin = node.attributes.origin.get();
-    step.kernel = node.primitive == Primitive::Call
-                      ? node.attributes.callee->prepare(inputs, outputs, setting_.workers)
-                      : prepare_kernel(node.primitive, node.attributes, setting_.sizes, inputs,
-                                       outputs[0], setting_.workers);
+    step.kernel = kernel_of(node, inputs, outputs);
+    if (is_lasting(index)) {
+      step.operands.push_back({static_cast<int>(graph_.inputs.size() + graph_.outputs.size())});
+      step.kernel = skipping_if_done(std::move(step.kernel));
+    }
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {
       step.kernel = skipping_self_copy(std::move(step.kernel));

@@ -22,6 +22,7 @@ struct Setting {
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
+/// With lasting nodes there is one more operand, a bool: whether the arena has their results.
 /// It refers to the program's constants, so the program must outlive it.
 cpu::Kernel instantiate(const Program& program, const Setting& setting);
 

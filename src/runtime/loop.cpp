@@ -32,6 +32,14 @@ struct Total {
   }
 };
 
+/// Part of a total: where it is in the loop's operand, and in a worker's scratch.
+struct Piece {
+  int operand = 0;
+  int64_t offset = 0;
+  int64_t scratch_offset = 0;
+  size_t combiner = 0;
+};
+
 class Loop {
  public:
   Loop(const ir::Tiling& tiling, const Program& body, const Setting& setting)
@@ -54,6 +62,7 @@ class Loop {
       }
       steps_.push_back(step_of(setting.outputs[i], tiling.outputs[i].axis));
     }
+    if (schedule_.parts > 1) plan_pieces();
     if (extent_ > 0) full_ = instantiate_body(tiling, body, setting, schedule_.rows);
     if (const int64_t rest = extent_ % schedule_.rows; rest > 0) {
       last_ = instantiate_body(tiling, body, setting, rest);
@@ -73,11 +82,7 @@ class Loop {
         throw;
       }
     });
-    for (int part = 1; part < schedule_.parts; ++part) {
-      for (const Total& total : totals_) {
-        total.add(operands[total.operand], scratch + part * part_bytes_ + total.total_offset);
-      }
-    }
+    if (schedule_.parts > 1) combine_workers(operands, scratch);
   }
 
  private:
@@ -97,6 +102,44 @@ class Loop {
         cpu::prepare_elementwise(opcode_of(combiner), std::array{layout, layout}, layout, 1);
     if (schedule_.parts > 1) total.total_offset = reserve(layout.bytes());
     if (!accumulates) total.share_offset = reserve(layout.bytes());
+  }
+
+  /// Cuts the totals into pieces, so that all workers can share the combining of them.
+  void plan_pieces() {
+    constexpr int64_t kPiece = 4096;
+    double elements = 0;
+    for (const Total& total : totals_) {
+      const int64_t count = total.layout.count();
+      for (int64_t first = 0; first < count; first += kPiece) {
+        const Layout row =
+            Layout::contiguous(total.layout.dtype, {std::min(kPiece, count - first)});
+        if (first == 0 || row.count() < kPiece) {
+          combiners_.push_back(
+              cpu::prepare_elementwise(opcode_of(total.combiner), std::array{row, row}, row, 1));
+        }
+        const int64_t offset = first * size_of(row.dtype);
+        pieces_.push_back(
+            {total.operand, offset, total.total_offset + offset, combiners_.size() - 1});
+      }
+      elements += static_cast<double>(count);
+    }
+    // Most of what it reads is in another core's cache.
+    constexpr double kNanosecondsPerElement = 0.5;
+    combining_parts_ =
+        parts_for(elements * (schedule_.parts - 1) * kNanosecondsPerElement, schedule_.parts);
+  }
+
+  void combine_workers(cpu::Operands operands, std::byte* scratch) const {
+    run_parts(combining_parts_, [&](int own) {
+      const Range some = share(std::ssize(pieces_), own, combining_parts_);
+      for (const Piece& piece : std::span(pieces_).subspan(some.begin, some.size())) {
+        std::byte* total = operands[piece.operand] + piece.offset;
+        for (int part = 1; part < schedule_.parts; ++part) {
+          std::byte* more = scratch + part * part_bytes_ + piece.scratch_offset;
+          combiners_[piece.combiner].run(std::array{total, more, total}.data(), nullptr);
+        }
+      }
+    });
   }
 
   cpu::Kernel instantiate_body(const ir::Tiling& tiling, const Program& body,
@@ -151,6 +194,9 @@ class Loop {
   Schedule schedule_;
   std::vector<int64_t> steps_;
   std::vector<Total> totals_;
+  std::vector<Piece> pieces_;
+  std::vector<cpu::Kernel> combiners_;
+  int combining_parts_ = 1;
   cpu::Kernel full_;
   cpu::Kernel last_;
   /// A worker's scratch holds the body's operand list, the totals, then the body's arena.

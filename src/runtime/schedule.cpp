@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
+#include "cpu/chain.h"
 #include "cpu/kernels.h"
 
 namespace plait::runtime {
@@ -37,6 +38,8 @@ std::pair<double, double> measure(const Program& body, const Bindings& sizes) {
       const int64_t n = sizes(graph.type(node.outputs[0]).shape.back());
       nanoseconds +=
           cpu::matmul_nanoseconds(count(node.outputs[0]) / std::max<int64_t>(n, 1), k, n);
+    } else if (const auto& formula = node.attributes.formula) {
+      nanoseconds += cpu::chain_nanoseconds(*formula, count(node.outputs[0]));
     } else {
       const bool gathers = node.primitive == Primitive::Gather;
       const int64_t elements =
@@ -61,6 +64,9 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
   cost.nanoseconds_per_tile = time - cost.nanoseconds_per_row;
   for (const ir::Node& node : body.graph.nodes) {
     if (!is_product(node)) continue;
+    if (node.primitive == Primitive::PackedMatmul) {
+      cost.weight_bytes += static_cast<double>(sizes(body.graph.type(node.inputs[1]).bytes()));
+    }
     const Shape& a = body.graph.type(node.inputs[0]).shape;
     for (const Dim& size : {a[a.size() - 2], a.back()}) {
       if (!mentions(size, rows)) continue;
@@ -68,6 +74,9 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
       cost.product_rows = cost.product_rows == 0 ? each : std::min(cost.product_rows, each);
     }
   }
+  const auto is_kernel = [](const ir::Node& node) { return !ir::is_view(node.primitive); };
+  cost.is_one_product =
+      cost.weight_bytes > 0 && std::ranges::count_if(body.graph.nodes, is_kernel) == 1;
   for (size_t i = 0; i < tiling.outputs.size(); ++i) {
     if (tiling.outputs[i].axis != ir::kNoAxis) continue;
     cost.total_bytes += static_cast<double>(sizes(body.graph.type(body.graph.outputs[i]).bytes()));
@@ -76,6 +85,8 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
 }
 
 Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes) {
+  // A lone product passes nothing on that should stay in cache, and blocks itself better.
+  if (cost.is_one_product) return {std::max<int64_t>(extent, 1), 1};
   // Products leave most of the cache to the weights and their gradients. Other loops do so little
   // with each byte that they gain from staying near the first level.
   const int64_t budget = cost.product_rows > 0 ? cache_bytes / 4 : int64_t{96} << 10;
@@ -91,6 +102,13 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
   rows = std::max<int64_t>(rows, 1);
 
   const double time = cost.nanoseconds_per_row * static_cast<double>(extent);
+  // Workers with few rows each would mostly wait for weights, and all for the same ones. They do
+  // better to share the columns of each product in turn.
+  constexpr double kLeastRatioToShare = 2;
+  if (cost.weight_bytes > 4 * static_cast<double>(cache_bytes) &&
+      time < kLeastRatioToShare * workers * cost.nanoseconds_per_tile) {
+    return {std::clamp<int64_t>(extent, 1, workers * rows), 1};
+  }
   // A worker must do more than it costs to clear and combine its totals.
   const double worth_totals = time / std::max(cost.total_bytes * kNanosecondsPerElement, 1.0);
   const auto most = static_cast<int>(

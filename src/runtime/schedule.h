@@ -17,6 +17,8 @@ struct LoopCost {
   double total_bytes = 0;
   /// What a tile costs however short it is: loading the weights.
   double nanoseconds_per_tile = 0;
+  double weight_bytes = 0;
+  bool is_one_product = false;
 };
 
 LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes);

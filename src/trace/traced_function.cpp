@@ -208,6 +208,8 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
       Journal::note(variables_[update.input - first_variable].state(), true);
     }
   }
+  // Before the values are read, so that an assignment in between cannot pass for an old one.
+  const std::optional<uint64_t> version = lasting_version();
   std::vector<Array> inputs = std::move(arguments);
   std::vector<bool> writable(inputs.size());
   inputs.reserve(graph_.inputs.size());
@@ -216,7 +218,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     inputs.push_back(std::move(value));
     writable.push_back(exclusive);
   }
-  std::vector<Array> outputs = execute(sizes, inputs, writable);
+  std::vector<Array> outputs = execute(sizes, inputs, writable, version);
   for (const ir::Graph::Update& update : graph_.updates) {
     variables_[update.input - first_variable].state()->store(std::move(outputs[update.output]));
   }
@@ -229,10 +231,23 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   return results;
 }
 
+std::optional<uint64_t> TracedFunction::lasting_version() const {
+  if (!executable_) return std::nullopt;
+  const size_t first_variable = graph_.inputs.size() - variables_.size();
+  // Versions only grow, so their sum changes if any does.
+  uint64_t sum = 0;
+  for (const size_t input : executable_->lasting_inputs()) {
+    if (input < first_variable) return std::nullopt;
+    sum += variables_[input - first_variable].state()->version();
+  }
+  return sum;
+}
+
 std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Array> inputs,
-                                           const std::vector<bool>& writable) const {
+                                           const std::vector<bool>& writable,
+                                           std::optional<uint64_t> version) const {
   const auto run_with = [&](runtime::Probe probe) {
-    return executable_ ? executable_->run(sizes, inputs, writable, probe)
+    return executable_ ? executable_->run(sizes, inputs, writable, probe, version)
                        : run_op_by_op(graph_, sizes, inputs, probe);
   };
   const auto recorder = runtime::Recorder::current();

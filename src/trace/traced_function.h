@@ -91,7 +91,10 @@ class TracedFunction {
   /// Gives what ran at once.
   compile::Amount trace(const Body& body);
   std::vector<Array> execute(const Bindings& sizes, std::span<Array> inputs,
-                             const std::vector<bool>& writable) const;
+                             const std::vector<bool>& writable,
+                             std::optional<uint64_t> version) const;
+  /// Changes with any variable whose packed copy outlasts a run.
+  std::optional<uint64_t> lasting_version() const;
   void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;

@@ -6,7 +6,7 @@ namespace {
 
 /// The compiled graph of `body`, whose result must be the eager one.
 std::string compiled(const std::function<Tensor(const Tensor&)>& body,
-                     CompileOptions options = {.tile = false}) {
+                     CompileOptions options = {.tile = false, .fuse_chains = false}) {
   const Tensor x = Random(9).uniform({50, 6});
   const Function function([&](const Tensors& in) { return Tensors{body(in[0])}; },
                           {.compile = options});
@@ -49,6 +49,24 @@ TEST(Simplify, ComputesBeforeBroadcastingAndFoldsWhatIsThenConstant) {
 TEST(Simplify, KeepsAnAdditionOfZeroForItsSign) {
   const Function function([](const Tensors& in) { return Tensors{1 / (in[0] + 0)}; });
   EXPECT_EQ(function({Tensor::from<float>({-0.0F}, {1})})[0].item<float>(), INFINITY);
+}
+
+TEST(FuseChains, ElementwiseOpsThatFeedEachOtherAreOneKernel) {
+  const std::string text = compiled(
+      [](const Tensor& x) { return where(x > 0, exp(x) * x, tanh(x) - sum(x, 1, keep_dims)); },
+      {.tile = false});
+  EXPECT_THAT(text, HasSubstr("Chain"));
+  EXPECT_EQ(nodes_in(text) - occurrences(text, "Constant") - occurrences(text, "Reshape"), 2);
+}
+
+TEST(FuseChains, AReductionInBetweenEndsAChain) {
+  const std::string text = compiled(
+      [](const Tensor& x) {
+        const Tensor y = exp(-x);
+        return tanh(y / sum(y, 1, keep_dims));
+      },
+      {.tile = false});
+  EXPECT_EQ(occurrences(text, "Chain"), 2);
 }
 
 class Training : public ::testing::Test {
@@ -113,8 +131,9 @@ TEST_F(Training, ASteadyStepAllocatesOnlyItsOutputAndUpdatesInPlace) {
 
 TEST(PlanMemory, AChainOfElementwiseOpsNeedsOneBuffer) {
   const auto peak = [](bool plan_memory) {
-    const Function function([](const Tensors& in) { return Tensors{sum(exp(-exp(-exp(in[0]))))}; },
-                            {.compile = {.tile = false, .plan_memory = plan_memory}});
+    const Function function(
+        [](const Tensors& in) { return Tensors{sum(exp(-exp(-exp(in[0]))))}; },
+        {.compile = {.tile = false, .plan_memory = plan_memory, .fuse_chains = false}});
     const Tensor x = zeros({10'000});
     reset_peak();
     const int64_t before = stats().live_bytes;

@@ -146,7 +146,8 @@ TEST(RandomGraphs, EachPassCanBeSwitchedOff) {
                                    .fuse_epilogues = has(2),
                                    .pack_weights = has(3),
                                    .plan_memory = has(4),
-                                   .tile_rows = 1 + seed % 7};
+                                   .tile_rows = 1 + seed % 7,
+                                   .fuse_chains = seed % 3 != 0};
     expect_the_eager_results(1000 + seed, {.jit_compile = on < 32, .compile = passes}, fused);
   }
 }

@@ -23,6 +23,7 @@ Tensor awkward_floats() {
 TEST_P(Elementwise, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
   const std::vector<std::pair<Opcode, double (*)(double)>> functions = {
       {Opcode::Exp, std::exp},
+      {Opcode::Expm1, std::expm1},
       {Opcode::Log, std::log},
       {Opcode::Log1p, std::log1p},
       {Opcode::Tanh, std::tanh},

@@ -44,7 +44,8 @@ TEST_P(Matmul, MatchesALoopForAnySizesAndStrides) {
 
 TEST_P(Matmul, LargeProductsAreBlockedPackedAndShared) {
   Random random(7);
-  for (const Ints& mkn : {Ints{301, 270, 70}, Ints{14, 530, 1201}, Ints{600, 900, 3}}) {
+  for (const Ints& mkn : {Ints{301, 270, 70}, Ints{14, 530, 1201}, Ints{600, 900, 3},
+                          Ints{530, 40, 300}, Ints{45, 131, 2}}) {
     for (const bool transposed : {false, true}) {
       const auto matrix = [&](int64_t rows, int64_t columns) {
         return transposed ? transpose(random.uniform({columns, rows}))
@@ -87,8 +88,8 @@ TEST_P(Matmul, AWeightIsUpdatedWhereItLiesAsItsGradientIsMade) {
 
 TEST_P(Matmul, PackedWeightsAndEpiloguesGiveThePlainResult) {
   Random random(8);
-  for (const int depth : {0, 3, 300}) {
-    for (const int width : {1, 10, 64, 150}) {
+  for (const int depth : {0, 3, 100, 300}) {
+    for (const int width : {1, 2, 10, 64, 150}) {
       const Tensor weights = random.uniform({depth, width});
       const Tensor bias = random.uniform({width});
       const Tensor next = random.uniform({width, 5});

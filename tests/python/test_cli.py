@@ -22,6 +22,13 @@ def test_info_prints_the_version_the_target_and_the_threads():
     ]
 
 
+def test_the_simd_target_can_be_chosen_among_those_that_run():
+    assert "SIMD target: portable" in run("info", PLAIT_SIMD="portable").stdout
+    refused = run("info", PLAIT_SIMD="MMX")
+    assert refused.returncode != 0
+    assert re.search("PLAIT_SIMD is 'MMX'.*portable", refused.stderr)
+
+
 def test_the_demo_learns_in_one_trace_whatever_backend_is_configured():
     done = run("demo", "--steps", "10", KERAS_BACKEND="jax")
     assert done.returncode == 0, done.stderr

@@ -63,7 +63,7 @@ def test_explain_gives_each_traces_cause_cost_and_loops():
     assert "changed from float32(batch,) to float32(3, 1)" in text
     assert "mode changed from 'max' to 'min'" in text
     assert text.count("ms to compile") == 5
-    assert "fused loop over rows of batch: 1 exp, 1 multiply, 1 Reduce" in text
+    assert "fused loop over rows of batch: 1 chain of 2 ops, 1 Reduce" in text
 
 
 def test_a_thousand_retraces_warn_once_and_memory_levels_off():

@@ -9,7 +9,15 @@ import plait
 from plait._function import Function
 
 SEEDS = range(80)
-PASSES = ["simplify", "restrict_updates", "tile", "fuse_epilogues", "pack_weights", "plan_memory"]
+PASSES = [
+    "simplify",
+    "restrict_updates",
+    "tile",
+    "fuse_epilogues",
+    "pack_weights",
+    "fuse_chains",
+    "plan_memory",
+]
 SMALL = (1, 0, 2, 7, 23)
 BEYOND_A_TILE = 5003
 

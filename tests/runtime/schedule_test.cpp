@@ -28,6 +28,22 @@ TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
   }
 }
 
+TEST(Schedule, ManyWorkersDoNotAllKeepTotalsForLittleWork) {
+  constexpr runtime::LoopCost kLargeTotals = {2000, 15'000, 1, 4e6};
+  EXPECT_EQ(choose_schedule(256, kLargeTotals, 64, kCache).parts, 6);
+  EXPECT_EQ(choose_schedule(100'000, kLargeTotals, 64, kCache).parts, 64);
+}
+
+TEST(Schedule, FewRowsLeaveTheWorkersToShareLargeWeightsByColumn) {
+  constexpr runtime::LoopCost kWide = {8000, 100'000, 1, 0, 1'250'000, 20e6};
+  for (const int workers : {2, 64}) {
+    const auto [rows, parts] = choose_schedule(32, kWide, workers, kCache);
+    EXPECT_EQ(rows, 32);
+    EXPECT_EQ(parts, 1);
+    EXPECT_EQ(choose_schedule(100'000, kWide, workers, kCache).parts, workers);
+  }
+}
+
 TEST(Schedule, NoWorkerIsLeftWithoutATile) {
   for (int64_t extent = 1; extent < 300; ++extent) {
     const auto [rows, parts] = choose_schedule(extent, {1e5, 1e6, 100, 0}, 64, kCache);

@@ -19,13 +19,8 @@ _CHUNK_BYTES = 256 << 10
 _DEFAULT_BATCH_SIZE = 32
 
 
-def _in_chunks(adapter: ArrayDataAdapter, batches: int) -> Iterator[Any]:
-    """The same batches as the adapter's own, cut from larger ones."""
-    rows = adapter.batch_size
-    wide = copy.copy(adapter)
-    wide._batch_size = rows * batches
-    wide._size = -(-adapter.num_batches // batches)
-    for chunk in wide.get_numpy_iterator():
+def _sliced(chunks: Iterator[Any], rows: int) -> Iterator[Any]:
+    for chunk in chunks:
         leaves, structure = flatten(chunk)
         for start in range(0, len(leaves[0]), rows):
             yield structure.unflatten([leaf[start : start + rows] for leaf in leaves])
@@ -55,14 +50,29 @@ def only_batch(x: Any, batch_size: Any) -> Any:
 
 
 class Batches(EpochIterator):  # type: ignore[misc]
-    def _get_iterator(self) -> Any:
+    def chunks(self) -> Iterator[Any] | None:
+        """All of an epoch's batches, several in each chunk. None unless they come from arrays."""
         adapter = self.data_adapter
-        if type(adapter) is ArrayDataAdapter and adapter._shuffle != "batch":
-            leaves = flatten(adapter._inputs)[0]
-            if adapter._num_data_shards == 1 and all(type(x) is np.ndarray for x in leaves):
-                batch_bytes = sum(leaf[: adapter.batch_size].nbytes for leaf in leaves)
-                return _in_chunks(adapter, max(_CHUNK_BYTES // max(batch_bytes, 1), 1))
-        return super()._get_iterator()
+        if type(adapter) is not ArrayDataAdapter or adapter._shuffle == "batch":
+            return None
+        leaves = flatten(adapter._inputs)[0]
+        if adapter._num_data_shards != 1 or any(type(x) is not np.ndarray for x in leaves):
+            return None
+        batch_bytes = sum(leaf[: adapter.batch_size].nbytes for leaf in leaves)
+        batches = max(_CHUNK_BYTES // max(batch_bytes, 1), 1)
+        wide = copy.copy(adapter)
+        wide._batch_size = adapter.batch_size * batches
+        wide._size = -(-adapter.num_batches // batches)
+
+        def once_asked_for() -> Iterator[Any]:
+            # Keras makes iterators that it never reads, and each would use up a shuffle.
+            yield from wide.get_numpy_iterator()
+
+        return once_asked_for()
+
+    def _get_iterator(self) -> Any:
+        chunks = self.chunks()
+        return _sliced(chunks, self.data_adapter.batch_size) if chunks else super()._get_iterator()
 
     def __next__(self) -> tuple[int, int, list[Any]]:
         if self.steps_per_execution > 1:

@@ -1,6 +1,6 @@
 """A step that reports metrics: over an epoch, or for one batch alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,9 @@ class ScoredStep:
         for batch in batches:
             logs = self._accumulating(batch)
         return logs
+
+    def on_slices(self, chunk: Any, rows: int) -> Iterator[Logs]:
+        return self._accumulating.on_slices(chunk, rows)
 
     def build(self, batch: Any) -> None:
         self._accumulating.build(batch)

@@ -67,10 +67,26 @@ class Step:
         self._functions: dict[bool, Function] = {}
 
     def __call__(self, data: Any) -> Any:
-        if self._mode == "eager" if self._mode else self._model.run_eagerly:
+        if self._is_eager():
             leaves, structure = flatten(data)
             return self._run(structure.unflatten(map(_core.as_operand, leaves)))
         return self.function_for(data)(data)
+
+    def on_slices(self, chunk: Any, rows: int) -> Iterator[Any]:
+        """Runs on each `rows` of `chunk` in turn, and gives a result after one or more of them."""
+        leaves, structure = flatten(chunk)
+        while len(leaves[0]):
+            first = structure.unflatten([leaf[:rows] for leaf in leaves])
+            if self._is_eager():
+                result, calls = self(first), 1
+            else:
+                rest = structure.unflatten(leaves)
+                result, calls = self.function_for(first)._call_on_slices(first, rest)
+            leaves = [leaf[calls * rows :] for leaf in leaves]
+            yield result
+
+    def _is_eager(self) -> bool:
+        return self._mode == "eager" if self._mode else bool(self._model.run_eagerly)
 
     def function_for(self, data: Any) -> Function:
         jit_compile = self._mode == "jit" if self._mode else bool(self._model.jit_compile)

@@ -1,7 +1,7 @@
 """`fit`, `evaluate`, `predict` and their one-batch forms."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,20 @@ def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:
 
 def _join(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
+
+
+def _run_unwatched(step: Any, batches: EpochIterator) -> Iterator[Logs] | None:
+    """With no callback between them, many steps can run for each return to Python."""
+    is_whole_epoch = type(batches) is Batches and batches.steps_per_epoch is None
+    chunks = batches.chunks() if is_whole_epoch and type(step) is ScoredStep else None
+    if chunks is None:
+        return None
+    rows = batches.data_adapter.batch_size
+    return (
+        logs
+        for chunk in _phases.timed_input(chunks)
+        for logs in _phases.timed_items(_phases.STEP, step.on_slices(chunk, rows))
+    )
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -312,13 +326,19 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         begin, end = (batch_hook(hooks, mode, event) for event in ("begin", "end"))
         # The step is asked for each time, because a callback may compile the model again.
         run = _phases.timed(_phases.STEP, lambda group: make_step()(group))
+
+        def one_by_one() -> Iterator[Logs]:
+            for first, last, group in _phases.timed_input(batches):
+                if begin:
+                    begin(first)
+                logs = run(group)
+                if end:
+                    end(last, to_python(logs))
+                yield logs
+
+        unwatched = None if begin or end else _run_unwatched(make_step(), batches)
         logs: Logs = {}
-        for first, last, group in _phases.timed_input(batches):
-            if begin:
-                begin(first)
-            logs = run(group)
-            if end:
-                end(last, to_python(logs))
+        for logs in unwatched or one_by_one():  # noqa: B007  (The last are the result.)
             if self.stop_training if mode == "train" else self.stop_evaluating:
                 break
         return to_python(self._get_metrics_result_or_logs(to_python(logs)))

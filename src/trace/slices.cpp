@@ -1,0 +1,52 @@
+#include "trace/slices.h"
+
+#include <algorithm>
+
+#include "core/host.h"
+#include "ir/callee.h"
+
+namespace plait {
+namespace {
+
+bool reaches_host(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const ir::Node& node) {
+    const ir::Attributes& with = node.attributes;
+    return with.effect || (with.callee && with.callee->reads_iterator) ||
+           std::ranges::any_of(with.graphs, [](const auto& inner) { return reaches_host(*inner); });
+  });
+}
+
+/// How many slices like `first`'s arguments all of `wholes` have.
+int64_t count_slices(const TraceCache::Call& first, const Tensors& wholes) {
+  if (wholes.empty() || first.arguments.size() != wholes.size()) return 1;
+  int64_t count = INT64_MAX;
+  for (size_t i = 0; i < wholes.size(); ++i) {
+    const Array& slice = first.arguments[i];
+    const Array& whole = wholes[i].array();
+    if (slice.sizes().empty() || slice.sizes()[0] == 0 || slice.data() != whole.data()) return 1;
+    count = std::min(count, whole.sizes()[0] / slice.sizes()[0]);
+  }
+  return count > 1 && !reaches_host(first.function->graph()) ? count : 1;
+}
+
+}  // namespace
+
+SlicesRun run_on_slices(TraceCache::Call first, const Tensors& wholes) {
+  SlicesRun done{count_slices(first, wholes)};
+  const TraceCache::Call call = first;
+  done.results = std::move(first).run();
+  for (int64_t turn = 1; turn < done.calls; ++turn) {
+    poll_interrupt();
+    std::vector<Array> slices;
+    slices.reserve(call.function->input_count());
+    for (const Tensor& whole : wholes) {
+      Layout layout = whole.array().layout();
+      layout.sizes[0] = call.arguments[slices.size()].sizes()[0];
+      slices.push_back(whole.array().view(layout, turn * layout.sizes[0] * layout.strides[0]));
+    }
+    done.results = call.function->run(call.sizes, std::move(slices));
+  }
+  return done;
+}
+
+}  // namespace plait
