@@ -42,21 +42,22 @@ template <class Vector, int kChains>
 [[gnu::target("avx512f")]] double with_avx512() { return multiply_add<Floats16, 24>(); }
 [[gnu::target("avx2,fma")]] double with_avx2() { return multiply_add<Floats8, 12>(); }
 
-double with_widest_vectors() {
-  if (__builtin_cpu_supports("avx512f")) return with_avx512();
+double with_widest_vectors(bool only_avx2) {
+  if (!only_avx2 && __builtin_cpu_supports("avx512f")) return with_avx512();
   return __builtin_cpu_supports("avx2") ? with_avx2() : multiply_add<Floats4, 12>();
 }
 #else
-double with_widest_vectors() { return multiply_add<Floats4, 24>(); }
+double with_widest_vectors(bool /*only_avx2*/) { return multiply_add<Floats4, 24>(); }
 #endif
 
-double gigaflops(int thread_count) {
+double gigaflops(int thread_count, bool only_avx2) {
   std::vector<double> operations(thread_count);
   const auto start = std::chrono::steady_clock::now();
   {
     std::vector<std::jthread> threads;
     threads.reserve(thread_count);
-    for (double& done : operations) threads.emplace_back([&done] { done = with_widest_vectors(); });
+    for (double& done : operations)
+      threads.emplace_back([=, &done] { done = with_widest_vectors(only_avx2); });
   }
   const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
   return operations[0] * thread_count / taken.count();
@@ -65,12 +66,14 @@ double gigaflops(int thread_count) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int thread_count = argc == 2 ? std::stoi(argv[1]) : 0;
+  const bool only_avx2 = argc == 3 && std::string(argv[2]) == "avx2";
+  const int thread_count = argc == 2 || only_avx2 ? std::stoi(argv[1]) : 0;
   if (thread_count < 1) {
-    std::cerr << "usage: fma_peak THREADS\n";
+    std::cerr << "usage: fma_peak THREADS [avx2]\n";
     return 2;
   }
   double best = 0;
-  for (int trial = 0; trial < kTrials; ++trial) best = std::max(best, gigaflops(thread_count));
+  for (int trial = 0; trial < kTrials; ++trial)
+    best = std::max(best, gigaflops(thread_count, only_avx2));
   std::cout << best << '\n';
 }

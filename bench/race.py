@@ -11,9 +11,11 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from stopwatch import NAMES
+from stopwatch import FURTHER, NAMES
 
 # name: (framework, script, jit)
 CONTESTANTS = {
@@ -27,47 +29,103 @@ CONTESTANTS = {
 }
 # Peers get the allocator tuning their own guides advise: without it they page-fault on every step.
 PEER_ENV = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+# Each library that chooses its instructions at run time has a switch of its own.
+AVX2_ENV = {
+    "PLAIT_SIMD": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+Figures = dict[str, float]
+# By contestant.
+Heat = dict[str, Figures]
 
 
-def run(name, workload, pythons, seconds):
-    framework, script, jit = CONTESTANTS[name]
-    env = os.environ | {"KERAS_BACKEND": framework, "PYTHONDONTWRITEBYTECODE": "1"}
-    if name != "plait":
-        env |= PEER_ENV
-    command = [pythons.get(framework, sys.executable), Path(__file__).with_name(script), workload]
-    command += ["--jit", jit, "--seconds", str(seconds)]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode:
-        reason = (done.stderr.strip().splitlines() or [f"exit {done.returncode}"])[-1]
-        print(f"  {name:14} did not run: {reason[:120]}", flush=True)
+def script_for(name: str, workload: str) -> str | None:
+    """None if the contestant has no such program."""
+    framework, script, _ = CONTESTANTS[name]
+    if workload in NAMES:
+        return script
+    if script != "workloads.py":
         return None
-    figures = json.loads(done.stdout.splitlines()[-1])
-    row = "{step_ms:10.3f} ms/step {first_step_s:8.3f} s to first step {peak_mib:6} MiB"
-    print(f"  {name:14}" + row.format(**figures), flush=True)
-    return figures
+    if workload in FURTHER:
+        return "further.py"
+    return "rank_loop.py" if framework in ("plait", "tensorflow") else None
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=NAMES)
+def fastest_peer(heat: Heat) -> str | None:
+    peers = [name for name in heat if name != "plait"]
+    return min(peers, key=lambda name: heat[name]["step_ms"], default=None)
+
+
+@dataclass(frozen=True)
+class Track:
+    """The conditions that all contestants run in."""
+
+    pythons: dict[str, str]
+    seconds: float
+    threads: int | None = None
+    avx2: bool = False
+
+    def run(self, name: str, workload: str, script: str) -> Figures | None:
+        framework, _, jit = CONTESTANTS[name]
+        env = os.environ | {"KERAS_BACKEND": framework, "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= (PEER_ENV if name != "plait" else {}) | (AVX2_ENV if self.avx2 else {})
+        command = [self.pythons.get(framework, sys.executable), Path(__file__).with_name(script)]
+        command += [workload, "--jit", jit, "--seconds", str(self.seconds)]
+        # Every framework sizes its pools by the CPUs that it may use.
+        cpus = sorted(os.sched_getaffinity(0))[: self.threads]
+        done = subprocess.run(
+            command,
+            env=env,
+            capture_output=True,
+            text=True,
+            check=False,
+            preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+        )
+        if done.returncode:
+            reason = (done.stderr.strip().splitlines() or [f"exit {done.returncode}"])[-1]
+            print(f"  {name:14} did not run: {reason[:120]}", flush=True)
+            return None
+        figures: Figures = json.loads(done.stdout.splitlines()[-1])
+        row = "{step_ms:10.3f} ms/step {first_step_s:8.3f} s to first step {peak_mib:6} MiB"
+        print(f"  {name:14}" + row.format(**figures), flush=True)
+        return figures
+
+    def heat(self, workload: str, names: Iterable[str]) -> Heat:
+        print(workload, flush=True)
+        scripts = {name: script for name in names if (script := script_for(name, workload))}
+        rows = {name: self.run(name, workload, script) for name, script in scripts.items()}
+        heat = {name: row for name, row in rows.items() if row}
+        if "plait" in heat and (best := fastest_peer(heat)):
+            ratio = heat[best]["step_ms"] / heat["plait"]["step_ms"]
+            print(f"  plait runs at {ratio:.2f}x the speed of {best}", flush=True)
+        return heat
+
+
+def add_track_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", default=",".join(CONTESTANTS))
     parser.add_argument("--python", action="append", default=[], metavar="FRAMEWORK=PATH")
     parser.add_argument("--seconds", type=float, default=5)
-    parser.add_argument("--json", type=Path)
-    args = parser.parse_args()
-    pythons = dict(pair.split("=", 1) for pair in args.python)
+    parser.add_argument("--threads", type=int, help="the CPUs that each contestant may use")
+    parser.add_argument("--avx2", action="store_true", help="keep all from using AVX-512")
 
-    results = {}
-    for workload in args.workloads:
-        print(workload, flush=True)
-        rows = {name: run(name, workload, pythons, args.seconds) for name in args.only.split(",")}
-        results[workload] = rows = {name: row for name, row in rows.items() if row}
-        peers = {name: row["step_ms"] for name, row in rows.items() if name != "plait"}
-        if peers and "plait" in rows:
-            best = min(peers, key=peers.get)
-            print(
-                f"  plait runs at {peers[best] / rows['plait']['step_ms']:.2f}x the speed of {best}"
-            )
+
+def track_of(args: argparse.Namespace) -> Track:
+    pythons = dict(pair.split("=", 1) for pair in args.python)
+    return Track(pythons, args.seconds, args.threads, args.avx2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=NAMES)
+    parser.add_argument("--json", type=Path)
+    add_track_options(parser)
+    args = parser.parse_args()
+    track = track_of(args)
+    results = {name: track.heat(name, args.only.split(",")) for name in args.workloads}
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
 

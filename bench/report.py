@@ -1,49 +1,22 @@
-"""Runs the race, beside what this CPU can do: its FMA peak, and the matrix product of MKL."""
+"""Runs the race several times, beside what this CPU can do, and prints the standings."""
 
 import argparse
-import itertools
+import dataclasses
 import json
 import os
 import platform
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from matmul import SHAPES
-from race import CONTESTANTS, PEER_ENV
-from stopwatch import NAMES
-
-from plait import _core
+from race import AVX2_ENV, PEER_ENV, Heat, Track, add_track_options, fastest_peer, track_of
+from standings import Results, publish, table
+from stopwatch import EVERY, FURTHER
 
 HERE = Path(__file__).parent
-
-
-def inference_flops(rows: int, *widths: int) -> int:
-    return 2 * rows * sum(a * b for a, b in itertools.pairwise(widths))
-
-
-def training_flops(rows: int, *widths: int, input_gradient: bool = False) -> int:
-    """Each layer has a product forward, one for its weights' gradient and one for its input's."""
-    spared = 0 if input_gradient else inference_flops(rows, *widths[:2])
-    return 3 * inference_flops(rows, *widths) - spared
-
-
-# The matrix arithmetic of one step.
-FLOPS = {
-    "ragged_batches": training_flops(55_000, 2, 64, 128, 128, 2),
-    "deep_mlp": training_flops(64, 784, *20 * [4096], 10),
-    "tabular": training_flops(256, 141, 64, 64, 1000, input_gradient=True),
-    "small_fit": training_flops(32, 20, 64, 64, 10),
-    "top_k": inference_flops(200, 4, 64, 10_000),
-    "predict_one": inference_flops(1, 8, 64, 64, 4),
-    "convnet": training_flops(128 * 26**2, 9, 32)
-    + training_flops(128 * 11**2, 288, 64, input_gradient=True)
-    + training_flops(128, 1600, 10, input_gradient=True),
-    "lstm": training_flops(64 * 80, 64 + 128, 512, input_gradient=True),
-    # A block has four projections, the scores, their product with the values, and two layers.
-    "transformer": 2 * training_flops(32 * 128, *7 * [128], 512, 128, input_gradient=True),
-}
+# A peer that takes longer than this, beside the fastest, is not run again.
+IN_CONTENTION = 1.5
 
 
 def output_of(*command: object, env: dict[str, str] | None = None) -> str:
@@ -81,42 +54,84 @@ def report_matrix_kernels(torch_python: str, peak: float, seconds: float) -> Non
         print(f"  {' x '.join(map(str, shape)):20}", "    ".join(cells), flush=True)
 
 
-def report_limits(results: dict[str, dict[str, dict[str, float]]], peak: float) -> None:
-    print("limit: the fastest peer's time over that of the matrix arithmetic at peak")
-    for workload, rows in results.items():
-        peers = {name: row["step_ms"] for name, row in rows.items() if name != "plait"}
-        if peers and workload in FLOPS:
-            fastest = min(peers, key=peers.__getitem__)
-            floor_ms = FLOPS[workload] / peak / 1e6
-            print(
-                f"  {workload:16}{peers[fastest] / floor_ms:8.1f}x"
-                f"  ({fastest} {peers[fastest]:.3g} ms, arithmetic {floor_ms:.3g} ms)"
-            )
+def versions(track: Track) -> dict[str, str]:
+    found = {}
+    for name in ("keras", "tensorflow", "jax", "torch"):
+        probe = f"import {name}; print({name}.__version__)"
+        env = {"KERAS_BACKEND": "plait", "TF_CPP_MIN_LOG_LEVEL": "3"}
+        try:
+            found[name] = output_of(track.pythons.get(name, sys.executable), "-c", probe, env=env)
+        except (OSError, subprocess.CalledProcessError):
+            continue
+    return {name: version.strip() for name, version in found.items()}
+
+
+def describe_machine(track: Track, fma_peak: str) -> Results:
+    probe = "from plait import _core; print(_core.thread_count(), _core.simd_target())"
+    count, simd = output_of(sys.executable, "-c", probe).split()
+    threads = min(int(count), track.threads or int(count))
+    peak = float(output_of(fma_peak, threads, *["avx2"] * track.avx2))
+    print(f"{cpu_name()}, {threads} threads, {simd}")
+    print(f"FMA peak: {peak:.0f} GFLOP/s in float32", flush=True)
+    return Results(cpu_name(), threads, simd, peak, track.seconds, versions(track))
+
+
+def contenders(first: Heat) -> list[str]:
+    best = fastest_peer(first)
+    most = IN_CONTENTION * first[best]["step_ms"] if best else 0
+    return [name for name, row in first.items() if name == "plait" or row["step_ms"] <= most]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(FLOPS), help=", ".join(NAMES))
+    parser.add_argument("workloads", nargs="*", default=EVERY, help=", ".join(EVERY))
     parser.add_argument("--fma-peak", required=True, help="the program built from fma_peak.cpp")
-    parser.add_argument("--only", default=",".join(CONTESTANTS))
-    parser.add_argument("--python", action="append", default=[], metavar="FRAMEWORK=PATH")
-    parser.add_argument("--seconds", type=float, default=5)
-    parser.add_argument("--json", type=Path, help="where to keep the race's figures")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--json", type=Path, help="where to keep the figures as they come")
+    parser.add_argument("--resume", action="store_true", help="run only what that file lacks")
+    parser.add_argument("--publish", type=Path, metavar="DOCS", help="rewrite the table and chart")
+    add_track_options(parser)
     args = parser.parse_args()
-    pythons = dict(pair.split("=", 1) for pair in args.python)
+    if args.resume and not args.json:
+        parser.error("--resume needs --json")
+    if unknown := set(args.workloads) - set(EVERY):
+        parser.error(f"there is no workload {min(unknown)}")
+    track = track_of(args)
+    if track.avx2:
+        os.environ.update(AVX2_ENV)
 
-    threads = _core.thread_count()
-    peak = float(output_of(args.fma_peak, threads))
-    print(f"{cpu_name()}, {threads} threads, {_core.simd_target()}")
-    print(f"FMA peak: {peak:.0f} GFLOP/s in float32", flush=True)
-    report_matrix_kernels(pythons.get("torch", sys.executable), peak, args.seconds / 5)
+    if args.resume:
+        results = Results(**json.loads(args.json.read_text()))
+    else:
+        results = describe_machine(track, args.fma_peak)
+        if track.threads is None:
+            torch_python = track.pythons.get("torch", sys.executable)
+            report_matrix_kernels(torch_python, results.peak, track.seconds / 5)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        figures = args.json or Path(scratch, "race.json")
-        options = [f"--only={args.only}", f"--seconds={args.seconds}", f"--json={figures}"]
-        options += [f"--python={pair}" for pair in args.python]
-        subprocess.run([sys.executable, HERE / "race.py", *args.workloads, *options], check=True)
-        report_limits(json.loads(figures.read_text()), peak)
+    def keep() -> None:
+        if args.json:
+            args.json.write_text(json.dumps(dataclasses.asdict(results), indent=1))
+
+    # A workload's runs are far apart, so that a bad minute of the machine spoils only one.
+    for run in range(args.runs):
+        for workload in args.workloads:
+            heats = results.heats.setdefault(workload, [])
+            if len(heats) == run and (run == 0 or workload not in FURTHER):
+                names = contenders(heats[0]) if heats else args.only.split(",")
+                heats.append(track.heat(workload, names))
+                keep()
+    alone = dataclasses.replace(track, threads=1)
+    for workload in args.workloads:
+        if results.threads > 1 and workload not in (*results.one_thread, *FURTHER):
+            print("one thread: ", end="")
+            results.one_thread[workload] = alone.heat(
+                workload, contenders(results.heats[workload][0])
+            )
+            keep()
+
+    print(table(results))
+    if args.publish:
+        publish(results, args.publish)
 
 
 if __name__ == "__main__":

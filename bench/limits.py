@@ -1,0 +1,56 @@
+"""What each workload must reach, and what the hardware allows."""
+
+import itertools
+
+
+def inference_flops(rows: int, *widths: int) -> int:
+    return 2 * rows * sum(a * b for a, b in itertools.pairwise(widths))
+
+
+def training_flops(rows: int, *widths: int, input_gradient: bool = False) -> int:
+    """Each layer has a product forward, one for its weights' gradient and one for its input's."""
+    spared = 0 if input_gradient else inference_flops(rows, *widths[:2])
+    return 3 * inference_flops(rows, *widths) - spared
+
+
+# The matrix arithmetic of one step.
+FLOPS = {
+    "ragged_batches": training_flops(55_000, 2, 64, 128, 128, 2),
+    "deep_mlp": training_flops(64, 784, *20 * [4096], 10),
+    "tabular": training_flops(256, 141, 64, 64, 1000, input_gradient=True),
+    "small_fit": training_flops(32, 20, 64, 64, 10),
+    "top_k": inference_flops(200, 4, 64, 10_000),
+    "predict_one": inference_flops(1, 8, 64, 64, 4),
+    "convnet": training_flops(128 * 26**2, 9, 32)
+    + training_flops(128 * 11**2, 288, 64, input_gradient=True)
+    + training_flops(128, 1600, 10, input_gradient=True),
+    "lstm": training_flops(64 * 80, 64 + 128, 512, input_gradient=True),
+    # A block has four projections, the scores, their product with the values, and two layers.
+    "transformer": 2 * training_flops(32 * 128, *7 * [128], 512, 128, input_gradient=True),
+}
+
+# Over the fastest peer. The other workloads have only to lead.
+TARGETS = {
+    "ragged_batches": 2.5,
+    "deep_mlp": 1.5,
+    "tabular": 4.0,
+    "small_fit": 7.0,
+    "top_k": 3.5,
+    "predict_one": 3.0,
+    "convnet": 1.5,
+    "lstm": 1.2,
+    "transformer": 1.5,
+    "rank_loop": 3.0,
+}
+FLOPS["rank_loop"] = FLOPS["top_k"]
+
+
+def floor_ms(workload: str, peak: float) -> float | None:
+    """The time of the matrix arithmetic at `peak` GFLOP/s."""
+    return FLOPS[workload] / peak / 1e6 if workload in FLOPS else None
+
+
+def target(workload: str, limit: float | None) -> float:
+    """`limit` is the fastest peer's time over the floor. No target is over 85% of it."""
+    wanted = TARGETS.get(workload, 1.0)
+    return wanted if limit is None else min(wanted, 0.85 * limit)
