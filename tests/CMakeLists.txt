@@ -1,6 +1,7 @@
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(plait_tests ${test_sources})
 target_include_directories(plait_tests PRIVATE .)
+target_include_directories(plait_tests SYSTEM PRIVATE ${plait_format_headers})
 target_link_libraries(plait_tests PRIVATE plait_internal GTest::gmock_main)
 # The tests take longer to optimise than to run.
 target_compile_options(plait_tests PRIVATE -O0)

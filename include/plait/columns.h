@@ -29,6 +29,8 @@ class Vocabulary {
   Vocabulary(const std::string& column, const Tensor& words);
 
   int64_t size() const;
+  /// Strings or int64, in order.
+  const Array& words() const;
   /// The id of a string, or -1.
   int64_t find(std::string_view word) const;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "def.h"
+#include "plait/function.h"
 
 namespace plait::python {
 
@@ -12,6 +13,7 @@ void bind_dlpack(Namespace& names);
 void bind_variable(Namespace& names);
 void bind_measure(nb::module_& module);
 void bind_function(nb::module_& module);
+void bind_export(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_supplied(nb::module_& module);
 void bind_state(nb::module_& module);
@@ -29,6 +31,11 @@ void bind_nn(nb::module_ module);
 void bind_windows(nb::module_& module);
 void bind_random(nb::module_ module);
 void bind_data(nb::module_ module);
+
+/// From objects with a `shape` and a `dtype`.
+std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs);
+/// The tensors of a call, which borrow NumPy's arrays.
+Tensors to_arguments(const nb::list& values);
 
 /// A context manager that holds a `Scope` while it is open.
 template <class Scope>

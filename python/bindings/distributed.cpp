@@ -3,6 +3,8 @@
 
 #include "plait/distributed.h"
 
+#include <nanobind/stl/string.h>
+
 #include "bindings.h"
 #include "families.h"
 

@@ -15,18 +15,6 @@
 namespace plait::python {
 namespace {
 
-/// From objects with a `shape` and a `dtype`.
-std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
-  std::vector<TensorSpec> result;
-  for (const nb::handle given : specs) {
-    TensorSpec& spec = result.emplace_back(TensorSpec{{}, to_dtype(op, given.attr("dtype"))});
-    for (const nb::handle size : given.attr("shape")) {
-      spec.shape.push_back(Parameter<std::optional<int64_t>>::convert(op, size));
-    }
-  }
-  return result;
-}
-
 void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signature,
                      bool jit_compile, bool share_leading_axis, Raw<nb::handle> symbolic_axes,
                      const CompileOptions& compile, const TraceCache* sibling) {
@@ -39,16 +27,6 @@ void construct_cache(TraceCache* self, std::string name, Raw<nb::handle> signatu
 }
 
 constexpr std::string_view kFunction = "function";
-
-Tensors to_arguments(const nb::list& values) {
-  Tensors arguments;
-  arguments.reserve(values.size());
-  for (const nb::handle value : values) {
-    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kFunction, value))
-                                        : to_tensor(kFunction, value));
-  }
-  return arguments;
-}
 
 const nb::object& note_of(const std::any& note) { return *std::any_cast<nb::object>(&note); }
 
@@ -151,6 +129,27 @@ nb::list infer(nb::handle body, nb::handle specs) {
 }
 
 }  // namespace
+
+std::vector<TensorSpec> to_specs(std::string_view op, nb::handle specs) {
+  std::vector<TensorSpec> result;
+  for (const nb::handle given : specs) {
+    TensorSpec& spec = result.emplace_back(TensorSpec{{}, to_dtype(op, given.attr("dtype"))});
+    for (const nb::handle size : given.attr("shape")) {
+      spec.shape.push_back(Parameter<std::optional<int64_t>>::convert(op, size));
+    }
+  }
+  return result;
+}
+
+Tensors to_arguments(const nb::list& values) {
+  Tensors arguments;
+  arguments.reserve(values.size());
+  for (const nb::handle value : values) {
+    arguments.push_back(is_numpy(value) ? from_user_array(view_numpy(kFunction, value))
+                                        : to_tensor(kFunction, value));
+  }
+  return arguments;
+}
 
 void bind_function(nb::module_& module) {
   bind_plain_arguments(module);

@@ -243,6 +243,7 @@ from plait._core import (
     zeros_like,
 )
 from plait._explain import NoEffectWarning, RetraceWarning
+from plait._export import LoadedFunction, export, load
 from plait._function import function
 from plait._measure import bench, compare, profile
 from plait._print import print
@@ -256,6 +257,7 @@ __version__ = _core.version()
 __all__ = [
     "Dim",
     "GradientTape",
+    "LoadedFunction",
     "NoEffectWarning",
     "RetraceWarning",
     "SideEffectWarning",
@@ -342,6 +344,7 @@ __all__ = [
     "exp2",
     "expand_dims",
     "expm1",
+    "export",
     "extract_sequences",
     "eye",
     "fabs",
@@ -395,6 +398,7 @@ __all__ = [
     "lgamma",
     "linalg",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",

@@ -24,6 +24,10 @@ class Template:
         for hole in holes:
             self._leaves[hole] = None
 
+    @property
+    def hole_count(self) -> int:
+        return len(self._holes)
+
     def fill(self, values: list[Any]) -> Any:
         leaves = self._leaves.copy()
         for hole, value in zip(self._holes, values, strict=True):

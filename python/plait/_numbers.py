@@ -48,7 +48,7 @@ class Number:
         number = Number()
         number.kind = {"b": bool, "i": int, "u": int}.get(exact.dtype.kind, float)
         number._recipe, number._text = None, f"a traced {number.kind.__name__}"
-        number._dtype = None
+        number._size = number._dtype = None
         number._exact = _core.astype(exact, EXACT_DTYPES[number.kind])
         return number
 
@@ -102,6 +102,8 @@ class Number:
         return _core.as_literal(self.exact(), self._dtype)
 
     def __plait_size__(self) -> _core.Dim | int:
+        if self._recipe is None and self._size is not None:
+            return self._size
         if self.kind is not int or self._recipe is None or not self._is_live():
             return self.__index__()
         if self._size is None:
@@ -205,7 +207,10 @@ def lift(value: Any) -> Any:
     session = _session.current() if type(value := lift_late(value)) is _core.Dim else None
     if session is None:
         return value
-    number = Number.known(session.recipe, session.recipe.read_size(value), str(value))
+    if session.has_recipe:
+        number = Number.known(session.recipe, session.recipe.read_size(value), str(value))
+    else:
+        number = Number.traced(_core.as_operand(value))
     number._size = value
     return number
 

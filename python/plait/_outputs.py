@@ -114,6 +114,10 @@ class Outputs:
         template = Template(structure, leaves, holes)
         return tensors, cls(template, numbers, type(nest) is _core.Tensor, has_deferred)
 
+    def with_slots(self, slot: Callable[[int], Any]) -> Any:
+        """The nest, with `slot(i)` in the place of each tensor or number."""
+        return self._template.fill([slot(i) for i in range(self._template.hole_count)])
+
     def join(self, tensors: list[Any]) -> Any:
         if self._is_one_tensor:
             return tensors[0]

@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from plait import _core
-from plait._nest import flatten
+from plait._nest import flatten, flatten_around
 from plait._typing import DTypeLike
 
 # NumPy's kinds of dtype that each kind converts to. bfloat16 is of the kind "V".
@@ -41,8 +41,10 @@ class Signature:
         if not isinstance(specs, list | tuple):
             raise TypeError(f"{name}: input_signature must be a list, with an entry per argument.")
         self._name = name
+        self.nested = specs
         self._count = len(specs)
-        self.specs, self._structure = flatten(tuple(specs))
+        # In the order that a call's tensors have: a dict's own, not that of its sorted keys.
+        self.specs, self._structure = flatten_around(TensorSpec, tuple(specs))
         for spec in self.specs:
             if not isinstance(spec, TensorSpec):
                 raise TypeError(f"{name}: input_signature must hold TensorSpecs, not {spec!r}.")
@@ -63,11 +65,11 @@ class Signature:
                 f"{self._name}: the arguments are nested as {flatten(head)[1]}, "
                 f"but its input_signature as {self._structure}."
             ) from None
-        arrays: Any = self._structure.unflatten(map(_as_array, values, self.specs))
+        arrays: Any = self._structure.unflatten(map(as_array, values, self.specs))
         return (*arrays, *args[self._count :]), kwargs
 
 
-def _as_array(value: Any, spec: TensorSpec) -> Any:
+def as_array(value: Any, spec: TensorSpec) -> Any:
     if isinstance(value, np.ndarray | _core.Tensor):
         return value
     tensor = _core.asarray(value)

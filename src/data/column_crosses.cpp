@@ -27,7 +27,8 @@ Tensor each_pair(const Tensor& a, const Tensor& b, const Combine& combine) {
                  {a.shape()[0], a.shape()[1] * b.shape()[1]});
 }
 
-/// Unlike a hashed column, a cross takes an integer as its own fingerprint.
+}  // namespace
+
 Tensor mixed(const Tensor& hashes, const Tensor& parts) {
   const auto visit = [is_text = parts.dtype() == DType::String](const Elements& at) {
     const uint64_t part = is_text ? fingerprint(ops::text_at(at[1])) : element<uint64_t>(at[1]);
@@ -36,7 +37,14 @@ Tensor mixed(const Tensor& hashes, const Tensor& parts) {
   return ops::call_on_elements("cross", "", {hashes, parts}, DType::UInt64, visit);
 }
 
-}  // namespace
+Tensor cross_buckets(const Tensor& hashes, const Tensor& present, int64_t buckets) {
+  const auto visit = [buckets](const Elements& at) {
+    element<int64_t>(at[2]) =
+        *at[1] != std::byte{0} ? bucket_of(element<uint64_t>(at[0]), buckets) : kAbsent;
+  };
+  return ops::call_on_elements("cross_bucket", std::to_string(buckets), {hashes, present},
+                               DType::Int64, visit);
+}
 
 Tensor crossed_ids(const std::string& column, const Tensors& ids, const Tensors& values,
                    int64_t buckets, uint64_t hash_key) {
@@ -57,12 +65,7 @@ Tensor crossed_ids(const std::string& column, const Tensors& ids, const Tensors&
     const Tensor has = i < ids.size() ? not_equal(key, kAbsent) : broadcast_to(true, key.shape());
     present = i == 0 ? has : each_pair(present, has, bitwise_and);
   }
-  const auto visit = [buckets](const Elements& at) {
-    element<int64_t>(at[2]) =
-        *at[1] != std::byte{0} ? bucket_of(element<uint64_t>(at[0]), buckets) : kAbsent;
-  };
-  return ops::call_on_elements("cross_bucket", std::to_string(buckets), {hashes, present},
-                               DType::Int64, visit);
+  return cross_buckets(hashes, present, buckets);
 }
 
 }  // namespace plait::columns

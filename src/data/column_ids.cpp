@@ -24,7 +24,7 @@ using ops::Elements;
 /// `id_of` takes a string view or an int64, whichever the `categories` are.
 template <class IdOf>
 Tensor map_to_ids(std::string name, std::string settings, const Tensor& categories,
-                  const IdOf& id_of) {
+                  const IdOf& id_of, Array words = {}) {
   std::function<void(const Elements&)> visit = [id_of](const Elements& at) {
     element<int64_t>(at[1]) = id_of(element<int64_t>(at[0]));
   };
@@ -34,7 +34,7 @@ Tensor map_to_ids(std::string name, std::string settings, const Tensor& categori
     };
   }
   return ops::call_on_elements(std::move(name), std::move(settings), {categories}, DType::Int64,
-                               std::move(visit));
+                               std::move(visit), {}, std::move(words));
 }
 
 }  // namespace
@@ -112,6 +112,8 @@ Vocabulary::Vocabulary(const std::string& column, const Tensor& words) {
 
 int64_t Vocabulary::size() const { return table_->words.sizes()[0]; }
 
+const Array& Vocabulary::words() const { return table_->words; }
+
 int64_t Vocabulary::find(std::string_view word) const {
   const auto found = table_->texts.find(word);
   return found == table_->texts.end() ? -1 : found->second;
@@ -127,18 +129,16 @@ Tensor Vocabulary::ids(const Tensor& values, int64_t oov_buckets, int64_t defaul
   }
   if (oov_buckets < 0) fail("{}: cannot have {} out-of-vocabulary buckets.", column, oov_buckets);
   checked_add(size(), oov_buckets);
-  // The node keeps the table alive, so no other has its address.
-  std::string settings = fmt::format("{} {} {} {}", static_cast<const void*>(table_.get()),
-                                     oov_buckets, default_id, padded);
-  return map_to_ids("look_up", std::move(settings), categories,
-                    [table = table_, known = size(), oov_buckets, default_id, padded](auto value) {
-                      if (padded && is_padding(value)) return kAbsent;
-                      const auto& ids = table->ids_like(value);
-                      if (const auto found = ids.find(value); found != ids.end())
-                        return found->second;
-                      return oov_buckets == 0 ? default_id
-                                              : known + bucket_of(fingerprint(value), oov_buckets);
-                    });
+  std::string settings = fmt::format("{} {} {}", oov_buckets, default_id, padded);
+  return map_to_ids(
+      "look_up", std::move(settings), categories,
+      [table = table_, known = size(), oov_buckets, default_id, padded](auto value) {
+        if (padded && is_padding(value)) return kAbsent;
+        const auto& ids = table->ids_like(value);
+        if (const auto found = ids.find(value); found != ids.end()) return found->second;
+        return oov_buckets == 0 ? default_id : known + bucket_of(fingerprint(value), oov_buckets);
+      },
+      words());
 }
 
 Tensor identity_ids(const std::string& column, const Tensor& values, int64_t buckets,

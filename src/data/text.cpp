@@ -1,7 +1,6 @@
 #include "plait/text.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <utility>
 
@@ -59,6 +58,17 @@ Tokens words_of(std::string_view text, Tokenizer::Split split) {
   return words;
 }
 
+std::string settings_of(const Tokenizer& tokenizer) {
+  using enum Tokenizer::Split;
+  const char* split = tokenizer.split == None         ? "none"
+                      : tokenizer.split == Whitespace ? "whitespace"
+                                                      : "characters";
+  std::string settings =
+      fmt::format("{} {} {}", tokenizer.lowers, tokenizer.strips_punctuation, split);
+  for (const int64_t width : tokenizer.ngrams) settings += fmt::format(" {}", width);
+  return settings;
+}
+
 /// Calls `note(row, position, id)` for each token of each text, on a row of `width` zeros. The id
 /// of an unknown token is 0, and those of the words follow.
 template <class Note>
@@ -87,10 +97,10 @@ Tensor encoded_rows(const std::string& name, const Encoder& encoder, const Tenso
       }
     }};
   };
-  // Telling whether two encoders are equal would cost more than sharing their calls saves.
-  static std::atomic<uint64_t> serial_number = 0;
-  const Tensor rows =
-      ops::call({name, std::to_string(serial_number++), 1, infer, prepare}, {ravel(texts)})[0];
+  ir::Callee callee{name, fmt::format("{} {}", width, settings_of(encoder.tokenizer)), 1, infer,
+                    prepare};
+  if (encoder.vocabulary) callee.data = encoder.vocabulary->words();
+  const Tensor rows = ops::call(std::move(callee), {ravel(texts)})[0];
   return reshape(rows, ops::joined(texts.shape(), {width}));
 }
 

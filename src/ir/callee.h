@@ -18,7 +18,8 @@ namespace plait::ir {
 /// an output must be one of the inputs'.
 struct Callee {
   std::string name;
-  /// All that the results depend on beside the inputs. Calls that agree in both are shared.
+  /// With `data`, all that the results depend on beside the inputs. Calls that agree are shared.
+  /// Exported files hold the name and both of these: see export/callees.cpp.
   std::string settings;
   /// How many leading axes all inputs and outputs have in common, with the work at each index
   /// independent of the rest. A node with one output may be tiled along them.
@@ -38,11 +39,14 @@ struct Callee {
   std::function<std::vector<Tensor>(const TapeEntry& call, const std::vector<bool>& wanted,
                                     const std::vector<Tensor>& gradients)>
       gradient;
+  /// What is too large for `settings`, such as a vocabulary. It is compared by address.
+  Array data;
 };
 
 inline bool same_callee(const Callee* a, const Callee* b) {
-  return a == b || (a != nullptr && b != nullptr && a->name == b->name &&
-                    a->settings == b->settings && a->mapped_axes == b->mapped_axes);
+  return a == b ||
+         (a != nullptr && b != nullptr && a->name == b->name && a->settings == b->settings &&
+          a->mapped_axes == b->mapped_axes && a->data.data() == b->data.data());
 }
 
 }  // namespace plait::ir

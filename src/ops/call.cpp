@@ -7,7 +7,8 @@
 namespace plait::ops {
 
 Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, DType output,
-                        std::function<void(const Elements&)> visit, GradientRule gradient) {
+                        std::function<void(const Elements&)> visit, GradientRule gradient,
+                        Array data) {
   Shape shape = inputs[0].shape();
   for (const Tensor& x : inputs) shape = ir::broadcast_shapes(name, shape, x.shape());
   for (Tensor& x : inputs) {
@@ -35,8 +36,29 @@ Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, 
   };
   const auto rank = static_cast<int>(shape.size());
   return call({std::move(name), std::move(settings), rank, infer, std::move(prepare), false,
-               std::move(gradient)},
+               std::move(gradient), std::move(data)},
               inputs)[0];
+}
+
+Tensors call_for_gradient(size_t count, const Tensors& inputs, GradientRule gradient) {
+  const auto infer = [count](ir::InputTypes in) {
+    std::vector<ir::Type> types(count);
+    for (int i = 0; i < std::ssize(types); ++i) types[i] = in[i];
+    return types;
+  };
+  const auto prepare = [](std::span<const Layout> in, std::span<const Layout> out, int workers) {
+    std::vector<cpu::Kernel> copies;
+    for (size_t i = 0; i < out.size(); ++i)
+      copies.push_back(cpu::prepare_copy(in[i], out[i], workers));
+    return cpu::Kernel{[copies, first = in.size()](cpu::Operands at, std::byte* /*scratch*/) {
+      for (size_t i = 0; i < copies.size(); ++i) {
+        copies[i].run(std::array{at[i], at[first + i]}.data(), nullptr);
+      }
+    }};
+  };
+  return call(
+      {"custom_gradient", std::to_string(count), 0, infer, prepare, false, std::move(gradient)},
+      inputs);
 }
 
 }  // namespace plait::ops

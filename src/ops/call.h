@@ -27,6 +27,10 @@ inline const std::string& text_at(std::byte* address) {
 
 /// Calls `visit(elements)` at each index of `inputs`, up to three of them, which broadcast.
 Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, DType output,
-                        std::function<void(const Elements&)> visit, GradientRule gradient = {});
+                        std::function<void(const Elements&)> visit, GradientRule gradient = {},
+                        Array data = {});
+
+/// Copies of the first `count` of `inputs`, which `gradient` differentiates for all of them.
+Tensors call_for_gradient(size_t count, const Tensors& inputs, GradientRule gradient);
 
 }  // namespace plait::ops

@@ -24,6 +24,7 @@ class Stream {
   /// Marsaglia and Tsang's method.
   double gamma(double alpha) {
     if (!std::isfinite(alpha)) return alpha;
+    if (alpha < 1) return std::nan("");
     const double d = alpha - 1.0 / 3;
     for (;;) {
       const double radius = std::sqrt(-2 * std::log(uniform()));

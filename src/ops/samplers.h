@@ -7,7 +7,7 @@ namespace plait::ops {
 
 // Each uint64 of `seeds` gives one draw. The parameters and the results are float64.
 
-/// `alpha` is at least 1, or NaN.
+/// It is NaN unless `alpha` is at least 1.
 Tensor draw_gamma(const Tensor& seeds, const Tensor& alpha);
 Tensor draw_binomial(const Tensor& seeds, const Tensor& count, const Tensor& probability);
 

@@ -56,26 +56,6 @@ Tensors fit_gradients(Tensors gradients, const Tensors& inputs) {
   return gradients;
 }
 
-/// Gives copies of its first `count` inputs.
-ir::Callee copying_callee(size_t count, ops::GradientRule gradient) {
-  const auto infer = [count](ir::InputTypes in) {
-    std::vector<ir::Type> types(count);
-    for (int i = 0; i < std::ssize(types); ++i) types[i] = in[i];
-    return types;
-  };
-  const auto prepare = [](std::span<const Layout> in, std::span<const Layout> out, int workers) {
-    std::vector<cpu::Kernel> copies;
-    for (size_t i = 0; i < out.size(); ++i)
-      copies.push_back(cpu::prepare_copy(in[i], out[i], workers));
-    return cpu::Kernel{[copies, first = in.size()](cpu::Operands at, std::byte* /*scratch*/) {
-      for (size_t i = 0; i < copies.size(); ++i) {
-        copies[i].run(std::array{at[i], at[first + i]}.data(), nullptr);
-      }
-    }};
-  };
-  return {"custom_gradient", std::to_string(count), 0, infer, prepare, false, std::move(gradient)};
-}
-
 /// A branch or a loop's body is differentiated from its graph, after its tensors have gone. So the
 /// rule becomes a graph too, and what that uses becomes inputs of a node.
 Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
@@ -102,7 +82,7 @@ Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
   Tensors operands = values;
   operands.insert(operands.end(), inputs.begin(), inputs.end());
   operands.insert(operands.end(), used.begin(), used.end());
-  return ops::call(copying_callee(values.size(), gradient), operands);
+  return ops::call_for_gradient(values.size(), operands, gradient);
 }
 
 /// For a known length: it combines pairs, scans those, and fills the gaps.

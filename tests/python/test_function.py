@@ -172,3 +172,9 @@ def test_specs_are_inferred_without_running():
     specs = _core.infer_specs(body, [plait.TensorSpec((None, 3))])
     assert specs == [plait.TensorSpec((3, None), "int8"), plait.TensorSpec((3,), np.float32)]
     assert int(v) == 0
+
+
+def test_a_signature_may_hold_a_dict_whose_keys_are_not_sorted():
+    specs = {"b": plait.TensorSpec((None,), "int32"), "a": plait.TensorSpec(())}
+    scaled = plait.function(lambda d: d["a"] * d["b"], input_signature=[specs])
+    assert scaled({"a": 0.5, "b": [2, 4]}).tolist() == [1, 2]

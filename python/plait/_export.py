@@ -1,0 +1,147 @@
+"""`plait.export` and `plait.load`: from Python's nests to the flat lists that a file holds."""
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from plait import _core, _session, _stored_nest, _tracing
+from plait._arguments import Arguments
+from plait._convert import convert_if_tracing
+from plait._function import Function, _BoundFunction
+from plait._nest import flatten_call, flatten_fully
+from plait._outputs import is_variable
+from plait._signature import Signature, TensorSpec, as_array
+from plait._stored_nest import Slot
+from plait._tracebacks import without_internals
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+class LoadedFunction:
+    """A function from `plait.load`. It is compiled on its first call."""
+
+    def __init__(self, path: Path) -> None:
+        self._name = os.path.basename(os.fsdecode(path))
+        self._stored = _core.StoredFunction(os.fsencode(path))
+        self._specs = [TensorSpec(shape, dtype) for _, shape, dtype in self._stored.arguments()]
+        self._results = [TensorSpec(shape, dtype) for _, shape, dtype in self._stored.results()]
+        self._takes, self._gives = _stored_nest.parse(
+            os.fsdecode(path), self._stored.nesting(), len(self._specs), len(self._results)
+        )
+        self._variables = tuple(self._stored.variables())
+
+    @property
+    def input_signature(self) -> list[Any]:
+        """A TensorSpec, or a nest of them, for each argument."""
+        return list(_stored_nest.fill(self._takes, self._specs))
+
+    @property
+    def output_signature(self) -> Any:
+        """A TensorSpec in the place of each tensor that a call gives."""
+        return _stored_nest.fill(self._gives, self._results)
+
+    @property
+    def variables(self) -> tuple[_core.Variable, ...]:
+        """Calls read these, and those of a training step assign them. The file does not change."""
+        return self._variables
+
+    def __call__(self, /, *args: Any) -> Any:
+        values: list[Any] = [None] * len(self._specs)
+        if not _stored_nest.match(self._takes, args, values):
+            raise TypeError(
+                f"{self._name}: the arguments must be nested as {self.input_signature}, "
+                f"not as {flatten_call(list(args))[1]}."
+            )
+        results = self._stored(list(map(as_array, values, self._specs)))
+        return _stored_nest.fill(self._gives, results)
+
+    def __repr__(self) -> str:
+        return f"<LoadedFunction {self._name}: {self.input_signature} -> {self.output_signature}>"
+
+
+def load(path: Path) -> LoadedFunction:
+    """Reads and verifies a file that `plait.export` wrote. It runs no code from the file."""
+    return LoadedFunction(path)
+
+
+def export(
+    fn: Callable[..., Any],
+    path: Path,
+    input_signature: Sequence[Any] | None = None,
+    *,
+    example_sizes: int | Sequence[int] = 83,
+) -> None:
+    """Traces a function or a Keras model, and writes its graph and its variables to `path`.
+
+    `input_signature` has a TensorSpec, or a nest of them, for each argument. By default it is the
+    model's, or that given to `plait.function`. Each None in it may be any size in a call. While
+    tracing it is `example_sizes`, which is one size for all or one for each. Nothing runs, and a
+    failure leaves an old file unchanged.
+    """
+    if not callable(fn):
+        raise TypeError(f"export: expected a function or a Keras model, not {type(fn).__name__}.")
+    target = os.fsencode(path)
+    fn, specs = _with_signature(fn, input_signature)
+    Signature("export", specs)
+    sizes = [*example_sizes] if isinstance(example_sizes, Sequence) else [example_sizes]
+    try:
+        _save(fn, tuple(specs), target, sizes)
+    except Exception as error:
+        error.__traceback__ = without_internals(error.__traceback__)
+        raise
+
+
+def _with_signature(fn: Any, given: Sequence[Any] | None) -> tuple[Any, Sequence[Any]]:
+    keras = sys.modules.get("keras")
+    if keras is not None and isinstance(fn, keras.Layer):
+        if keras.backend.backend() != "plait":
+            raise TypeError(
+                f"export: this model runs on {keras.backend.backend()}. Save it as .keras, and "
+                "load that with KERAS_BACKEND=plait."
+            )
+        from keras_plait import exporting
+
+        return exporting.inference(fn), exporting.signature_of(fn) if given is None else given
+    if given is not None:
+        return fn, given
+    if isinstance(fn, LoadedFunction):
+        return fn, fn.input_signature
+    if isinstance(fn, Function | _BoundFunction) and fn._signature is not None:
+        return fn, fn._signature.nested
+    parameters = inspect.signature(fn).parameters.values()
+    if any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters):
+        raise TypeError(
+            "export: pass input_signature, with a TensorSpec for each of the function's arguments."
+        )
+    return fn, ()
+
+
+def _save(fn: Any, specs: tuple[Any, ...], path: bytes, sizes: list[int]) -> None:
+    def body(*args: Any) -> Any:
+        session = _session.current()
+        assert session is not None
+        session.has_recipe = False
+        leaves, structure = flatten_fully(convert_if_tracing(fn)(*args))
+        return structure.unflatten(_core.as_operand(x) if is_variable(x) else x for x in leaves)
+
+    with contextlib.suppress(AttributeError):
+        functools.update_wrapper(body, fn, updated=())
+    flat, takes = _stored_nest.split(specs, TensorSpec)
+    arguments = Arguments(_stored_nest.fill(takes, _core.stand_ins(flat, sizes)), {})
+    cache = _core.TraceCache("export", flat, False, False, (), _core.CompileOptions())
+    call = _tracing.trace(body, cache, arguments, number=1, reason="an export", unstaged={})
+    note = cache.describe(1)[0][0]
+    if note.spent:
+        raise ValueError(f"export: {note.spent}. Call the function once before exporting it.")
+    if note.recipe.is_needed():
+        raise NotImplementedError(
+            "export: the function reads a dataset or needs Python on each call, which a file "
+            "cannot hold. Do that outside the exported function."
+        )
+    gives = note.outputs.with_slots(Slot)
+    names = arguments.names(fn), _stored_nest.names(gives)
+    _core.save(call, path, *names, sizes, _stored_nest.to_json(takes, gives))
