@@ -64,11 +64,20 @@ class Batches(EpochIterator):  # type: ignore[misc]
         wide._batch_size = adapter.batch_size * batches
         wide._size = -(-adapter.num_batches // batches)
 
-        def once_asked_for() -> Iterator[Any]:
-            # Keras makes iterators that it never reads, and each would use up a shuffle.
-            yield from wide.get_numpy_iterator()
+        chunks: Iterator[Any] = wide.get_numpy_iterator()
+        return chunks
 
-        return once_asked_for()
+    def epoch_in_chunks(self) -> Iterator[Any] | None:
+        """Stands in for iterating, if an epoch is all of the chunks."""
+        chunks = self.chunks() if self.steps_per_epoch is None else None
+
+        def epoch(chunks: Iterator[Any]) -> Iterator[Any]:
+            self.data_adapter.on_epoch_begin()
+            yield from chunks
+            # This moves on to the next shuffle.
+            self.data_adapter.on_epoch_end()
+
+        return chunks and epoch(chunks)
 
     def _get_iterator(self) -> Any:
         chunks = self.chunks()

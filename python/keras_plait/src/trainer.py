@@ -37,9 +37,8 @@ def _join(*parts: np.ndarray) -> np.ndarray:
 
 def _run_unwatched(step: Any, batches: EpochIterator) -> Iterator[Logs] | None:
     """With no callback between them, many steps can run for each return to Python."""
-    is_whole_epoch = type(batches) is Batches and batches.steps_per_epoch is None
-    chunks = batches.chunks() if is_whole_epoch and type(step) is ScoredStep else None
-    if chunks is None:
+    chunks = batches.epoch_in_chunks() if type(batches) is Batches else None
+    if chunks is None or type(step) is not ScoredStep:
         return None
     rows = batches.data_adapter.batch_size
     return (
