@@ -25,7 +25,7 @@ LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
-.PHONY: bench bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
+.PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
 .PHONY: fuzz bench-cpp
 .PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
@@ -127,10 +127,20 @@ PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python 
 SAMPLED := activations backend initializers losses metrics optimizers random \
   $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
-bench: bench-race bench-tracing bench-input bench-table bench-profiling bench-ranks
+bench: PUBLISH := --publish docs
+bench: bench-race bench-scaling bench-tracing bench-input bench-table bench-profiling bench-ranks
 
+# Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
-	$(BIN)/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(BENCH)
+	$(PYTHON) -m venv build/bench
+	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/bench . \
+	  -Ccmake.define.PLAIT_UNITY=$(UNITY)
+	build/bench/bin/pip uninstall --quiet --yes plait
+	build/bench/bin/pip install --quiet build/bench/plait-*.whl
+	build/bench/bin/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(PUBLISH) $(BENCH)
+
+bench-scaling: develop
+	$(BIN)/python bench/scaling.py
 
 bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/tracing.py $(PYTHONS) $(TRACING)

@@ -44,6 +44,8 @@ CASES: dict[str, tuple[Callable[[int], Case], int]] = {
 
 def measure(case: Case) -> dict[str, float]:
     model, x, y = case
+    # Filling the optimizer's variables is no part of tracing.
+    model.optimizer.build(model.trainable_weights)
     result = plait.bench(model.train_on_batch, x, y, max_time=1.5)
     return {
         "step ms": 1e3 * result.median_s,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "compile/aliases.h"
 #include "compile/passes.h"
@@ -10,26 +11,19 @@ namespace {
 using ir::Value;
 using runtime::Place;
 
-/// Hands out buffers whose sizes are formulas, reusing those that provably suit.
+/// Hands out buffers whose sizes are formulas, reusing those that provably suit. Proofs are slow,
+/// so each is made once for a pair of sizes, however many buffers have them.
 class BufferPool {
  public:
   explicit BufferPool(std::vector<Dim>& buffers) : buffers_(buffers) {}
 
   int take(const Dim& bytes) {
-    // The most recently freed buffer is the likeliest to be in cache.
-    auto found = std::find_if(free_.rbegin(), free_.rend(),
-                              [&](int i) { return identical(buffers_[i], bytes); });
-    if (found == free_.rend()) {
-      // A small value must not tie up a large buffer that a large value will soon want.
-      found = std::find_if(free_.rbegin(), free_.rend(), [&](int i) {
-        const Dim& size = buffers_[i];
-        return proven(size <= bytes) || (proven(size >= bytes) && proven(size <= bytes * 4));
-      });
-    }
-    if (found == free_.rend()) return take_new(bytes);
-    const int index = *found;
-    free_.erase(std::next(found).base());
-    if (proven(buffers_[index] <= bytes)) buffers_[index] = bytes;
+    const size_t wanted = kind_of(bytes);
+    const std::optional<size_t> found = kinds_[wanted].free.empty() ? stand_in_for(wanted) : wanted;
+    if (!found) return take_new(bytes);
+    const int index = kinds_[*found].free.back().index;
+    kinds_[*found].free.pop_back();
+    if (*found != wanted && fit_of(*found, wanted) == Fit::Grows) buffers_[index] = bytes;
     return index;
   }
 
@@ -38,11 +32,60 @@ class BufferPool {
     return static_cast<int>(buffers_.size()) - 1;
   }
 
-  void give_back(int index) { free_.push_back(index); }
+  void give_back(int index) {
+    const size_t kind = kind_of(buffers_[index]);
+    kinds_[kind].free.push_back({index, ++clock_});
+  }
 
  private:
+  enum class Fit : uint8_t { No, Holds, Grows };
+
+  struct Free {
+    int index = 0;
+    int since = 0;
+  };
+
+  /// The buffers of one size.
+  struct Kind {
+    Dim bytes;
+    /// The most recently freed is last, and the likeliest to be in cache.
+    std::vector<Free> free;
+    std::map<size_t, Fit> fits;
+  };
+
+  size_t kind_of(const Dim& bytes) {
+    const auto has_size = [&](const Kind& kind) { return identical(kind.bytes, bytes); };
+    const size_t found = std::ranges::find_if(kinds_, has_size) - kinds_.begin();
+    if (found == kinds_.size()) kinds_.push_back({bytes});
+    return found;
+  }
+
+  Fit fit_of(size_t kind, size_t wanted) {
+    const auto [entry, is_new] = kinds_[kind].fits.try_emplace(wanted, Fit::No);
+    const Dim& size = kinds_[kind].bytes;
+    const Dim& bytes = kinds_[wanted].bytes;
+    if (!is_new) return entry->second;
+    if (proven(size <= bytes)) return entry->second = Fit::Grows;
+    // A small value must not tie up a large buffer that a large value will soon want.
+    if (proven(size >= bytes) && proven(size <= bytes * 4)) entry->second = Fit::Holds;
+    return entry->second;
+  }
+
+  std::optional<size_t> stand_in_for(size_t wanted) {
+    std::optional<size_t> best;
+    int newest = 0;
+    for (size_t kind = 0; kind < kinds_.size(); ++kind) {
+      const std::vector<Free>& free = kinds_[kind].free;
+      if (free.empty() || free.back().since < newest || fit_of(kind, wanted) == Fit::No) continue;
+      best = kind;
+      newest = free.back().since;
+    }
+    return best;
+  }
+
   std::vector<Dim>& buffers_;
-  std::vector<int> free_;
+  std::vector<Kind> kinds_;
+  int clock_ = 0;
 };
 
 void place_temporaries(runtime::Program& program, const Aliases& aliases, bool reuse) {

@@ -5,6 +5,8 @@
 namespace plait::compile {
 
 Rewriter::Rewriter(const ir::Graph& old) : old_(old), mapped_(old.values.size(), ir::kNoValue) {
+  graph_.nodes.reserve(old.nodes.size());
+  graph_.values.reserve(old.values.size());
   graph_.arguments = old.arguments;
   graph_.updates = old.updates;
   for (const ir::Value input : old.inputs) map(input, graph_.add_input(old.type(input)));

@@ -61,14 +61,16 @@ float find_bar(const float* line, int64_t size, int64_t k) {
   for (int64_t i = 0; i < kVectors; ++i) hn::Store(best[i], d, maxima + i * kWidth);
   Floats bar = hn::Set(d, -INFINITY);
   for (const Floats& own : best) {
-    Floats reaching[2] = {hn::Zero(d), hn::Zero(d)};
-    PLAIT_UNROLL
-    for (int64_t j = 0; j < kTopGroups; ++j) {
-      const auto reaches = hn::Le(own, hn::Set(d, maxima[j]));
-      reaching[j % 2] = hn::Add(reaching[j % 2], hn::IfThenElseZero(reaches, hn::Set(d, 1)));
+    const auto one_if_reaching = [&](int64_t j) PLAIT_INLINE {
+      return hn::IfThenElseZero(hn::Le(own, hn::Set(d, maxima[j])), hn::Set(d, 1));
+    };
+    Floats reaching = hn::Zero(d);
+    for (int64_t j = 0; j < kTopGroups; j += 4) {
+      const Floats pair = hn::Add(one_if_reaching(j), one_if_reaching(j + 1));
+      const Floats other = hn::Add(one_if_reaching(j + 2), one_if_reaching(j + 3));
+      reaching = hn::Add(reaching, hn::Add(pair, other));
     }
-    const auto enough =
-        hn::Le(hn::Set(d, static_cast<float>(k)), hn::Add(reaching[0], reaching[1]));
+    const auto enough = hn::Le(hn::Set(d, static_cast<float>(k)), reaching);
     bar = hn::IfThenElse(enough, hn::Max(bar, own), bar);
   }
   return hn::GetLane(hn::MaxOfLanes(d, bar));
@@ -106,7 +108,8 @@ bool pick_largest(const float* line, int64_t size, int64_t k, int64_t* out, cons
     // The line is in cache by now, so there is time to fetch the next.
     for (int64_t i = 0; i < kTopGroups; i += 16) __builtin_prefetch(next + first + i, 0, 2);
     runs[run_count] = first;
-    run_count += hn::AllTrue(d, hn::Lt(best, bar)) ? 0 : 1;
+    // 1 if any lane reaches the bar, by arithmetic, since a branch would be mispredicted.
+    run_count += static_cast<int64_t>((hn::CountTrue(d, hn::Le(bar, best)) + kWidth - 1) / kWidth);
     if (run_count > kMostListed) return false;
   }
 

@@ -2,6 +2,7 @@
 // combined in the workers' order, so the result does not depend on timing.
 #include <algorithm>
 #include <atomic>
+#include <map>
 
 #include "core/allocator.h"
 #include "core/arithmetic.h"
@@ -63,11 +64,16 @@ class Loop {
       steps_.push_back(step_of(setting.outputs[i], tiling.outputs[i].axis));
     }
     if (schedule_.parts > 1) plan_pieces();
-    if (extent_ > 0) full_ = instantiate_body(tiling, body, setting, schedule_.rows);
-    if (const int64_t rest = extent_ % schedule_.rows; rest > 0) {
-      last_ = instantiate_body(tiling, body, setting, rest);
+    int64_t arena_bytes = 0;
+    for (int part = 0; part < schedule_.parts; ++part) {
+      const int64_t rows = rows_of_part(extent_, schedule_, part).size();
+      for (const int64_t length : {std::min(rows, schedule_.rows), rows % schedule_.rows}) {
+        if (length == 0 || bodies_.contains(length)) continue;
+        bodies_[length] = instantiate_body(tiling, body, setting, length);
+        arena_bytes = std::max(arena_bytes, bodies_[length].scratch_bytes);
+      }
     }
-    arena_offset_ = reserve(std::max(full_.scratch_bytes, last_.scratch_bytes));
+    arena_offset_ = reserve(arena_bytes);
   }
 
   int64_t scratch_bytes() const { return checked_multiply(part_bytes_, schedule_.parts); }
@@ -176,13 +182,13 @@ class Loop {
       cpu::fill_identity(total.combiner, total.layout.dtype, total_of(total), total.layout.count());
       list[1 + total.operand] = total.share_offset ? own + *total.share_offset : total_of(total);
     }
-    const Range rows = share(extent_, part, schedule_.parts, schedule_.rows);
+    const Range rows = rows_of_part(extent_, schedule_, part);
     for (start = rows.begin; start < rows.end && !failed; start += schedule_.rows) {
       if (interruptible_ && part == 0 && start > 0) poll_interrupt();
       for (size_t i = 0; i < steps_.size(); ++i) {
         if (steps_[i] != 0) list[1 + i] = operands[i] + start * steps_[i];
       }
-      (rows.end - start < schedule_.rows ? last_ : full_).run(list, own + arena_offset_);
+      bodies_.at(std::min(rows.end - start, schedule_.rows)).run(list, own + arena_offset_);
       for (const Total& total : totals_) {
         if (total.share_offset) total.add(total_of(total), own + *total.share_offset);
       }
@@ -197,8 +203,8 @@ class Loop {
   std::vector<Piece> pieces_;
   std::vector<cpu::Kernel> combiners_;
   int combining_parts_ = 1;
-  cpu::Kernel full_;
-  cpu::Kernel last_;
+  /// By the length of a tile.
+  std::map<int64_t, cpu::Kernel> bodies_;
   /// A worker's scratch holds the body's operand list, the totals, then the body's arena.
   int64_t arena_offset_ = 0;
   int64_t part_bytes_ = 0;

@@ -14,6 +14,8 @@ namespace {
 using ir::Primitive;
 
 constexpr double kNanosecondsPerElement = 0.15;
+/// With this many tiles for each worker, one more or less hardly matters.
+constexpr int64_t kEnoughTiles = 8;
 
 bool is_product(const ir::Node& node) {
   return node.primitive == Primitive::Matmul || node.primitive == Primitive::PackedMatmul;
@@ -84,6 +86,13 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
   return cost;
 }
 
+Range rows_of_part(int64_t extent, const Schedule& schedule, int part) {
+  // With few tiles each, shares of whole tiles would be far from equal.
+  const auto [rows, parts] = schedule;
+  const bool has_few = extent < kEnoughTiles * parts * rows && rows % 2 == 0;
+  return share(extent, part, parts, has_few ? 2 : rows);
+}
+
 Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes) {
   // A lone product passes nothing on that should stay in cache, and blocks itself better.
   if (cost.is_one_product) return {std::max<int64_t>(extent, 1), 1};
@@ -118,7 +127,7 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
   // Equal tiles, as many for each worker, cut where the kernels have no tail.
   const int64_t tiles = parts * std::max<int64_t>(divide_up(extent, parts * rows), 1);
   rows = std::max<int64_t>(divide_up(extent, tiles), 1);
-  const bool has_slack = tiles >= int64_t{8} * parts;
+  const bool has_slack = tiles >= kEnoughTiles * parts;
   const int64_t step = cost.product_rows > 0 ? (has_slack ? cpu::kMatmulRowStep : 2) : 16;
   if (rows >= (has_slack ? step : 8 * step)) rows = round_up(rows, step);
   return {rows, static_cast<int>(std::clamp<int64_t>(divide_up(extent, rows), 1, parts))};

@@ -2,6 +2,7 @@
 // machine, never on a timing, so the same call always gives the same bits.
 #pragma once
 
+#include "core/arithmetic.h"
 #include "core/polynomial.h"
 #include "runtime/program.h"
 
@@ -27,6 +28,9 @@ struct Schedule {
   int64_t rows = 1;
   int parts = 1;
 };
+
+/// The rows of [0, extent) that one worker takes. Only its last tile can be short.
+Range rows_of_part(int64_t extent, const Schedule& schedule, int part);
 
 Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes);
 

@@ -23,7 +23,23 @@ TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
     EXPECT_EQ(parts, workers);
     EXPECT_LT(rows * 2000, kCache / 2);
     for (int part = 0; part < parts; ++part) {
-      EXPECT_LE(share(extent, part, parts, rows).size(), extent / parts + rows);
+      EXPECT_LE(rows_of_part(extent, {rows, parts}, part).size(), extent / parts + rows);
+    }
+  }
+}
+
+TEST(Schedule, WorkersCoverEachRowOnceInEqualSharesHoweverFewTheTiles) {
+  for (const int workers : {2, 3, 64}) {
+    for (int64_t extent = 0; extent < 3000; extent += 37) {
+      const runtime::Schedule schedule =
+          choose_schedule(extent, {8000, 9000, 1, 0}, workers, kCache);
+      int64_t next = 0;
+      for (int part = 0; part < schedule.parts; ++part) {
+        const Range rows = rows_of_part(extent, schedule, part);
+        EXPECT_EQ(std::exchange(next, rows.end), rows.begin);
+        EXPECT_LE(rows.size(), extent / schedule.parts * 9 / 8 + 16) << extent << " " << workers;
+      }
+      EXPECT_EQ(next, extent);
     }
   }
 }
