@@ -92,13 +92,14 @@ lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)
 
 # The requirements at a path in pyproject.toml.
-requirements = $(BIN)/python -c 'import tomllib; \
-  print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+requirements = $(BIN)/python -c 'import tomli; \
+  print(*tomli.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
 $(VENV)/build-tools: pyproject.toml | build-packages
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
-	  sys.exit("plait needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
+	  sys.exit("plait needs Python 3.10 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet tomli
 	$(call requirements,["build-system"]["requires"]) > $@.txt
 	$(BIN)/pip install --quiet -r $@.txt
 	@touch $@

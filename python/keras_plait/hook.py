@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 CONFIG = "keras.src.backend.config"
 _SERIES = "3.16."
+OLD_PYTHON = f"plait's backend needs Keras {_SERIES}x, which needs Python 3.11 or later."
 
 
 def _refuse(problem: str) -> ImportError:
+    if sys.version_info < (3, 11):
+        return ImportError(OLD_PYTHON)
     return ImportError(f"plait needs Keras {_SERIES}x, but {problem}. Install 'keras~={_SERIES}0'.")
 
 

@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from plait import _core
 from plait._convert import convert_if_tracing

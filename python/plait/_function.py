@@ -14,7 +14,7 @@ from plait._convert import convert_if_tracing
 from plait._memory import Memory, with_stand_ins
 from plait._session import Site
 from plait._signature import Signature
-from plait._tracebacks import without_internals
+from plait._tracebacks import hide_internals
 
 SymbolicAxes = Sequence[Sequence[int]]
 
@@ -86,7 +86,7 @@ class Function:
             outcome = plain and cache and cache.call(plain[1], plain[2])
             results, note = outcome or self._call_by_full_key(args, kwargs, plain and plain[0])
         except Exception as error:
-            error.__traceback__ = without_internals(error.__traceback__)
+            hide_internals(error)
             raise
         return note.outputs.join(results)
 
@@ -100,7 +100,7 @@ class Function:
         try:
             outcome = cache.call_on_slices(plain[1], wholes[1])
         except Exception as error:
-            error.__traceback__ = without_internals(error.__traceback__)
+            hide_internals(error)
             raise
         if outcome is None:
             return self(first), 1

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import Self
 
 from plait import _core, _scopes
 from plait._summary_values import check_step

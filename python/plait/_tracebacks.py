@@ -1,10 +1,19 @@
 """Takes plait's own frames out of a traceback, so that it shows the user's lines."""
 
 import os
+import sys
 from types import TracebackType
 
 from plait._convert.expressions import RUNTIME
 from plait._user_code import OWN_PACKAGES, package_of
+
+
+def hide_internals(error: Exception) -> None:
+    """For a handler that goes on with a bare `raise`."""
+    error.__traceback__ = without_internals(error.__traceback__)
+    if sys.version_info < (3, 11):
+        # There a bare `raise` puts the whole traceback back.
+        raise error
 
 
 def without_internals(traceback: TracebackType | None) -> TracebackType | None:

@@ -137,7 +137,8 @@ class Program:
 
     def attempt(self, step, batch):
         try:
-            with warnings.catch_warnings(action="error"):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
                 result = step(np, self.probes[batch], self.weights, self.inputs(batch)[2])
         except (ValueError, IndexError, RuntimeWarning):
             return None

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import plait
 
 
@@ -29,6 +31,7 @@ def test_the_simd_target_can_be_chosen_among_those_that_run():
     assert re.search("PLAIT_SIMD is 'MMX'.*portable", refused.stderr)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Keras 3.16 needs Python 3.11.")
 def test_the_demo_learns_in_one_trace_whatever_backend_is_configured():
     done = run("demo", "--steps", "10", KERAS_BACKEND="jax")
     assert done.returncode == 0, done.stderr

@@ -19,6 +19,8 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, tmp_path):
+    if sys.version_info < (3, 11) and re.search("keras|estimator|feature_col", str(EXAMPLES[page])):
+        pytest.skip("Keras 3.16 needs Python 3.11.")
     script = tmp_path / "example.py"
     script.write_text("\n".join(EXAMPLES[page]))
     variables = os.environ | {"KERAS_BACKEND": "plait"}

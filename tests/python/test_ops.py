@@ -32,7 +32,7 @@ def test_one_trace_serves_every_batch_size(case):
 
 
 def gives_floats(case):
-    return as_list(case.fn(np, *case.inputs(2)))[0].dtype.kind == "f"
+    return np.asarray(as_list(case.fn(np, *case.inputs(2)))[0]).dtype.kind == "f"
 
 
 @pytest.mark.parametrize("case", [*filter(gives_floats, CASES)], ids=lambda case: case.name)

@@ -23,7 +23,8 @@ def patches_of(x, sizes, strides, dilations, padding, fill):
     taps = []
     for tap in itertools.product(*map(range, sizes)):
         parts = zip(tap, dilations, x.shape[1:-1], reaches, strides, strict=True)
-        taps.append(x[:, *(slice(t * d, n - r + t * d + 1, s) for t, d, n, r, s in parts)])
+        cuts = (slice(t * d, n - r + t * d + 1, s) for t, d, n, r, s in parts)
+        taps.append(x[(slice(None), *cuts)])
     return np.stack(taps, -2)
 
 

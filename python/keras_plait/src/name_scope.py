@@ -1,10 +1,11 @@
 """Keras's name scope, which is also the backend's only sight of an optimizer being built."""
 
 import contextlib
-from typing import Any, Self
+from typing import Any
 
 from keras.src.backend.common.global_state import get_global_attribute
 from keras.src.backend.common.name_scope import name_scope as base_name_scope
+from typing_extensions import Self
 
 from plait import _core
 

@@ -22,7 +22,9 @@ def _can_rewrite(body: list[Any]) -> bool:
     """Generators, and code that looks at its own frame, cannot be cut into closures."""
     for node in names.walk_scope(body):
         match node:
-            case ast.Yield() | ast.YieldFrom() | ast.Await() | ast.TryStar():
+            case ast.Yield() | ast.YieldFrom() | ast.Await():
+                return False
+            case ast.stmt() if type(node).__name__ == "TryStar":  # Python 3.10 has no such class.
                 return False
             case ast.Call(ast.Name("locals" | "eval" | "exec")) | ast.Call(ast.Name("vars"), []):
                 return False

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from plait._bytecode import instructions
 from plait._convert.rewrite import RUNTIME, rewrite
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -71,7 +72,7 @@ def _compile(node: Definition, owner: str | None, like: types.CodeType) -> types
 def _fingerprint(code: types.CodeType) -> list[object]:
     """What must agree if the source is the code's. It ignores choices that depend on the module."""
     marks: list[object] = [code.co_varnames]
-    for instruction in dis.get_instructions(code):
+    for instruction in instructions(code):
         value = instruction.argval
         if isinstance(value, types.CodeType):
             marks.append(_fingerprint(value))
@@ -91,7 +92,9 @@ def _renamed(code: types.CodeType, like: types.CodeType) -> types.CodeType:
     consts = tuple(
         _renamed(c, owner) if isinstance(c, types.CodeType) else c for c in code.co_consts
     )
-    return code.replace(co_consts=consts, co_name=owner.co_name, co_qualname=owner.co_qualname)
+    if sys.version_info >= (3, 11):
+        code = code.replace(co_qualname=owner.co_qualname)
+    return code.replace(co_consts=consts, co_name=owner.co_name)
 
 
 def _text_of(function: types.FunctionType) -> str:

@@ -5,7 +5,9 @@ import functools
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from plait import _core, _units
 from plait._measure import findings, page, timeline

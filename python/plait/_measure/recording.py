@@ -1,7 +1,9 @@
 """What the recorder saw, as plain data."""
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
+
+from typing_extensions import Self
 
 from plait import _core, _phases
 

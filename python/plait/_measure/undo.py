@@ -2,9 +2,10 @@
 
 import random
 import sys
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from plait import _core
 

@@ -4,13 +4,13 @@ Python shows a tracing hook a frame's variables but not its stack. A chain can b
 variables alone. Whatever else an instruction does with a value counts as using all of it.
 """
 
-import dis
 import enum
 import types
 import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from plait._bytecode import instructions, line_of
 from plait._convert.rewrite import RUNTIME
 
 
@@ -88,13 +88,13 @@ class _Reader:
         self._module = self._previous = ""
         self._cells = {*code.co_cellvars, *code.co_freevars}
         reloaded: str | None = None
-        for instruction in dis.get_instructions(code):
+        for instruction in instructions(code):
             if instruction.is_jump_target:
                 self._flush()
             # The hook is called for an instruction's prefix, and not for the instruction.
             if self._previous != "EXTENDED_ARG":
                 self._offset = instruction.offset
-            self._line = (instruction.positions and instruction.positions.lineno) or self._line
+            self._line = line_of(instruction) or self._line
             if reloaded is not None:
                 # It may be the name that was just stored, so it is followed one instruction later.
                 self._stack.append(self._variable("LOAD_FAST", reloaded))
@@ -157,6 +157,8 @@ class _Reader:
             if op == "BINARY_OP" and text.endswith("=") and left.links:
                 self._use(left._replace(offset=self._offset), Mode.WRITE)
             push(self._new(Root.UNKNOWN))
+        elif op == "POP_KW_NAMES":
+            self._pop()
         elif op == "COPY" and value <= len(self._stack):
             push(self._stack[-value])
         elif op == "CALL" and value < len(self._stack):

@@ -9,11 +9,17 @@ import contextlib
 import gzip
 import io
 import os
-import re
 import stat
+import sys
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+if sys.version_info >= (3, 11):
+    import re
+else:
+    # The standard module has no possessive quantifiers there.
+    import regex as re
 
 MOST_LINE_LENGTH = 16 << 20
 _PIECE_LENGTH = 1 << 20

@@ -46,9 +46,9 @@ def _naming_captures(op: str) -> Iterator[None]:
         yield
     except TypeError as error:
         if "cannot be used outside it" in str(error):
-            error.add_note(
-                f"The function given to {op} is traced on its own. To give it a traced tensor, zip "
-                "the dataset with Dataset.from_tensors(tensor).repeat()."
+            error.args = (
+                f"{error} The function given to {op} is traced on its own. To give it a traced "
+                "tensor, zip the dataset with Dataset.from_tensors(tensor).repeat().",
             )
         raise
 

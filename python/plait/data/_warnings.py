@@ -29,7 +29,7 @@ def warn(message: str) -> None:
 def warn_if_discarded(step: str, caller: types.FrameType) -> None:
     """For `dataset.batch(8)` as a statement, by someone who expects it to change `dataset`."""
     following = caller.f_code.co_code[caller.f_lasti :: 2][1:]
-    upcoming = next((code for code in following if code != opcode.opmap["CACHE"]), None)
+    upcoming = next((code for code in following if code != opcode.opmap.get("CACHE")), None)
     if upcoming == opcode.opmap["POP_TOP"]:
         warn(
             f"{step}: its result is discarded, and a dataset never changes. "

@@ -6,7 +6,9 @@ import operator
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 _DEFAULT_SECONDS = 600
 

@@ -8,10 +8,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
+from typing_extensions import Self
 
 from keras_plait.dense_features import DenseFeatures
 from plait import distributed, summary

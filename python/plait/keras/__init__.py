@@ -7,6 +7,8 @@ from keras_plait import hook
 
 
 def _select() -> None:
+    if sys.version_info < (3, 11):
+        raise ImportError(hook.OLD_PYTHON)
     config = sys.modules.get(hook.CONFIG)
     if config is None:
         os.environ["KERAS_BACKEND"] = "plait"

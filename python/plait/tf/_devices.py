@@ -3,7 +3,9 @@
 import contextlib
 import re
 import warnings
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
+
+from typing_extensions import Self
 
 import plait
 from plait import _core
