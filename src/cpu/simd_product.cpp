@@ -51,6 +51,9 @@ template <class T, int rows, int vectors>
 struct Totals {
   Vector<T> at[rows][vectors];
 
+  // GCC builds a defaulted one for the baseline, where it cannot inline that of a NEON vector.
+  HWY_INLINE Totals() {}  // NOLINT(modernize-use-equals-default)
+
   /// Calls `visit(total, offset)`, with its offset in a matrix whose rows are `stride` apart.
   template <class Visit>
   HWY_INLINE void for_each(int64_t stride, const Visit& visit) {
