@@ -7,6 +7,9 @@
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make fuzz       fuzz the loader of exported files for FUZZ_SECONDS
+#   make wheel      write a source distribution and a self-contained wheel to dist/
+#
+# scripts/platforms.mk also has sanitize-threads, test-wheel and test-aarch64.
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
@@ -76,6 +79,8 @@ lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	cmake -S . -B build/tidy -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \
 	  -DPLAIT_UNITY=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python)
 	@scripts/list-units build/tidy bench/*.cpp | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
+
+include scripts/platforms.mk
 
 # Setting up
 

@@ -47,6 +47,9 @@ find_package(fmt 9 QUIET)
 if(NOT fmt_FOUND)
   plait_fetch(fmt libfmt-dev https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
     5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2)
+elseif(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # Clang 14 and GCC, which built the system's fmt, mangle one of its functions differently.
+  add_compile_definitions(FMT_HEADER_ONLY)
 endif()
 
 # FarmHash has no CMake files. The pinned revision is its last, and the one that TensorFlow uses.
@@ -54,7 +57,8 @@ find_path(FARMHASH_INCLUDE_DIR farmhash.h)
 find_library(FARMHASH_LIBRARY farmhash)
 if(FARMHASH_INCLUDE_DIR AND FARMHASH_LIBRARY)
   add_library(plait_farmhash INTERFACE)
-  target_include_directories(plait_farmhash SYSTEM INTERFACE "${FARMHASH_INCLUDE_DIR}")
+  target_include_directories(plait_farmhash SYSTEM INTERFACE
+    "$<BUILD_INTERFACE:${FARMHASH_INCLUDE_DIR}>")
   target_link_libraries(plait_farmhash INTERFACE "${FARMHASH_LIBRARY}")
 else()
   plait_fetch(farmhash libfarmhash-dev

@@ -12,5 +12,3 @@ target_include_directories(fuzz_loader PRIVATE tests)
 target_include_directories(fuzz_loader SYSTEM PRIVATE ${plait_format_headers})
 target_link_libraries(fuzz_loader PRIVATE plait_internal)
 target_link_options(fuzz_loader PRIVATE -fsanitize=address,fuzzer)
-# Clang 14 and GCC, which built Debian's fmt, mangle one of its functions differently.
-target_compile_definitions(fuzz_loader PRIVATE FMT_HEADER_ONLY)
