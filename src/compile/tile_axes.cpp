@@ -134,7 +134,9 @@ class Families {
   bool can_cut(const ir::Node& node, const AxisLink& link, const Dim& extent) const {
     bool can = true;
     for_each_axis(node, link, [&](ir::Value value, int axis) {
-      can = can && multiple_of(graph_.type(value).shape[axis], extent);
+      // An axis that is guarded to be 1 is broadcast, and so not cut, wherever it is an operand.
+      const Dim& size = graph_.type(value).shape[axis];
+      can = can && multiple_of(size, extent) && !proven(size == 1);
     });
     int64_t whole_bytes = link.output == kNoAxis ? bytes_seen(graph_.type(node.outputs[0])) : 0;
     for (size_t i = 0; node.primitive == Primitive::Matmul && i < node.inputs.size(); ++i) {

@@ -178,3 +178,13 @@ def test_a_signature_may_hold_a_dict_whose_keys_are_not_sorted():
     specs = {"b": plait.TensorSpec((None,), "int32"), "a": plait.TensorSpec(())}
     scaled = plait.function(lambda d: d["a"] * d["b"], input_signature=[specs])
     assert scaled({"a": 0.5, "b": [2, 4]}).tolist() == [1, 2]
+
+
+def test_a_size_that_is_guarded_to_be_both_the_batch_and_one():
+    def fn(x):
+        half = plait.cumsum(plait.broadcast_to(x[0], ((x.shape[0] + 1) // 2, 4)), 0) + 1
+        joined = plait.concatenate([half, x * 0.5], 1)
+        assert half.shape[0] == 1
+        return -joined
+
+    assert plait.function(fn)(np.ones((1, 4), np.float32)).tolist() == [[-2] * 4 + [-0.5] * 4]
