@@ -23,7 +23,7 @@ TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
     EXPECT_EQ(parts, workers);
     EXPECT_LT(rows * 2000, kCache / 2);
     for (int part = 0; part < parts; ++part) {
-      EXPECT_LE(rows_of_part(extent, {rows, parts}, part).size(), extent / parts + rows);
+      EXPECT_LE(runtime::rows_of_part(extent, {rows, parts}, part).size(), extent / parts + rows);
     }
   }
 }
