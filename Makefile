@@ -9,7 +9,7 @@
 #   make fuzz       fuzz the loader of exported files for FUZZ_SECONDS
 #   make wheel      write a source distribution and a self-contained wheel to dist/
 #
-# scripts/platforms.mk also has sanitize-threads, test-wheel and test-aarch64.
+# scripts/platforms.mk also has sanitize-threads, test-wheel, test-clang and test-aarch64.
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)

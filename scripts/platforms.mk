@@ -1,6 +1,6 @@
 # The builds that are too slow to run on every change. The Makefile includes this file.
 
-.PHONY: sanitize-threads test-aarch64 wheel test-wheel
+.PHONY: sanitize-threads test-clang test-aarch64 wheel test-wheel
 
 # Builds the C++ tests in the folder $(1), with the CMake arguments $(2), and runs them.
 define check
@@ -16,6 +16,10 @@ sanitize-threads: export GTEST_FILTER = Thread*:Function*:Dataset*:-*Forked*
 sanitize-threads: export TSAN_OPTIONS = halt_on_error=1
 sanitize-threads: test-packages
 	$(call check,build/threads,-DCMAKE_CXX_FLAGS_CHECK="-O1 -g1 -fsanitize=thread")
+
+test-clang: test-packages
+	@scripts/install-packages clang
+	$(call check,build/clang,-DCMAKE_CXX_COMPILER=clang++ $(QUICKLY))
 
 # The kernels' tests alone, since emulation is slow.
 test-aarch64: export GTEST_FILTER = Targets/*
