@@ -229,7 +229,8 @@ void multiply_by_dots(const ProductArgs<T>& args) {
 template <class T>
 void multiply(const ProductArgs<T>& args) {
   if (args.n <= kMostDotColumns<T> && args.a_column == 1 && args.k >= 4 * kLanes<T> &&
-      args.k <= kProductDepth && args.packed == nullptr) {
+      args.k <= kProductDepth) {
+    if (args.packed) pack(args.b, args.b_row, 1, args.k, args.n, args.packed);
     return multiply_by_dots(args);
   }
   for (int64_t i = 0; i * kPanelWidth<T> < args.n; ++i) {

@@ -59,6 +59,15 @@ TEST_P(Matmul, LargeProductsAreBlockedPackedAndShared) {
   }
 }
 
+TEST_P(Matmul, EqualRowsGiveEqualBitsWhereverTheyLie) {
+  Random random(11);
+  for (const int width : {1, 2, 3, 40}) {
+    const Tensor rows = broadcast_to(random.uniform({1, 100}), {401, 100}) * 1;
+    const Tensor product = matmul(rows, random.uniform({100, width}));
+    EXPECT_TRUE(close(max(product, 0), min(product, 0), 0)) << width;
+  }
+}
+
 TEST_P(Matmul, AFewRowsTimesALargeMatrixAreStreamed) {
   Random random(9);
   const Tensor a = random.uniform({7, 601});

@@ -55,6 +55,31 @@ def test_children_forked_after_a_threaded_call_give_the_parents_answer():
     assert run(script) == "[0, 0, 0, 0]"
 
 
+def test_a_thread_count_gives_the_same_bits_each_time_and_any_count_the_same_answer():
+    script = """
+        import numpy as np, plait
+        rng = np.random.default_rng(0)
+        sizes = [(5000, 64), (64, 512), (512, 512), (512, 3)]
+        weights = [plait.Variable(rng.normal(0, 0.1, size).astype("float32")) for size in sizes]
+
+        @plait.function
+        def step(ids):
+            with plait.GradientTape() as tape:
+                x = plait.take(weights[0], ids, axis=0)
+                for w in weights[1:]:
+                    x = plait.tanh(x @ w)
+                loss = plait.mean(x * x)
+            for w, gradient in zip(weights, tape.gradient(loss, weights)):
+                w.assign_sub(0.01 * (gradient + w * 0.1))
+            return loss
+
+        print(*[float(step(rng.integers(0, 5000, rows))) for rows in (16, 1, 6001, 130, 16)])
+    """
+    one, many, again = (run(script, threads) for threads in (1, 64, 64))
+    assert many == again
+    np.testing.assert_allclose(*(np.array(text.split(), float) for text in (many, one)), rtol=1e-5)
+
+
 def test_an_interrupt_stops_a_long_call():
     script = """
         import signal, time, numpy as np, plait
