@@ -108,8 +108,13 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
     rows =
         std::max(rows, std::min(static_cast<int64_t>(std::ceil(worth)), 2 * cpu::kMatmulRowStep));
   }
+  // Each tile also adds to the totals, which for wide rows takes as long as several rows do.
+  if (cost.product_rows == 0) {
+    constexpr double kMostRowsForTotals = 8;
+    const double worth = 16 * cost.total_bytes / std::max(cost.bytes_per_row, 1.0);
+    rows = std::max(rows, static_cast<int64_t>(std::min(worth, kMostRowsForTotals)));
+  }
   rows = std::max<int64_t>(rows, 1);
-
   const double time = cost.nanoseconds_per_row * static_cast<double>(extent);
   // Workers with few rows each would mostly wait for weights, and all for the same ones. They do
   // better to share the columns of each product in turn.
