@@ -134,7 +134,7 @@ SAMPLED := activations backend initializers losses metrics optimizers random \
   $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
 bench: PUBLISH := --publish docs
-bench: bench-race bench-scaling bench-tracing bench-input bench-table bench-profiling bench-ranks
+bench: bench-race bench-scaling bench-tracing bench-input bench-table bench-profiling bench-ranks bench-cpp
 
 # Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)

@@ -3,8 +3,6 @@
 
 #include "plait/distributed.h"
 
-#include <nanobind/stl/string.h>
-
 #include "bindings.h"
 #include "families.h"
 
