@@ -58,7 +58,7 @@ def versions(track: Track) -> dict[str, str]:
     found = {}
     for name in ("keras", "tensorflow", "jax", "torch"):
         probe = f"import {name}; print({name}.__version__)"
-        env = {"KERAS_BACKEND": "plait", "TF_CPP_MIN_LOG_LEVEL": "3"}
+        env = {"KERAS_BACKEND": "plait" if name == "keras" else name, "TF_CPP_MIN_LOG_LEVEL": "3"}
         try:
             found[name] = output_of(track.pythons.get(name, sys.executable), "-c", probe, env=env)
         except (OSError, subprocess.CalledProcessError):
