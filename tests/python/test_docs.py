@@ -1,4 +1,4 @@
-"""The Python examples in the README and the docs run. Those of one page share a process."""
+"""The manual's examples run, its links lead somewhere, and its reference is complete."""
 
 import os
 import re
@@ -9,22 +9,68 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+REFERENCE = (ROOT / "docs" / "api.md").read_text()
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXAMPLES = {
-    str(page.relative_to(ROOT)): blocks
-    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
-    if (blocks := BLOCK.findall(page.read_text()))
-}
+EXAMPLES = {page.name: blocks for page in MANUAL if (blocks := BLOCK.findall(page.read_text()))}
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, tmp_path):
+    """Those of one page share a process."""
     if sys.version_info < (3, 11) and re.search("keras|estimator|feature_col", str(EXAMPLES[page])):
         pytest.skip("Keras 3.16 needs Python 3.11.")
     script = tmp_path / "example.py"
     script.write_text("\n".join(EXAMPLES[page]))
-    variables = os.environ | {"KERAS_BACKEND": "plait"}
+    # A reader has chosen no backend, so each page must.
+    variables = os.environ | {"KERAS_HOME": str(tmp_path)}
+    variables.pop("KERAS_BACKEND", None)
     done = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_the_readme_s_example_is_the_manual_s_first():
+    assert BLOCK.findall((ROOT / "README.md").read_text()) == EXAMPLES["start.md"][:1]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page))
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_every_link_resolves():
+    pages = [ROOT / "README.md", ROOT / "bench" / "README.md", *MANUAL]
+    every = [(page, link) for page in pages for link in links(page)]
+    assert [f"{page.name}: {link}" for page, link in every if not resolves(page, link)] == []
+
+
+@pytest.mark.parametrize("contents", ["README.md", "docs/README.md"])
+def test_the_contents_list_every_page(contents):
+    listed = {Path(link).name for link in links(ROOT / contents)} | {"README.md"}
+    assert [page.name for page in MANUAL if page.name not in listed] == []
+
+
+def test_the_reference_names_every_header_variable_and_option():
+    names = [header.name for header in ROOT.glob("include/**/*.h")]
+    for source in [*ROOT.glob("src/**/*.cpp"), *ROOT.glob("python/**/*.py")]:
+        names += re.findall(r'"(PLAIT_[A-Z_]+)"', source.read_text())
+    names += re.findall(r'"(--[a-z-]+)"', (ROOT / "python" / "plait" / "cli.py").read_text())
+    words = set(re.findall(r"[\w.-]+", REFERENCE))
+    assert [name for name in names if name not in words] == []

@@ -1,7 +1,10 @@
 """The public names, the type stubs and the manual match the extension."""
 
+import re
 import runpy
 from pathlib import Path
+
+import pytest
 
 import plait
 
@@ -17,6 +20,16 @@ def test_every_public_name_is_in_all():
     assert public == {name for name in plait.__all__ if callable(getattr(plait, name))}
 
 
-def test_the_manual_names_every_op():
-    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    assert [name for name in plait.__all__ if name[0] != "_" and name not in manual] == []
+@pytest.mark.parametrize(
+    ("page", "modules"),
+    [
+        ("api.md", [plait, plait.fft, plait.image, plait.linalg, plait.nn, plait.random]),
+        ("data.md", [plait.data]),
+        ("distributed.md", [plait.distributed]),
+        ("measuring.md", [plait.summary]),
+    ],
+)
+def test_the_manual_has_every_public_name(page, modules):
+    words = set(re.findall(r"\w+", (Path(__file__).parents[2] / "docs" / page).read_text()))
+    names = [name for module in modules for name in getattr(module, "__all__", dir(module))]
+    assert [name for name in names if name[0] != "_" and name not in words] == []
