@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from keras.src.backend.common import standardize_dtype
-from keras.src.backend.config import floatx
 
 import plait
 from keras_plait.src.conversion import (
@@ -20,6 +19,8 @@ from keras_plait.src.conversion import (
     on_tensor,
     operand,
 )
+from keras_plait.src.ops.creation import *  # noqa: F403
+from keras_plait.src.ops.reductions import *  # noqa: F403
 from keras_plait.src.ops.vectorize import vectorize as vectorize
 from keras_plait.src.unsupported import missing_from
 from plait import Tensor
@@ -161,52 +162,6 @@ conj = conjugate = real = on_tensor(lambda x: x)
 slogdet = on_float(plait.linalg.slogdet)
 
 
-def _reduction(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def reduce(x: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Tensor:
-        return op(convert_to_tensor(x), axis=axis, keepdims=keepdims, **options)
-
-    return reduce
-
-
-def _float_reduction(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return on_float(_reduction(op))
-
-
-def _extreme(op: Callable[..., Tensor], combine: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def reduce(x: Any, axis: Any = None, keepdims: bool = False, initial: Any = None) -> Tensor:
-        values = convert_to_tensor(x)
-        if initial is None:
-            return op(values, axis=axis, keepdims=keepdims)
-        bound = convert_to_tensor(initial, values.dtype)
-        if values.size == 0:
-            return plait.broadcast_to(bound, plait.any(values, axis, keepdims=keepdims).shape)
-        return combine(op(values, axis=axis, keepdims=keepdims), bound)
-
-    return reduce
-
-
-def _running(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def run(x: Any, axis: Any = None, dtype: Any = None) -> Tensor:
-        values = convert_to_tensor(x, dtype)
-        result = op(values, axis)
-        return result if values.dtype == "bool" else plait.astype(result, values.dtype)
-
-    return run
-
-
-def _quantile(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def find(
-        x: Any, q: Any, axis: Any = None, method: str = "linear", keepdims: bool = False
-    ) -> Tensor:
-        return op(as_float(x), q, axis, method=method, keepdims=keepdims)
-
-    return find
-
-
-def _giving_indices(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda *args, **kwargs: plait.astype(op(*args, **kwargs), "int32")
-
-
 def _joining(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def join(xs: Any, *args: Any, **kwargs: Any) -> Tensor:
         parts = [convert_to_tensor(x) for x in xs]
@@ -215,158 +170,12 @@ def _joining(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return join
 
 
-def _window(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def make(x: Any, *parameters: Any) -> Tensor:
-        length = x if isinstance(x, plait.Dim) else int(x)
-        return op(length, *map(operand, parameters), floatx())
-
-    return make
-
-
-all = _reduction(plait.all)
-any = _reduction(plait.any)
-nanmax = _reduction(plait.nanmax)
-nanmin = _reduction(plait.nanmin)
-nanprod = _reduction(plait.nanprod)
-nansum = _reduction(plait.nansum)
-prod = _reduction(plait.prod)
-ptp = _reduction(plait.ptp)
-sum = _reduction(plait.sum)
-mean = _float_reduction(plait.mean)
-median = _float_reduction(plait.median)
-nanmean = _float_reduction(plait.nanmean)
-nanmedian = _float_reduction(plait.nanmedian)
-nanstd = _float_reduction(plait.nanstd)
-nanvar = _float_reduction(plait.nanvar)
-std = _float_reduction(plait.std)
-var = _float_reduction(plait.var)
-max = amax = _extreme(plait.max, plait.maximum)
-min = amin = _extreme(plait.min, plait.minimum)
-cumprod = _running(plait.cumprod)
-cumsum = _running(plait.cumsum)
-nancumprod = _running(plait.nancumprod)
-nancumsum = _running(plait.nancumsum)
-nanpercentile = _quantile(plait.nanpercentile)
-nanquantile = _quantile(plait.nanquantile)
-percentile = _quantile(plait.percentile)
-quantile = _quantile(plait.quantile)
-argmax = _giving_indices(_reduction(plait.argmax))
-argmin = _giving_indices(_reduction(plait.argmin))
-nanargmax = _giving_indices(_reduction(plait.nanargmax))
-nanargmin = _giving_indices(_reduction(plait.nanargmin))
-argpartition = _giving_indices(on_tensor(plait.argpartition))
-count_nonzero = _giving_indices(on_tensor(plait.count_nonzero))
-digitize = _giving_indices(on_pair(plait.digitize))
-searchsorted = _giving_indices(on_pair(plait.searchsorted))
 column_stack = _joining(plait.column_stack)
 concatenate = _joining(plait.concatenate)
 dstack = _joining(plait.dstack)
 hstack = _joining(plait.hstack)
 stack = _joining(plait.stack)
 vstack = _joining(plait.vstack)
-bartlett = _window(plait.bartlett)
-blackman = _window(plait.blackman)
-hamming = _window(plait.hamming)
-hanning = _window(plait.hanning)
-kaiser = _window(plait.kaiser)
-
-
-def zeros(shape: Any, dtype: Any = None) -> Tensor:
-    return plait.zeros(shape, standardize_dtype(dtype))
-
-
-def ones(shape: Any, dtype: Any = None) -> Tensor:
-    return plait.ones(shape, standardize_dtype(dtype))
-
-
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
-    return plait.full(shape, fill_value, standardize_dtype(dtype))
-
-
-def full_like(x: Any, fill_value: Any, dtype: Any = None) -> Tensor:
-    like = convert_to_tensor(x)
-    return full(like.shape, fill_value, dtype or like.dtype)
-
-
-def zeros_like(x: Any, dtype: Any = None) -> Tensor:
-    return full_like(x, 0, dtype)
-
-
-def ones_like(x: Any, dtype: Any = None) -> Tensor:
-    return full_like(x, 1, dtype)
-
-
-empty = zeros
-empty_like = imag = zeros_like
-
-
-def isreal(x: Any) -> Tensor:
-    return ones_like(x, "bool")
-
-
-def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
-    return plait.tri(N, M, k, standardize_dtype(dtype))
-
-
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
-    return plait.eye(N, M, k, standardize_dtype(dtype))
-
-
-def identity(n: Any, dtype: Any = None) -> Tensor:
-    return eye(n, dtype=dtype)
-
-
-def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Tensor:
-    return plait.arange(start, stop, step, dtype)
-
-
-def _spaced_dtype(start: Any, stop: Any, dtype: Any) -> Any:
-    """That of a bound that is a float tensor, or else the default float."""
-    if dtype is not None:
-        return standardize_dtype(dtype)
-    given = plait.result_type(start, stop)
-    has_tensor = isinstance(start, Tensor) or isinstance(stop, Tensor)
-    return given if has_tensor and given.kind not in "biu" else floatx()
-
-
-def linspace(
-    start: Any,
-    stop: Any,
-    num: Any = 50,
-    endpoint: bool = True,
-    retstep: bool = False,
-    dtype: Any = None,
-    axis: int = 0,
-) -> Any:
-    start, stop = operand(start), operand(stop)
-    values = plait.linspace(
-        start, stop, num, endpoint, dtype=_spaced_dtype(start, stop, dtype), axis=axis
-    )
-    if not retstep:
-        return values
-    gaps = num - 1 if endpoint else num
-    step = plait.subtract(stop, start) / (gaps if gaps > 0 else float("nan"))
-    return values, plait.astype(step, _spaced_dtype(start, stop, None))
-
-
-def logspace(
-    start: Any,
-    stop: Any,
-    num: Any = 50,
-    endpoint: bool = True,
-    base: Any = 10,
-    dtype: Any = None,
-    axis: int = 0,
-) -> Tensor:
-    start, stop = operand(start), operand(stop)
-    return plait.logspace(start, stop, num, endpoint, base, _spaced_dtype(start, stop, dtype), axis)
-
-
-def geomspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
-) -> Tensor:
-    start, stop = operand(start), operand(stop)
-    return plait.geomspace(start, stop, num, endpoint, _spaced_dtype(start, stop, dtype), axis)
 
 
 def meshgrid(*x: Any, indexing: str = "xy") -> list[Tensor]:
