@@ -128,6 +128,11 @@ def _adapt_losses(module: ModuleType) -> None:
     _for_ranks("over_whole_batch", "reduce_weighted_values")(module)
 
 
+def _adapt_means(module: ModuleType) -> None:
+    _converting_attribute("MeanMetricWrapper", "_fn")(module)
+    _for_ranks("counting_batches_once", "Mean.update_state")(module)
+
+
 # Other modules import these functions by name, so each patch must directly follow its module.
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     CONFIG: _allow_backend,
@@ -138,7 +143,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "keras.src.losses.loss": _adapt_losses,
     "keras.src.losses.losses": _converting_attribute("LossFunctionWrapper", "fn"),
     "keras.src.metrics.metric": _converting_overrides("Metric", "update_state", "result"),
-    "keras.src.metrics.reduction_metrics": _converting_attribute("MeanMetricWrapper", "_fn"),
+    "keras.src.metrics.reduction_metrics": _adapt_means,
     "keras.src.optimizers.base_optimizer": _for_ranks("averaging_gradients", "BaseOptimizer.apply"),
     "keras.src.optimizers.loss_scale_optimizer": _for_ranks(
         "averaging_gradients", "LossScaleOptimizer.apply"

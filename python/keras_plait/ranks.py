@@ -58,3 +58,17 @@ def over_whole_batch(reduce: Callable[..., Any]) -> Callable[..., Any]:
         return replica.rescaled(loss, values, sample_weight, mask, reduction)
 
     return call
+
+
+def counting_batches_once(update: Callable[..., Any]) -> Callable[..., Any]:
+    """For `Mean.update_state`. One process counts a scalar once, so the ranks share that count."""
+
+    @functools.wraps(update)
+    def call(self: Any, values: Any, sample_weight: Any = None) -> Any:
+        replica = local.replica
+        if replica is not None and sample_weight is None:
+            has_rows = isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0
+            sample_weight = None if has_rows else replica.share
+        return update(self, values, sample_weight)
+
+    return call

@@ -59,11 +59,11 @@ class _SharedStep(ScoredStep):
     """Takes whole batches, and runs on this rank's shard of each."""
 
     def __init__(self, model: Any, body: Callable[[Any], Logs]) -> None:
-        has_rows = self._has_rows = plait.Variable(True, trainable=False)
+        share = self._share = plait.Variable(np.float32(1), trainable=False)
 
         @functools.wraps(body)
         def on_shard(batch: Any) -> Logs:
-            return Replica(model, batch, has_rows.value()).run(body, batch)
+            return Replica(model, batch, share.value()).run(body, batch)
 
         super().__init__(model, on_shard)
         self._is_built = False
@@ -88,14 +88,12 @@ class _SharedStep(ScoredStep):
             )
         if self.must_synchronize:
             self._synchronize(batch)
-        if distributed.rank() < max(len(leaves[0]), 1):
-            return run(distributed.shard(batch))
+        shard = distributed.shard(batch)
+        own, rows = len(flatten(shard)[0][0]), len(leaves[0])
+        share = own / rows if rows else float(distributed.rank() == 0)
+        self._share.assign(share)
         # Many models fail on no rows, or take another path. So one row runs, with no weight.
-        self._has_rows.assign(False)
-        try:
-            return run(structure.unflatten([leaf[:1] for leaf in leaves]))
-        finally:
-            self._has_rows.assign(True)
+        return run(shard if share else structure.unflatten([leaf[:1] for leaf in leaves]))
 
     def _synchronize(self, batch: Any) -> None:
         """Rank 0 may have loaded a checkpoint, so all first make the variables that it has."""
@@ -118,9 +116,16 @@ class _SharedStep(ScoredStep):
         self.must_synchronize = False
 
 
+def _members(value: Any) -> list[Any]:
+    if isinstance(value, dict | list | tuple):
+        parts = value.values() if isinstance(value, dict) else value
+        return [member for part in parts for member in _members(part)]
+    return [value]
+
+
 def _optimizer_variables(model: Any) -> list[Any]:
     """A model with a `train_step` of its own may hold several optimizers."""
-    held = [value for _, value in sorted(vars(model).items())]
+    held = [each for _, value in sorted(vars(model).items()) for each in _members(value)]
     return [v for each in held if hasattr(each, "apply_gradients") for v in each.variables]
 
 

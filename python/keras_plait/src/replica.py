@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from keras.src.losses.loss import apply_mask
+from keras.src.trainers.trainer import BaseTrainer
 
 import plait
 from keras_plait import ranks
@@ -20,12 +21,14 @@ _SEED_STRIDE = 0x9E3779B9
 
 
 class Replica:
-    """One run of a step's Python, on this rank's rows. `has_rows` is False if they only stand in
-    for an empty shard. The variables are equal on all ranks before it, and again after it."""
+    """One run of a step's Python, on this rank's rows. `share` is their part of the whole batch, or
+    0 if they only stand in for an empty shard. The variables are equal on all ranks before it, and
+    again after it."""
 
-    def __init__(self, model: Any, batch: Any, has_rows: plait.Tensor) -> None:
+    def __init__(self, model: Any, batch: Any, share: plait.Tensor) -> None:
         self._model = model
-        self._has_rows = has_rows
+        self.share = share
+        self._has_rows = share > 0
         self._rows = self._unless_empty(flatten(batch)[0][0].shape[0])
         self._is_traced = _core.is_tracing()
         self._is_in_optimizer = False
@@ -66,6 +69,18 @@ class Replica:
         divisor = self._unless_empty(plait.sum(convert_to_tensor(mask, "float32")))
         all_divisors, all_rows = distributed.all_reduce((divisor, self._rows))
         return self._scaled(loss, plait.divide_no_nan(divisor, all_divisors) * all_rows)
+
+    def check_reduced(self, loss: Any) -> None:
+        """The gradient of losses that are left per row is that of their sum, and not of a mean."""
+        parts = getattr(self._model._compile_loss, "_flat_losses", None) or []
+        is_added_up = type(self._model).compute_loss is BaseTrainer.compute_loss and any(
+            part.loss.reduction in (None, "none") for part in parts
+        )
+        if np.ndim(loss) or is_added_up:
+            raise ValueError(
+                "On several ranks the loss must be one number for a batch. In place of "
+                "reduction=None use 'sum', which has the same gradient."
+            )
 
     def own_key(self, key: plait.Tensor) -> plait.Tensor:
         """The ranks have the same seeds, but their rows must not get the same dropout."""

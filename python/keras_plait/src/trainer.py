@@ -16,6 +16,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
+from keras_plait import ranks
 from keras_plait.src import parallel
 from keras_plait.src.datasets import adapted
 from keras_plait.src.epochs import Batches, batch_hook, only_batch
@@ -269,6 +270,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool
     ) -> plait.Tensor:
         loss: plait.Tensor = self._compute_loss(x, y, y_pred, sample_weight, training=training)
+        if training and (replica := ranks.local.replica):
+            replica.check_reduced(loss)
         rows = next(part for part in tree.flatten(x) if part is not None).shape[0]
         self._loss_tracker.update_state(loss, sample_weight=rows)
         return loss

@@ -29,7 +29,12 @@ def adam_with_validation():
     model = mlp()
     model.layers[0].kernel.regularizer = keras.regularizers.L2(0.1)
     optimizer = keras.optimizers.Adam(0.01, global_clipnorm=0.5)
-    model.compile(optimizer, "mse", metrics=[keras.metrics.RootMeanSquaredError(), "r2_score"])
+    metrics = [
+        keras.metrics.RootMeanSquaredError(),
+        "r2_score",
+        keras.losses.Huber(reduction="sum"),
+    ]
+    model.compile(optimizer, "mse", metrics=metrics)
     result = fitted(model, X, Y, validation_data=(X[:18], Y[:18]))
     return result | {"evaluated": model.evaluate(X, Y, batch_size=47, verbose=0)}
 
@@ -77,6 +82,31 @@ def custom_step_run_eagerly():
     return fitted(model, X, Y)
 
 
+class Tracked(keras.Sequential):
+    """It reports a scalar through a Mean, and keeps its optimizer in a list."""
+
+    def __init__(self):
+        super().__init__([keras.Input((2,)), layers.Dense(2)])
+        self.optimizers = [keras.optimizers.SGD(0.1, momentum=0.9)]
+        self.tracker = keras.metrics.Mean(name="tracked")
+
+    def train_step(self, data):
+        with plait.GradientTape() as tape:
+            loss = keras.ops.mean(keras.ops.square(self(data[0]) - data[1]))
+        self.optimizers[0].apply(tape.gradient(loss, self.weights[:2]), self.weights[:2])
+        self.tracker.update_state(loss)
+        return {"tracked": self.tracker.result()}
+
+
+def custom_step_with_state_on_the_first_rank():
+    model = Tracked()
+    model.compile()
+    model.optimizers[0].build(model.weights[:2])
+    if distributed.rank() == 0:
+        model.optimizers[0].momentums[0].assign(np.ones((2, 2)))
+    return fitted(model, X, Y)
+
+
 def single_batches():
     model = mlp()
     model.compile("sgd", "mse", metrics=["mae"])
@@ -118,6 +148,7 @@ CASES = [
     masked_sequences,
     losses_that_are_no_mean_of_rows,
     custom_step_run_eagerly,
+    custom_step_with_state_on_the_first_rank,
     single_batches,
     stopping,
     resuming,
@@ -153,6 +184,16 @@ def noisy_and_talkative(model):
     return result | {"warnings": [str(warning.message) for warning in caught]}
 
 
+def refusal_of_losses_left_per_row(outputs):
+    x = keras.Input((2,))
+    model = keras.Model(x, [layers.Dense(2)(x) for _ in range(outputs)])
+    model.compile("sgd", [keras.losses.MeanSquaredError(reduction=None)] * outputs)
+    try:
+        model.train_on_batch(X, [Y] * outputs)
+    except ValueError as error:
+        return str(error)
+
+
 def seeded(case):
     # Only rank 0 starts from the weights that one process has.
     keras.utils.set_random_seed(distributed.rank())
@@ -172,4 +213,5 @@ if __name__ == "__main__":
     results = {case.__name__: seeded(case) for case in CASES}
     warnings.filterwarnings("always", "The ranks were given")
     results["noisy"] = noisy_and_talkative(early)
+    results["refusals"] = [refusal_of_losses_left_per_row(outputs) for outputs in (1, 2)]
     folder.with_suffix(".pickle").write_bytes(pickle.dumps(results))

@@ -61,3 +61,8 @@ def test_only_the_first_rank_prints_and_saves(job):
 def test_ranks_with_different_data_are_warned(job):
     for result in job.results:
         assert any("different batches" in text for text in result["noisy"]["warnings"])
+
+
+def test_a_loss_that_is_left_per_row_is_refused(job):
+    for result in job.results:
+        assert ["use 'sum'" in str(text) for text in result["refusals"]] == [True, True]
