@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.h"
+#include "nn/settings.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/indexing.h"
@@ -82,6 +82,8 @@ Layer embedding(const Keys& keys, int64_t ids, int64_t width) {
 }
 
 Layer batch_norm(int64_t channels, double momentum, double epsilon) {
+  check_fraction("batch_norm", "the momentum", momentum);
+  check_not_negative("batch_norm", "epsilon", epsilon);
   const Variable scale(ones({channels}), true, "scale");
   const Variable offset(zeros({channels}), true, "offset");
   const Variable mean(zeros({channels}), false, "moving_mean");
@@ -100,6 +102,7 @@ Layer batch_norm(int64_t channels, double momentum, double epsilon) {
 }
 
 Layer layer_norm(int64_t channels, double epsilon) {
+  check_not_negative("layer_norm", "epsilon", epsilon);
   const Variable scale(ones({channels}), true, "scale");
   const Variable offset(zeros({channels}), true, "offset");
   return {[=](const Tensor& x, Mode /*mode*/) {
@@ -110,8 +113,7 @@ Layer layer_norm(int64_t channels, double epsilon) {
 }
 
 Layer dropout(const Keys& keys, double rate) {
-  if (std::isnan(rate) || rate < 0 || rate > 1)
-    fail("dropout: the rate {} is not in [0, 1].", rate);
+  check_fraction("dropout", "the rate", rate);
   const Keys own(
       random::randint(keys.next(), {}, 0, int64_t{1} << 32, DType::Int64).item<uint32_t>());
   return {[=](const Tensor& x, Mode mode) {

@@ -1,6 +1,7 @@
 #include "plait/nn/losses.h"
 
 #include "ir/rules.h"
+#include "nn/settings.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/nn_losses.h"
 #include "plait/ops/reduction.h"
@@ -13,7 +14,9 @@ Tensor error_of(std::string_view op, const Tensor& target, const Tensor& predict
     fail("{}: the target {} and the prediction {} must have the same shape.", op, target.shape(),
          prediction.shape());
   }
-  return prediction - target;
+  // The difference of integers, such as pixels, could wrap.
+  const bool is_real = is_float(prediction.dtype()) || is_float(target.dtype());
+  return (is_real ? prediction : astype(prediction, DType::Float32)) - target;
 }
 
 }  // namespace
@@ -27,6 +30,7 @@ Tensor mean_absolute_error(const Tensor& target, const Tensor& prediction) {
 }
 
 Tensor huber_loss(const Tensor& target, const Tensor& prediction, double delta) {
+  check_not_negative("huber_loss", "delta", delta);
   const Tensor size = abs(error_of("huber_loss", target, prediction));
   return mean(where(size <= delta, 0.5 * square(size), delta * (size - 0.5 * delta)));
 }

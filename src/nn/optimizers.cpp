@@ -1,8 +1,10 @@
 #include "plait/nn/optimizers.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/rules.h"
+#include "nn/settings.h"
 #include "plait/autodiff.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
@@ -20,7 +22,13 @@ Optimizer::Optimizer(std::vector<Variable> weights, double rate,
       rate_(astype(rate, DType::Float32), false, "learning_rate"),
       steps_(zeros({}, DType::Int64), false, "steps"),
       rule_(std::move(rule)) {
+  check_not_negative("Optimizer", "the rate", rate);
+  std::set<const VariableState*> seen;
   for (const Variable& weight : weights_) {
+    if (!seen.insert(weight.state().get()).second) {
+      fail("Optimizer: weight {} ('{}') is listed twice, and would be updated twice. List it once.",
+           seen.size(), weight.name());
+    }
     if (!is_float(weight.dtype())) {
       fail<TypeError>("Optimizer: the weight '{}' is {}. Pass trainable_variables().",
                       weight.name(), weight.dtype());
@@ -49,7 +57,8 @@ void Optimizer::apply(const Tensors& gradients) const {
   steps_.assign_add(1);
   for (size_t i = 0; i < weights_.size(); ++i) {
     if (!gradients[i].has_value()) continue;
-    const DType dtype = weights_[i].dtype();
+    // In 16 bits Adam's 0.999 to the power of the step would be 1, and no weight would move.
+    const DType dtype = is_half(weights_[i].dtype()) ? DType::Float32 : weights_[i].dtype();
     rule_(weights_[i], slots_[i], gradients[i], astype(rate_, dtype), astype(steps_, dtype));
   }
 }
@@ -71,6 +80,7 @@ std::vector<Variable> Optimizer::variables() const {
 }
 
 Optimizer sgd(std::vector<Variable> weights, double rate, double momentum) {
+  check_fraction("sgd", "the momentum", momentum);
   const auto rule = [=](const Variable& weight, const Slots& slots, const Tensor& gradient,
                         const Tensor& now, const Tensor& /*step*/) {
     if (slots.empty()) return weight.assign_sub(gradient * now);
@@ -82,6 +92,11 @@ Optimizer sgd(std::vector<Variable> weights, double rate, double momentum) {
 
 Optimizer adam(std::vector<Variable> weights, double rate, double beta_1, double beta_2,
                double epsilon) {
+  for (const double beta : {beta_1, beta_2}) {
+    check_fraction("adam", "the beta", beta);
+    if (beta == 1) fail("adam: the betas must be below 1.");
+  }
+  check_not_negative("adam", "epsilon", epsilon);
   const auto rule = [=](const Variable& weight, const Slots& slots, const Tensor& gradient,
                         const Tensor& now, const Tensor& step) {
     const Variable& first = slots[0];
@@ -95,6 +110,8 @@ Optimizer adam(std::vector<Variable> weights, double rate, double beta_1, double
 }
 
 Optimizer adagrad(std::vector<Variable> weights, double rate, double first_total, double epsilon) {
+  check_not_negative("adagrad", "the first total", first_total);
+  check_not_negative("adagrad", "epsilon", epsilon);
   const auto rule = [=](const Variable& weight, const Slots& slots, const Tensor& gradient,
                         const Tensor& now, const Tensor& /*step*/) {
     slots[0].assign_add(square(gradient));

@@ -76,6 +76,13 @@ TEST(Losses, AreMeansOverTheExamples) {
   EXPECT_THROW(nn::mean_squared_error(ravel(target), given), ValueError);
 }
 
+TEST(Losses, OfIntegersDoNotWrap) {
+  const Tensor dark = full({2}, 10, DType::UInt8);
+  const Tensor light = full({2}, 200, DType::UInt8);
+  EXPECT_EQ(nn::mean_absolute_error(light, dark).item<float>(), 190);
+  EXPECT_EQ(nn::mean_squared_error(dark, light).item<float>(), 190 * 190);
+}
+
 /// Five steps down w * w from w = 1, traced. `change` takes the gradient and the step.
 void expect_descent(const std::function<nn::Optimizer(nn::Variables)>& make,
                     const std::function<double(double, int)>& change) {
@@ -113,11 +120,51 @@ TEST(Optimizers, FollowTheirRules) {
                  });
 }
 
+TEST(Optimizers, AdamMovesWeightsOfSixteenBits) {
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    const Variable weight(ones({}, dtype));
+    nn::adam({weight}, 0.25).minimize([&] { return square(weight); });
+    // Adam's first step is as long as its rate.
+    EXPECT_NEAR(weight.value().item<double>(), 0.75, 0.01);
+  }
+}
+
 TEST(Optimizers, RefuseALossThatIgnoresTheWeights) {
   const nn::Optimizer optimizer = nn::sgd({Variable(ones({2}))});
   EXPECT_THAT(message_of<ValueError>([&] { optimizer.minimize([] { return ones({}); }); }),
               HasSubstr("none of the weights"));
   EXPECT_THROW(optimizer.apply({ones({})}), ValueError);
+}
+
+TEST(Optimizers, RefuseAWeightThatIsListedTwice) {
+  const Variable shared(ones({2}));
+  EXPECT_THAT(message_of<ValueError>([&] {
+                nn::sgd({shared, Variable(ones({2})), shared});
+              }),
+              HasSubstr("weight 2 ('') is listed twice"));
+}
+
+TEST(Settings, ThatWouldRuinTheWeightsAreRefused) {
+  const nn::Variables weights = {Variable(ones({2}))};
+  const std::function<void(double)> uses[] = {
+      [&](double bad) { nn::sgd(weights, bad); },
+      [&](double bad) { nn::sgd(weights, 0.1, bad); },
+      [&](double bad) { nn::adam(weights, 0.1, bad); },
+      [&](double bad) { nn::adam(weights, 0.1, 0.9, bad); },
+      [&](double bad) { nn::adam(weights, 0.1, 0.9, 0.99, bad); },
+      [&](double bad) { nn::adagrad(weights, 0.1, bad); },
+      [&](double bad) { nn::adagrad(weights, 0.1, 0.1, bad); },
+      [](double bad) { nn::batch_norm(2, bad); },
+      [](double bad) { nn::batch_norm(2, 0.9, bad); },
+      [](double bad) { nn::layer_norm(2, bad); },
+      [](double bad) { nn::dropout(nn::Keys(0), bad); },
+      [](double bad) { nn::huber_loss(ones({2}), ones({2}), bad); },
+  };
+  for (const auto& use : uses) {
+    EXPECT_NO_THROW(use(0.5));
+    for (const double bad : {-0.5, std::nan("")}) EXPECT_THROW(use(bad), ValueError);
+  }
+  EXPECT_THAT(message_of<ValueError>([&] { nn::adam(weights, 0.1, 1); }), HasSubstr("below 1"));
 }
 
 TEST(Optimizers, SgdAndAdagradUpdateOnlyAnEmbeddingsRowsUsed) {
