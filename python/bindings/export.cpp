@@ -2,9 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <filesystem>
-
 #include "bindings.h"
+#include "errors.h"
 #include "export/program.h"
 #include "numpy.h"
 #include "trace/trace_cache.h"
@@ -21,11 +20,6 @@ std::string path_of(const nb::bytes& path) {
   return text;
 }
 
-/// A file's names need not be UTF-8.
-nb::str lenient_text(const std::string& text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-}
-
 nb::list describe_ports(const std::vector<LoadedFunction::Port>& ports) {
   nb::list described;
   for (const auto& [name, spec] : ports) {
@@ -34,19 +28,9 @@ nb::list describe_ports(const std::vector<LoadedFunction::Port>& ports) {
   return described;
 }
 
-void translate_file_error(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const std::filesystem::filesystem_error& error) {
-    errno = error.code().value();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
-  }
-}
-
 }  // namespace
 
 void bind_export(nb::module_& module) {
-  nb::register_exception_translator(translate_file_error);
   module.def(
       "stand_ins",
       [](Raw<nb::handle> specs, Sizes examples) {

@@ -65,14 +65,33 @@ std::optional<Outcome> call_if_traced(const TraceCache& cache, const nb::list& v
   return run(*std::move(found));
 }
 
-std::optional<std::pair<Outcome, int64_t>> call_on_slices(const TraceCache& cache,
-                                                          const nb::list& first,
-                                                          const nb::list& wholes) {
-  const nb::list numbers;
-  auto found = cache.find(to_arguments(first), supplier_for(numbers));
+/// `caches` has a TraceCache for some keys of plain arguments.
+std::optional<TraceCache::Call> find_plain(const nb::dict& caches, const PlainArguments& plain) {
+  // Owned, since a note's `supply` lets other threads run.
+  const nb::object cache = nb::borrow(PyDict_GetItem(caches.ptr(), plain.key.ptr()));
+  if (!cache.is_valid()) return std::nullopt;
+  return nb::cast<const TraceCache&>(cache).find(to_arguments(plain.tensors),
+                                                 supplier_for(plain.numbers));
+}
+
+nb::object call_plain(const nb::dict& caches, const nb::tuple& args, const nb::dict& kwargs) {
+  const auto plain = sort_plain(args, kwargs);
+  if (!plain) return nb::none();
+  auto found = find_plain(caches, *plain);
+  if (!found) return plain->key;
+  return nb::cast(run(*std::move(found)));
+}
+
+std::optional<std::pair<Outcome, int64_t>> call_on_slices(const nb::dict& caches,
+                                                          const nb::tuple& first,
+                                                          const nb::tuple& whole) {
+  const auto slices = sort_plain(first, {});
+  const auto wholes = sort_plain(whole, {});
+  if (!slices || !wholes || TraceCache::must_inline()) return std::nullopt;
+  auto found = find_plain(caches, *slices);
   if (!found) return std::nullopt;
   const auto function = found->function;
-  const Tensors arrays = to_arguments(wholes);
+  const Tensors arrays = to_arguments(wholes->tensors);
   SlicesRun done;
   {
     const nb::gil_scoped_release release;
@@ -179,8 +198,6 @@ void bind_function(nb::module_& module) {
            "share_leading_axis"_a, "symbolic_axes"_a, "compile"_a, "sibling"_a = nb::none())
       .def("call", call_if_traced, "arguments"_a, "numbers"_a,
            "The results and the note, if a trace is right.")
-      .def("call_on_slices", call_on_slices, "first"_a, "wholes"_a,
-           "As `call`, repeated on the rows that follow. It also gives the number of calls.")
       .def(
           "find",
           [](const TraceCache& cache, const nb::list& values, Raw<nb::handle> numbers) {
@@ -195,6 +212,17 @@ void bind_function(nb::module_& module) {
            })
       .def("describe", describe_traces, "count"_a = SIZE_MAX,
            nb::sig("def describe(self, count: int = ...) -> list[typing.Any]"));
+  module.def(
+      "call_plain", call_plain,
+      nb::sig("def call_plain(caches: dict[bytes, TraceCache], args: tuple[typing.Any, ...], "
+              "kwargs: dict[str, typing.Any], /) -> typing.Any"),
+      "`TraceCache.call`, in the cache for the key that `sort_plain` gives. If no trace is\n"
+      "right, it gives that key or None.");
+  module.def(
+      "call_on_slices", call_on_slices,
+      nb::sig("def call_on_slices(caches: dict[bytes, TraceCache], first: tuple[typing.Any, "
+              "...], whole: tuple[typing.Any, ...], /) -> tuple[typing.Any, int] | None"),
+      "As `call_plain`, repeated on the rows that follow. It also gives the number of calls.");
   module.def("must_inline", TraceCache::must_inline);
   module.def("is_tracing", [] { return context().trace != nullptr; });
   def(module, "infer_specs", infer, "body"_a, "specs"_a,

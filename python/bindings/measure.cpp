@@ -138,6 +138,7 @@ void bind_recorder(nb::module_& module) {
       nb::sig("def call(self, function: typing.Any, /, *arguments: object) -> typing.Any"),
       "Calls `function` under it, at less cost than `with`.");
 
+  module.def("wants_origins", wants_origins, "Whether `in_layer` would make a difference.");
   struct InLayer {
     std::string name;
   };

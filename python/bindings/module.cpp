@@ -1,5 +1,6 @@
 // The extension `plait._core`.
 #include "bindings.h"
+#include "errors.h"
 #include "families.h"
 #include "numpy.h"
 
@@ -9,6 +10,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   numpy();
 
+  bind_errors(module);
   bind_system(module);
   bind_dim(module);
   Namespace names{module, OperandClass(module, "Operand", "What Tensor and Variable share.")};

@@ -83,18 +83,24 @@ class Sorter {
   }
 };
 
-std::optional<std::tuple<nb::bytes, nb::list, nb::list>> sort_plain(const nb::tuple& args,
-                                                                    const nb::dict& kwargs) {
-  Sorter sorter;
-  if (!sorter.add(args) || !sorter.add(kwargs)) return std::nullopt;
-  return std::tuple(nb::bytes(sorter.key.data(), sorter.key.size()), std::move(sorter.tensors),
-                    std::move(sorter.numbers));
+std::optional<std::tuple<nb::bytes, nb::list, nb::list>> sorted_as_tuple(const nb::tuple& args,
+                                                                         const nb::dict& kwargs) {
+  const auto plain = sort_plain(args, kwargs);
+  if (!plain) return std::nullopt;
+  return std::tuple(plain->key, plain->tensors, plain->numbers);
 }
 
 }  // namespace
 
+std::optional<PlainArguments> sort_plain(const nb::tuple& args, const nb::dict& kwargs) {
+  Sorter sorter;
+  if (!sorter.add(args) || !sorter.add(kwargs)) return std::nullopt;
+  return PlainArguments{nb::bytes(sorter.key.data(), sorter.key.size()), std::move(sorter.tensors),
+                        std::move(sorter.numbers)};
+}
+
 void bind_plain_arguments(nb::module_& module) {
-  module.def("sort_plain", sort_plain,
+  module.def("sort_plain", sorted_as_tuple,
              nb::sig("def sort_plain(args: tuple[typing.Any, ...], kwargs: dict[str, typing.Any], "
                      "/) -> tuple[bytes, list[typing.Any], list[typing.Any]] | None"),
              "A key that tells all but the tensors' and numbers' values, then those two lists.");

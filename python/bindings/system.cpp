@@ -1,4 +1,4 @@
-// Binds the counters and the exceptions, and makes Python plait's host.
+// Binds the counters, and makes Python plait's host.
 #include "plait/system.h"
 
 #include <nanobind/stl/string.h>
@@ -7,7 +7,6 @@
 #include "bindings.h"
 #include "core/counters.h"
 #include "core/host.h"
-#include "core/size_scope.h"
 
 namespace plait::python {
 namespace {
@@ -18,34 +17,17 @@ bool is_library(std::string_view module) {
          package == "optree";
 }
 
-/// The first text that `describe` gives for a frame, from the innermost outwards.
-template <class Describe>
-std::string search_frames(const Describe& describe) {
+/// The line of the innermost frame that is not a library's.
+std::string user_location() {
   const nb::gil_scoped_acquire gil;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
     const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
-    if (const nb::object text = describe(frame, module.c_str())) return to_text("trace", text);
+    if (is_library(module.c_str())) continue;
+    return to_text("trace", nb::str("{}:{}").format(frame.attr("f_code").attr("co_filename"),
+                                                    frame.attr("f_lineno")));
   }
   return "";
-}
-
-std::string user_location() {
-  return search_frames([](nb::handle frame, std::string_view module) -> nb::object {
-    if (is_library(module)) return {};
-    return nb::str("{}:{}").format(frame.attr("f_code").attr("co_filename"),
-                                   frame.attr("f_lineno"));
-  });
-}
-
-std::string user_layer() {
-  return search_frames([](nb::handle frame, std::string_view module) -> nb::object {
-    if (module != "keras.src.layers.layer" ||
-        !frame.attr("f_code").attr("co_name").equal(nb::str("__call__"))) {
-      return {};
-    }
-    return frame.attr("f_locals")["self"].attr("name");
-  });
 }
 
 void check_interrupt() {
@@ -53,53 +35,11 @@ void check_interrupt() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-/// An exception that is both Python's `builtin` and a ValueError, as it is in C++.
-PyObject* value_error_like(nb::module_& module, const char* name, PyObject* builtin) {
-  const nb::tuple bases = nb::make_tuple(nb::handle(builtin), nb::handle(PyExc_ValueError));
-  PyObject* type = PyErr_NewException(fmt::format("plait._core.{}", name).c_str(), bases.ptr(), {});
-  if (type == nullptr) throw nb::python_error();
-  module.attr(name) = nb::handle(type);
-  return type;
-}
-
-void bind_errors(nb::module_& module) {
-  static PyObject* const overflow = value_error_like(module, "TooLargeError", PyExc_OverflowError);
-  static PyObject* const by_zero = value_error_like(module, "ByZeroError", PyExc_ZeroDivisionError);
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const OverflowError& error) {
-      PyErr_SetString(overflow, error.what());
-    } catch (const ZeroDivisionError& error) {
-      PyErr_SetString(by_zero, error.what());
-    } catch (const ValueError& error) {
-      const SizeScope* scope = SizeScope::current();
-      PyErr_SetString(
-          PyExc_ValueError,
-          (error.what() + (scope != nullptr ? scope->explain(error.what()) : "")).c_str());
-    } catch (const TypeError& error) {
-      PyErr_SetString(PyExc_TypeError, error.what());
-    } catch (const IndexError& error) {
-      PyErr_SetString(PyExc_IndexError, error.what());
-    } catch (const FloatingPointError& error) {
-      PyErr_SetString(PyExc_FloatingPointError, error.what());
-    } catch (const MemoryError& error) {
-      PyErr_SetString(PyExc_MemoryError, error.what());
-    } catch (const NotImplementedError& error) {
-      PyErr_SetString(PyExc_NotImplementedError, error.what());
-    } catch (const InternalError& error) {
-      PyErr_Format(PyExc_RuntimeError, "%s This is a bug in plait.", error.what());
-    }
-  });
-}
-
 }  // namespace
 
 void bind_system(nb::module_& module) {
   host().user_location = user_location;
-  host().user_layer = user_layer;
   host().check_interrupt = check_interrupt;
-  bind_errors(module);
 
   nb::class_<Stats>(module, "Stats", "The process's counters at one moment.")
       .def_ro("traces", &Stats::traces)

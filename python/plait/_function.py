@@ -81,10 +81,10 @@ class Function:
         if _core.must_inline():
             return self._call_inline(args, kwargs)
         try:
-            plain = _core.sort_plain(args, kwargs)
-            cache = plain and self._by_plain_key.get(plain[0])
-            outcome = plain and cache and cache.call(plain[1], plain[2])
-            results, note = outcome or self._call_by_full_key(args, kwargs, plain and plain[0])
+            found = _core.call_plain(self._by_plain_key, args, kwargs)
+            results, note = (
+                found if type(found) is tuple else self._call_by_full_key(args, kwargs, found)
+            )
         except Exception as error:
             hide_internals(error)
             raise
@@ -93,15 +93,7 @@ class Function:
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
         further slices of that length. Gives the last result, and the number of calls."""
-        plain, wholes = _core.sort_plain((first,), {}), _core.sort_plain((whole,), {})
-        cache = plain and self._by_plain_key.get(plain[0])
-        if not (plain and wholes and cache) or _core.must_inline():
-            return self(first), 1
-        try:
-            outcome = cache.call_on_slices(plain[1], wholes[1])
-        except Exception as error:
-            hide_internals(error)
-            raise
+        outcome = _core.call_on_slices(self._by_plain_key, (first,), (whole,))
         if outcome is None:
             return self(first), 1
         (results, note), calls = outcome

@@ -9,8 +9,6 @@ namespace plait {
 struct Host {
   /// The "file:line" of the user's code that is running, or "".
   std::string (*user_location)() = [] { return std::string(); };
-  /// The model's layer that is running, or "".
-  std::string (*user_layer)() = [] { return std::string(); };
   /// Called now and then during long work, on the calling thread. It throws to stop the work.
   void (*check_interrupt)() = [] {};
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "compile/rewriter.h"
+#include "ir/walk.h"
 #include "ops/gradients.h"
 #include "plait/control_flow.h"
 #include "plait/ops/creation.h"
@@ -19,10 +20,8 @@ namespace {
 using ir::Value;
 
 bool is_pure(const ir::Graph& graph) {
-  return std::ranges::all_of(graph.nodes, [](const ir::Node& node) {
-    const ir::Attributes& with = node.attributes;
-    return !with.effect && !with.callee &&
-           std::ranges::all_of(with.graphs, [](const auto& nested) { return is_pure(*nested); });
+  return !ir::any_node(graph, [](const ir::Graph& /*owner*/, const ir::Node& node) {
+    return node.attributes.effect || node.attributes.callee;
   });
 }
 

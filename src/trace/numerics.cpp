@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/host.h"
 #include "ir/graph.h"
 #include "ir/rules.h"
 #include "plait/debug.h"
+#include "trace/origin.h"
 #include "trace/tensor_data.h"
 
 namespace plait {
@@ -44,8 +44,8 @@ void check_result(ir::Primitive primitive, const ir::Attributes& attributes,
       })) {
     return;
   }
-  const std::string layer = host().user_layer();
-  const std::string location = host().user_location();
+  const auto origin = current_origin();
+  const auto [location, layer] = origin ? *origin : ir::Origin{};
   fail<FloatingPointError>("{}: made {} in a {}{}{}.",
                            ir::describe({primitive, {}, {}, attributes}),
                            health == Health::Infinite ? "an infinity" : "a NaN", type_of(result),

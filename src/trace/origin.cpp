@@ -3,6 +3,9 @@
 #include <vector>
 
 #include "core/host.h"
+#include "runtime/recorder.h"
+#include "trace/numerics.h"
+#include "trace/trace.h"
 
 namespace plait {
 namespace {
@@ -28,6 +31,10 @@ std::shared_ptr<const ir::Origin> current_origin(bool with_location) {
     state.last = std::make_shared<const ir::Origin>(ir::Origin{std::move(location), layer});
   }
   return state.last;
+}
+
+bool wants_origins() {
+  return context().trace != nullptr || runtime::Recorder::is_on() || is_checking_numerics();
 }
 
 void enter_layer(const std::string& name) {

@@ -11,6 +11,9 @@ namespace plait {
 /// Null if nothing is known. Finding the user's line is slow, so it can be left out.
 std::shared_ptr<const ir::Origin> current_origin(bool with_location = true);
 
+/// Whether a trace, a recorder or a check would read the origin of an op made now.
+bool wants_origins();
+
 /// Ops belong to this layer, within those that are open already, until `leave_layer`.
 void enter_layer(const std::string& name);
 void leave_layer();

@@ -3,21 +3,13 @@
 #include <algorithm>
 
 #include "core/host.h"
-#include "ir/callee.h"
 
 namespace plait {
 namespace {
 
-bool reaches_host(const ir::Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const ir::Node& node) {
-    const ir::Attributes& with = node.attributes;
-    return with.effect || (with.callee && with.callee->reads_iterator) ||
-           std::ranges::any_of(with.graphs, [](const auto& inner) { return reaches_host(*inner); });
-  });
-}
-
 /// How many slices like `first`'s arguments all of `wholes` have.
 int64_t count_slices(const TraceCache::Call& first, const Tensors& wholes) {
+  if (first.function->reaches_host()) return 1;
   if (wholes.empty() || first.arguments.size() != wholes.size()) return 1;
   int64_t count = INT64_MAX;
   for (size_t i = 0; i < wholes.size(); ++i) {
@@ -26,7 +18,7 @@ int64_t count_slices(const TraceCache::Call& first, const Tensors& wholes) {
     if (slice.sizes().empty() || slice.sizes()[0] == 0 || slice.data() != whole.data()) return 1;
     count = std::min(count, whole.sizes()[0] / slice.sizes()[0]);
   }
-  return count > 1 && !reaches_host(first.function->graph()) ? count : 1;
+  return std::max<int64_t>(count, 1);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <unordered_set>
 
-#include "ir/callee.h"
 #include "ir/rules.h"
+#include "ir/walk.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
@@ -44,13 +44,9 @@ void assign_from(Tensors& outputs, size_t first, const std::vector<Variable>& va
 }
 
 bool reads_strings(const ir::Graph& graph) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const ir::Node& node) {
-    const auto is_string = [&](ir::Value x) { return graph.type(x).dtype == DType::String; };
-    const ir::Attributes& with = node.attributes;
-    return (with.callee && with.callee->reads_iterator &&
-            std::any_of(node.outputs.begin(), node.outputs.end(), is_string)) ||
-           std::any_of(with.graphs.begin(), with.graphs.end(),
-                       [](const auto& nested) { return reads_strings(*nested); });
+  return ir::any_node(graph, [](const ir::Graph& owner, const ir::Node& node) {
+    const auto is_string = [&](ir::Value x) { return owner.type(x).dtype == DType::String; };
+    return ir::reads_iterator(node) && std::ranges::any_of(node.outputs, is_string);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/memory_watch.h"
 #include "core/variable_state.h"
+#include "ir/walk.h"
 #include "runtime/evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/footprint.h"
@@ -60,6 +61,9 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   } else {
     graph_ = compile::without_dead_nodes(graph_);
   }
+  reaches_host_ = ir::any_node(graph_, [](const ir::Graph& /*owner*/, const ir::Node& node) {
+    return ir::reaches_host(node);
+  });
 }
 
 void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& arguments,

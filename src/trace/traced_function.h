@@ -71,6 +71,8 @@ class TracedFunction {
   const ir::Graph& graph() const { return graph_; }
   size_t input_count() const { return graph_.inputs.size(); }
   const std::vector<Variable>& variables() const { return variables_; }
+  /// Whether a run may run the host's code: it has an effect, or reads a dataset.
+  bool reaches_host() const { return reaches_host_; }
 
   // The three steps of a match. The first two add to `sizes`, and tell whether they could.
   bool bind_shapes(const Tensors& arguments, Bindings& sizes) const;
@@ -103,6 +105,7 @@ class TracedFunction {
   std::vector<bool> weak_results_;
   Shape supplied_sizes_;
   const VariableState* effect_token_ = nullptr;
+  bool reaches_host_ = false;
   Report report_;
   /// No other trace has had it, or will.
   uint64_t serial_ = 0;

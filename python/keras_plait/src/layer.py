@@ -27,7 +27,7 @@ class BackendLayer:
 
     def _dispatch_call(self: Any, *args: Any, **kwargs: Any) -> Any:
         # A model's name would only lengthen those of all its layers.
-        if (_core.is_tracing() or _core.Recorder.is_on()) and not hasattr(self, "train_step"):
+        if _core.wants_origins() and not hasattr(self, "train_step"):
             with _core.in_layer(self.name):
                 return self._run_call(args, kwargs)
         return self._run_call(args, kwargs)

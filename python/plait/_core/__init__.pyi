@@ -485,6 +485,9 @@ class Phase:
     def call(self, function: Any, /, *arguments: object) -> Any:
         """Calls `function` under it, at less cost than `with`."""
 
+def wants_origins() -> bool:
+    """Whether `in_layer` would make a difference."""
+
 class in_layer:
     """Ops made under it belong to this layer."""
 
@@ -621,11 +624,6 @@ class TraceCache:
     def call(self, arguments: list, numbers: Any) -> tuple[list[Tensor], Any] | None:
         """The results and the note, if a trace is right."""
 
-    def call_on_slices(self, first: list, wholes: list) -> tuple[tuple[list[Tensor], Any], int] | None:
-        """
-        As `call`, repeated on the rows that follow. It also gives the number of calls.
-        """
-
     def find(self, arguments: list, numbers: Any) -> Call | None: ...
 
     def trace(self, arguments: list, numbers: Any, body: Any) -> Call: ...
@@ -635,6 +633,17 @@ class TraceCache:
     def conform(self, arg: plait._typing.TensorsLike, /) -> list[Tensor]: ...
 
     def describe(self, count: int = ...) -> list[Any]: ...
+
+def call_plain(caches: dict[bytes, TraceCache], args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any:
+    """
+    `TraceCache.call`, in the cache for the key that `sort_plain` gives. If no trace is
+    right, it gives that key or None.
+    """
+
+def call_on_slices(caches: dict[bytes, TraceCache], first: tuple[Any, ...], whole: tuple[Any, ...], /) -> tuple[Any, int] | None:
+    """
+    As `call_plain`, repeated on the rows that follow. It also gives the number of calls.
+    """
 
 def must_inline() -> bool: ...
 

@@ -1,0 +1,65 @@
+#include "errors.h"
+
+#include <cerrno>
+#include <filesystem>
+
+#include "core/size_scope.h"
+
+namespace plait::python {
+namespace {
+
+/// An exception that is both Python's `builtin` and a ValueError, as it is in C++.
+PyObject* value_error_like(nb::module_& module, const char* name, PyObject* builtin) {
+  const nb::tuple bases = nb::make_tuple(nb::handle(builtin), nb::handle(PyExc_ValueError));
+  PyObject* type = PyErr_NewException(fmt::format("plait._core.{}", name).c_str(), bases.ptr(), {});
+  if (type == nullptr) throw nb::python_error();
+  module.attr(name) = nb::handle(type);
+  return type;
+}
+
+void set_error(PyObject* type, std::string_view message) {
+  PyErr_SetObject(type, lenient_text(message).ptr());
+}
+
+}  // namespace
+
+nb::str lenient_text(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+void bind_errors(nb::module_& module) {
+  static PyObject* const overflow = value_error_like(module, "TooLargeError", PyExc_OverflowError);
+  static PyObject* const by_zero = value_error_like(module, "ByZeroError", PyExc_ZeroDivisionError);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const OverflowError& error) {
+      set_error(overflow, error.what());
+    } catch (const ZeroDivisionError& error) {
+      set_error(by_zero, error.what());
+    } catch (const ValueError& error) {
+      const SizeScope* scope = SizeScope::current();
+      set_error(PyExc_ValueError,
+                error.what() + (scope != nullptr ? scope->explain(error.what()) : ""));
+    } catch (const TypeError& error) {
+      set_error(PyExc_TypeError, error.what());
+    } catch (const IndexError& error) {
+      set_error(PyExc_IndexError, error.what());
+    } catch (const FloatingPointError& error) {
+      set_error(PyExc_FloatingPointError, error.what());
+    } catch (const MemoryError& error) {
+      set_error(PyExc_MemoryError, error.what());
+    } catch (const NotImplementedError& error) {
+      set_error(PyExc_NotImplementedError, error.what());
+    } catch (const InternalError& error) {
+      set_error(PyExc_RuntimeError, fmt::format("{} This is a bug in plait.", error.what()));
+    } catch (const Error& error) {
+      set_error(PyExc_RuntimeError, error.what());
+    } catch (const std::filesystem::filesystem_error& error) {
+      errno = error.code().value();
+      PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+    }
+  });
+}
+
+}  // namespace plait::python

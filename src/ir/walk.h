@@ -1,0 +1,30 @@
+// Asks a question of every node of a graph, and of the graphs that its nodes hold.
+#pragma once
+
+#include <algorithm>
+
+#include "ir/callee.h"
+#include "ir/graph.h"
+
+namespace plait::ir {
+
+/// Whether `test(owner, node)` holds for a node at any depth. `owner` is the graph that it is in.
+template <class Test>
+bool any_node(const Graph& graph, const Test& test) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return test(graph, node) || std::ranges::any_of(node.attributes.graphs, [&](const auto& held) {
+             return any_node(*held, test);
+           });
+  });
+}
+
+inline bool reads_iterator(const Node& node) {
+  return node.attributes.callee && node.attributes.callee->reads_iterator;
+}
+
+/// Whether running the node itself may run the host's code.
+inline bool reaches_host(const Node& node) {
+  return node.attributes.effect || reads_iterator(node);
+}
+
+}  // namespace plait::ir
