@@ -3,10 +3,13 @@
 import contextlib
 import functools
 import inspect
+import operator
 import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from plait import _core, _session, _stored_nest, _tracing
 from plait._arguments import Arguments
@@ -85,17 +88,29 @@ def export(
     if not callable(fn):
         raise TypeError(f"export: expected a function or a Keras model, not {type(fn).__name__}.")
     target = os.fsencode(path)
-    fn, specs = _with_signature(fn, input_signature)
-    Signature("export", specs)
-    sizes = [*example_sizes] if isinstance(example_sizes, Sequence) else [example_sizes]
+    sizes = _as_sizes(example_sizes)
+    fn, (*preferred, last) = _with_signatures(fn, input_signature)
     try:
-        _save(fn, tuple(specs), target, sizes)
+        for specs in preferred:
+            with contextlib.suppress(ValueError):
+                return _save(fn, specs, target, sizes)
+        _save(fn, last, target, sizes)
     except Exception as error:
         error.__traceback__ = without_internals(error.__traceback__)
         raise
 
 
-def _with_signature(fn: Any, given: Sequence[Any] | None) -> tuple[Any, Sequence[Any]]:
+def _as_sizes(given: Any) -> list[int]:
+    try:
+        return [*map(operator.index, np.ravel(given))]
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"export: example_sizes must be an integer or a list of them, not {given!r}."
+        ) from None
+
+
+def _with_signatures(fn: Any, given: Sequence[Any] | None) -> tuple[Any, list[Sequence[Any]]]:
+    """What to trace, and the signatures to try on it in turn."""
     keras = sys.modules.get("keras")
     if keras is not None and isinstance(fn, keras.Layer):
         if keras.backend.backend() != "plait":
@@ -105,22 +120,30 @@ def _with_signature(fn: Any, given: Sequence[Any] | None) -> tuple[Any, Sequence
             )
         from keras_plait import exporting
 
-        return exporting.inference(fn), exporting.signature_of(fn) if given is None else given
+        return exporting.inference(fn), exporting.signatures_of(fn) if given is None else [given]
     if given is not None:
-        return fn, given
+        return fn, [given]
     if isinstance(fn, LoadedFunction):
-        return fn, fn.input_signature
+        return fn, [fn.input_signature]
     if isinstance(fn, Function | _BoundFunction) and fn._signature is not None:
-        return fn, fn._signature.nested
-    parameters = inspect.signature(fn).parameters.values()
-    if any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters):
+        return fn, [fn._signature.nested]
+    if _needs_arguments(fn):
         raise TypeError(
             "export: pass input_signature, with a TensorSpec for each of the function's arguments."
         )
-    return fn, ()
+    return fn, [()]
 
 
-def _save(fn: Any, specs: tuple[Any, ...], path: bytes, sizes: list[int]) -> None:
+def _needs_arguments(fn: Any) -> bool:
+    try:
+        parameters = inspect.signature(fn).parameters.values()
+    except ValueError:
+        # The extension's ops do not tell.
+        return True
+    return any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters)
+
+
+def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     def body(*args: Any) -> Any:
         session = _session.current()
         assert session is not None
@@ -130,7 +153,8 @@ def _save(fn: Any, specs: tuple[Any, ...], path: bytes, sizes: list[int]) -> Non
 
     with contextlib.suppress(AttributeError):
         functools.update_wrapper(body, fn, updated=())
-    flat, takes = _stored_nest.split(specs, TensorSpec)
+    Signature("export", specs)
+    flat, takes = _stored_nest.split(tuple(specs), TensorSpec)
     arguments = Arguments(_stored_nest.fill(takes, _core.stand_ins(flat, sizes)), {})
     cache = _core.TraceCache("export", flat, False, False, (), _core.CompileOptions())
     call = _tracing.trace(body, cache, arguments, number=1, reason="an export", unstaged={})

@@ -7,6 +7,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from plait._outputs import Deferred
+
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -89,8 +91,9 @@ def _encoded(node: Any) -> Any:
         return {"list" if isinstance(node, list) else "tuple": [*map(_encoded, node)]}
     if type(node) in _PLAIN:
         return {"value": node}
+    what = "set, object or text made of tensors" if type(node) is Deferred else type(node).__name__
     raise TypeError(
-        f"export: a file cannot hold this {type(node).__name__}. Use tensors and plain values, in "
+        f"export: a file cannot hold this {what}. Use tensors and plain values, in "
         "tuples, lists and dicts whose keys are strings or integers."
     )
 

@@ -52,6 +52,17 @@ void write_all(const Descriptor& file, Bytes bytes, const std::string& path) {
   }
 }
 
+/// A rename would replace a link itself, even one whose file is yet to be written.
+fs::path behind_links(const std::string& path) {
+  fs::path target = fs::weakly_canonical(fs::absolute(path));
+  for (int followed = 0; fs::is_symlink(target); ++followed) {
+    constexpr int kMostLinks = 40;
+    if (followed == kMostLinks) fail("export: {} is a loop of links.", path);
+    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target));
+  }
+  return target;
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -71,8 +82,7 @@ void write_file(const std::string& path, Bytes program, std::span<const Bytes> d
                 .checksum = checksum_of(parts)};
   for (const Bytes part : data) header.data_bytes += part.size();
 
-  // A rename would replace a link, a device or a pipe itself.
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const fs::path target = behind_links(path);
   const fs::file_status old = fs::status(target);
   if (fs::exists(old) && !fs::is_regular_file(old)) fail("export: {} is not a file.", path);
   const fs::path folder = target.parent_path();

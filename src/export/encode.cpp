@@ -1,14 +1,15 @@
 // From a trace to the schema's tables.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compile/rewriter.h"
 #include "core/variable_state.h"
 #include "export/names.h"
 #include "export/program.h"
 #include "format_generated.h"
-#include "ir/callee.h"
 #include "ir/rules.h"
+#include "ir/walk.h"
 #include "plait/system.h"
 #include "runtime/evaluate.h"
 #include "trace/traced_function.h"
@@ -41,7 +42,7 @@ std::string name_at(const std::vector<std::string>& names, size_t i, std::string
 
 void check_storable(const ir::Node& node) {
   const ir::Attributes& with = node.attributes;
-  if (with.effect || (with.callee && with.callee->reads_iterator)) {
+  if (ir::reaches_host(node)) {
     refuse(node,
            "prints, raises, writes a summary, reads a dataset or has another effect, which "
            "a file cannot hold. Do that outside the exported function.");
@@ -63,7 +64,7 @@ class Encoder {
     for (const Variable& variable : traced.variables()) {
       const uint32_t array = add_array(variable.state()->load());
       schema::VariableT& entry = append(program_.variables);
-      entry.name = variable.name();
+      entry.name = unused_name(variable.name());
       entry.trainable = variable.trainable();
       entry.array = array;
     }
@@ -97,6 +98,15 @@ class Encoder {
     /// From a scan's name to its position.
     std::map<uint32_t, int> scans;
   };
+
+  /// Users match the variables of two files by name, and layers may share one.
+  std::string unused_name(const std::string& wanted) {
+    std::string name = wanted;
+    while (!wanted.empty() && !names_.insert(name).second) {
+      name = fmt::format("{}:{}", wanted, ++repeats_[wanted]);
+    }
+    return name;
+  }
 
   void add_arguments(const TracedFunction& traced, const Description& description) {
     for (size_t i = 0; i < traced.parameters().size(); ++i) {
@@ -283,6 +293,8 @@ class Encoder {
   schema::ProgramT program_;
   std::vector<Array> arrays_;
   int64_t text_bytes_ = 0;
+  std::set<std::string> names_;
+  std::map<std::string, int> repeats_;
   std::map<SymbolId, int64_t> symbols_;
   std::map<std::tuple<std::string_view, int64_t, uint32_t, uint32_t>, uint32_t> sizes_;
 };

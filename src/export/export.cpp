@@ -55,6 +55,9 @@ Tensors stored::stand_ins(const std::vector<TensorSpec>& signature, const Export
   if (const size_t given = options.example_sizes.size(); given != 1 && given != free) {
     fail("export: there are {} example sizes for {} free sizes.", given, free);
   }
+  for (const int64_t size : options.example_sizes) {
+    if (size < 0) fail("export: the example size {} is negative.", size);
+  }
   free = 0;
   Tensors tensors;
   for (const TensorSpec& spec : signature) {

@@ -90,8 +90,9 @@ def test_the_signature_may_be_that_of_a_function_or_a_method(reloaded):
 
     assert_matches(reloaded(Scaler().scale, None)(rows(3)), 3 * rows(3))
     assert reloaded(lambda: plait.ones(2), None)().tolist() == [1, 1]
-    with pytest.raises(TypeError, match="pass input_signature"):
-        reloaded(lambda x: x, None)
+    for fn in (lambda x: x, plait.exp):
+        with pytest.raises(TypeError, match="pass input_signature"):
+            reloaded(fn, None)
 
 
 def test_a_loaded_step_has_variables_of_its_own_and_can_be_exported_again(reloaded):
@@ -150,6 +151,12 @@ def test_example_sizes_are_the_sizes_traced(reloaded):
     assert_matches(steps(rows(4), rows(3)), rows(4)[1:] - rows(3))
     with pytest.raises(ValueError, match="2 example sizes for 1 free"):
         reloaded(pairs, example_sizes=[2, 4])
+    assert_matches(reloaded(pairs, example_sizes=np.array([4]))(rows(6)), pairs(rows(6)))
+    with pytest.raises(ValueError, match="example size -2 is negative"):
+        reloaded(pairs, example_sizes=-2)
+    for wrong in (None, 2.5, "64"):
+        with pytest.raises(TypeError, match="example_sizes must be an integer or a list"):
+            reloaded(pairs, example_sizes=wrong)
 
 
 def test_a_repeated_constant_is_stored_once(reloaded, path):
@@ -191,6 +198,8 @@ def test_what_no_file_can_hold_is_refused_and_the_old_file_stays(reloaded, path)
             reloaded(fn)
     with pytest.raises(TypeError, match="cannot hold this object"):
         reloaded(lambda x: (x, object()))
+    with pytest.raises(TypeError, match="text made of tensors"):
+        reloaded(lambda x: f"{x.sum()}")
     with plait.GradientTape(), pytest.raises(TypeError, match="outside traced functions"):
         reloaded(lambda x: x)
     assert path.read_text() == "old"
@@ -226,6 +235,26 @@ def test_paths(reloaded, path):
             plait.load(other)
         with pytest.raises(ValueError, match="is not a file"):
             plait.export(lambda x: x, other, SIGNATURE)
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_written_stays_a_link(reloaded, path):
+    path.symlink_to("version_2")
+    reloaded(lambda x: x)
+    assert path.is_symlink() and path.with_name("version_2").is_file()
+    path.unlink()
+    path.symlink_to(f"absent/../{path.name}")
+    with pytest.raises(ValueError, match="loop of links"):
+        reloaded(lambda x: x)
+
+
+def test_errors_survive_a_path_that_is_not_utf8(tmp_path):
+    path = tmp_path / os.fsdecode(b"mod\xe8le")
+    plait.export(lambda x: x, path, SIGNATURE)
+    with pytest.raises(ValueError, match=r"mod.le: argument 0 is"):
+        plait.load(path)(1)
+    path.write_text("something else")
+    with pytest.raises(ValueError, match=r"mod.le is not a file that plait exported"):
+        plait.load(path)
 
 
 def test_a_damaged_file_is_refused(reloaded, path):

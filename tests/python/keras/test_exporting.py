@@ -90,3 +90,43 @@ def test_a_model_without_inputs_needs_a_signature(reloaded):
         reloaded(model)
     x = floats(3, 2).astype(np.float64)
     assert_same(reloaded(model, [TensorSpec((None, 2))])(x), model(x))
+
+
+def test_a_sequential_that_its_first_batch_built_serves_any_batch(reloaded):
+    called, fitted = (keras.Sequential([layers.Dense(2)]) for _ in range(2))
+    called(floats(3, 2))
+    fitted.compile("sgd", "mse")
+    fitted.fit(floats(3, 2), floats(3, 2), verbose=0)
+    for model in (called, fitted):
+        assert_same(reloaded(model)(floats(7, 2)), model(floats(7, 2)))
+
+
+def test_a_stateful_model_keeps_its_batch_size(reloaded):
+    model = keras.Sequential([keras.Input((4, 1), 3), layers.SimpleRNN(2, stateful=True)])
+    loaded = reloaded(model)
+    assert loaded.input_signature == [TensorSpec((3, 4, 1))]
+    for _ in range(2):
+        assert_same(loaded(floats(3, 4, 1)), model(floats(3, 4, 1)))
+
+
+def test_weights_are_copied_by_name_even_if_layers_share_one(reloaded):
+    def block():
+        x = keras.Input((2,))
+        return keras.Model(x, layers.Dense(2, name="same")(x))
+
+    model = keras.Sequential([keras.Input((2,)), block(), block()])
+    model.compile("sgd", "mse")
+    predict, step = reloaded(model), reloaded(model.train_step, [(TensorSpec((None, 2)),) * 2])
+    x = floats(5, 2)
+    step((x, x))
+    model.train_on_batch(x, x)
+    trained = {variable.name: variable for variable in step.variables}
+    for variable in predict.variables:
+        variable.assign(trained[variable.name])
+    assert_same(predict(x), model(x))
+
+
+def test_inputs_that_are_not_nested_are_named(reloaded):
+    a, b = keras.Input((2,)), keras.Input((2,))
+    with pytest.raises(TypeError, match="all its inputs as one argument"):
+        reloaded(keras.Model([a, b], a - b), [TensorSpec((None, 2))] * 2)
