@@ -12,7 +12,7 @@ runtime::Program lower(ir::Graph graph, const std::vector<bool>& spared,
                        const CompileOptions& options) {
   if (options.tile) graph = tile(graph, spared, options.tile_rows);
   if (options.fuse_epilogues) graph = fuse_epilogues(graph);
-  if (options.pack_weights) graph = hoist_invariants(pack_weights(graph));
+  if (options.pack_weights) graph = hoist_invariants(fuse_convolutions(pack_weights(graph)));
   if (options.fuse_chains) graph = fuse_chains(graph);
   if (options.plan_memory) graph = finish_checks_first(graph);
   graph = insert_copies(graph, options.plan_memory);

@@ -24,10 +24,6 @@ struct Boundary {
   bool is_private = false;
 };
 
-Value copy_of(ir::Graph& graph, Value value) {
-  return graph.add(Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
-}
-
 /// Records, by value, whether it is contiguous at every size.
 ir::Graph copy_before_views(const ir::Graph& old, const Boundary& boundary,
                             std::vector<bool>& contiguous) {
@@ -144,7 +140,8 @@ void accumulate_products(ir::Graph& body, const ir::Tiling& tiling) {
   for (size_t i = 0; i < body.outputs.size(); ++i) {
     if (tiling.outputs[i].axis != kNoAxis || uses[body.outputs[i]] != 1) continue;
     ir::Node& node = body.nodes[body.values[body.outputs[i]].node];
-    if (node.primitive == Primitive::Matmul) node.attributes.epilogue.accumulate = true;
+    node.attributes.epilogue.accumulate =
+        node.primitive == Primitive::Matmul || node.primitive == Primitive::ConvolveFilter;
   }
 }
 

@@ -58,6 +58,10 @@ ir::Graph without_dead_nodes(const ir::Graph& graph) {
   return std::move(rewriter).finish();
 }
 
+ir::Value copy_of(ir::Graph& graph, ir::Value value) {
+  return graph.add(ir::Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
+}
+
 bool same_but_for_ones(const Shape& a, const Shape& b) {
   const auto squeezed = [](Shape shape) {
     std::erase_if(shape, [](const Dim& size) { return size.constant() == 1; });

@@ -41,6 +41,9 @@ ir::Attributes with_nested(ir::Attributes attributes,
 /// `graph` without the nodes that no output depends on.
 ir::Graph without_dead_nodes(const ir::Graph& graph);
 
+/// Adds a node that makes a contiguous copy of `value`.
+ir::Value copy_of(ir::Graph& graph, ir::Value value);
+
 /// Whether the shapes differ only in axes of size 1.
 bool same_but_for_ones(const Shape& a, const Shape& b);
 

@@ -171,14 +171,11 @@ class LoopBuilder {
 /// twice. These are needed anyway, and so can be made tile by tile.
 ir::Graph with_copies_of_rows(const ir::Graph& body, int state) {
   Rewriter rewriter(body);
-  const auto copy = [](ir::Graph& graph, Value value) {
-    return graph.add(Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
-  };
   // Old states go first, so that the new ones can be written over them.
   std::map<size_t, Value> saved;
   for (size_t i = state; i < body.outputs.size(); ++i) {
     if (body.producer(body.outputs[i]) != nullptr) continue;
-    saved[i] = copy(rewriter.graph(), rewriter[body.outputs[i]]);
+    saved[i] = copy_of(rewriter.graph(), rewriter[body.outputs[i]]);
   }
   for (const ir::Node& node : body.nodes) rewriter.copy(node);
   ir::Graph graph = std::move(rewriter).finish();
@@ -187,7 +184,7 @@ ir::Graph with_copies_of_rows(const ir::Graph& body, int state) {
     if (const auto found = saved.find(row - first); found != saved.end()) {
       *row = found->second;
     } else if (std::find(first, row, *row) != row) {
-      *row = copy(graph, *row);
+      *row = copy_of(graph, *row);
     }
   }
   return graph;

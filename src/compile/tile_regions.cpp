@@ -46,6 +46,12 @@ class Planner {
   bool is_view(int node) const { return ir::is_view(graph_.nodes[node].primitive); }
   bool is_cheap(int node) const { return costs_[node] < kHeavy; }
 
+  /// Whether a later loop does better to compute it again than to have it stored. Patches are
+  /// many times their image.
+  bool is_recomputed(int node) const {
+    return is_cheap(node) || is_view(node) || graph_.nodes[node].primitive == Primitive::Unfold;
+  }
+
   void measure_costs() {
     for (int i = 0; i < count_; ++i) {
       const ir::Node& node = graph_.nodes[i];
@@ -117,7 +123,7 @@ class Planner {
         regions.all[region].nodes.push_back(i);
         for (size_t k = 0; k < node.inputs.size(); ++k) {
           const auto source = streamed_from(graph_, cuts_, i, k);
-          if (source && (levels_[*source] == level || is_cheap(*source) || is_view(*source))) {
+          if (source && (levels_[*source] == level || is_recomputed(*source))) {
             wanted_at[*source].push_back(level);
           } else {
             whole[node.inputs[k]] = true;

@@ -79,6 +79,12 @@ HWY_INLINE Several<V> operator-(const Several<V>& a, const Several<V>& b) {
   return subtract(a, b);
 }
 
+template <class Mask>
+HWY_INLINE bool holds_for_all(const Several<Mask>& masks) {
+  const auto& [a, b, c, d] = masks.each;
+  return hn::AllTrue(Tag<float>(), hn::And(hn::And(a, b), hn::And(c, d)));
+}
+
 HWY_INLINE Floats operator*(const Floats& a, const Floats& b) { return multiply(a, b); }
 HWY_INLINE Floats operator/(const Floats& a, const Floats& b) { return divide(a, b); }
 

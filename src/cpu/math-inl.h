@@ -8,6 +8,7 @@
 
 #include <limits>
 
+#include "core/opcode.h"
 #include "cpu/abreast-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -51,6 +52,12 @@ HWY_INLINE Floats two_to(const Integers& power) {
   return from_bits(into_exponent(power + all_integers(127)));
 }
 
+/// For the rest of a split: the polynomial of degree 6 with the least relative error, 3e-9.
+HWY_INLINE Floats exp_near_zero(const Floats& x) {
+  return polynomial(x, 1.38145988e-3F, 8.36871658e-3F, 0.041668389F, 0.166665211F, 0.49999994F,
+                    1.0F, 1.0F);
+}
+
 /// The Taylor series, for the rest of a split.
 HWY_INLINE Floats expm1_near_zero(const Floats& x) {
   const Floats higher =
@@ -58,14 +65,17 @@ HWY_INLINE Floats expm1_near_zero(const Floats& x) {
   return multiply_add(x * x, higher, x);
 }
 
+/// Both ways scale exactly where the result is normal, so no element depends on its neighbours.
 HWY_INLINE Floats exp(const Floats& x) {
+  if (HWY_LIKELY(holds_for_all(less(absolute(x), all(87))))) {
+    const auto [power, rest] = split_by_ln2(x);
+    return from_bits(bits_of(exp_near_zero(rest)) + into_exponent(power));
+  }
   // Beyond these the result is 0 or infinite anyway.
   const auto [power, rest] = split_by_ln2(at_most(at_least(x, -105), 89));
-  const Floats grown = expm1_near_zero(rest);
   // Two factors, so that each is a normal float.
   const Integers half = halved(power);
-  const Floats scale = two_to(half);
-  return multiply_add(grown, scale, scale) * two_to(power - half);
+  return exp_near_zero(rest) * two_to(half) * two_to(power - half);
 }
 
 HWY_INLINE Floats expm1(const Floats& x) {
@@ -112,6 +122,18 @@ HWY_INLINE Floats erf(const Floats& x) {
   const Floats below =
       polynomial(square, 9.55985452e-4F, 0.014352777F, 0.114996366F, 0.510505795F, 1.0F);
   return copy_sign(where(less(all(3.92F), size), all(1), at_most(size * above / below, 1)), x);
+}
+
+template <Opcode op>
+HWY_INLINE Floats compute(const Floats& x) {
+  using enum Opcode;
+  if constexpr (op == Exp) return exp(x);
+  if constexpr (op == Expm1) return expm1(x);
+  if constexpr (op == Log) return log(x);
+  if constexpr (op == Log1p) return log1p(x);
+  if constexpr (op == Tanh) return tanh(x);
+  if constexpr (op == Sigmoid) return sigmoid(x);
+  if constexpr (op == Erf) return erf(x);
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE::abreast

@@ -151,8 +151,8 @@ LoopNest batch_nest(const Layout& a, const Layout& b) {
 }
 
 template <class T>
-Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
-                       bool is_packed = false) {
+Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
+                      bool is_packed = false) {
   const BlockedProduct<T> product(a, b, is_packed);
   const int64_t width = active_table().product<T>().panel_width;
   const double nanoseconds =
@@ -171,7 +171,7 @@ Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilo
       Range columns{0, b.columns};
       if (parts > 1) {
         Range& split = by_batch ? turns : by_columns ? columns : rows;
-        split = share(split.size(), part, parts, by_batch ? 1 : by_columns ? width : 6);
+        split = share(split.size(), part, parts, by_batch ? 1 : by_columns ? width : kBlockRows);
       }
       auto* own = reinterpret_cast<T*>(scratch + part * product.scratch_bytes());
       const LoopNest::Pointers start = {operands[0], operands[1],
@@ -198,7 +198,7 @@ Kernel prepare_blocked(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilo
 /// the transposed product fills them.
 template <class T>
 Kernel prepare_transposed(Matrix a, Matrix b, bool accumulate, int workers) {
-  const Kernel product = prepare_blocked<T>(b.transposed(), a.transposed(), {}, {}, workers);
+  const Kernel product = blocked_kernel<T>(b.transposed(), a.transposed(), {}, {}, workers);
   const int64_t m = a.rows;
   const int64_t n = b.columns;
   const auto run = [=](Operands operands, std::byte* scratch) {
@@ -245,6 +245,12 @@ auto dispatch_real(DType dtype, const Visit& visit) {
 
 }  // namespace
 
+Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
+                       int workers) {
+  return dispatch_real(
+      dtype, [&]<class T>() { return blocked_kernel<T>(a, b, {}, epilogue, workers, is_packed); });
+}
+
 Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int workers) {
   const Matrix left = Matrix::last_axes(a);
   const Matrix right = Matrix::last_axes(b);
@@ -259,7 +265,7 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
       if (plain && right.columns < lanes && left.rows >= lanes && left.row_stride == 1) {
         return prepare_transposed<T>(left, right, epilogue.accumulate, workers);
       }
-      return prepare_blocked<T>(left, right, batch, epilogue, workers);
+      return blocked_kernel<T>(left, right, batch, epilogue, workers);
     } else {
       return prepare_integral<T>(left, right, batch, epilogue.accumulate);
     }
@@ -294,7 +300,7 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
     const bool is_one_block = parts_for(matmul_nanoseconds(left.rows, k, n), workers) == 1 &&
                               left.column_stride == 1 && left.rows <= kHeight &&
                               k <= kProductDepth && k * n * int64_t{sizeof(T)} <= cache_bytes() / 3;
-    if (!is_one_block) return prepare_blocked<T>(left, {k, n, n, 1}, {}, epilogue, workers, true);
+    if (!is_one_block) return blocked_kernel<T>(left, {k, n, n, 1}, {}, epilogue, workers, true);
     return Kernel{[=, loops = active_table().product<T>()](Operands operands, std::byte*) {
       ProductArgs<T> whole = whole_product<T>(operands, epilogue, left, n);
       whole.b_row = loops.panel_width;

@@ -13,6 +13,9 @@ struct Matrix {
   int64_t columns;
   int64_t row_stride;
   int64_t column_stride;
+  /// If set, the strides are 0, and an element lies at the sum of its row's and column's offsets.
+  const int64_t* row_offsets = nullptr;
+  const int64_t* column_offsets = nullptr;
 
   static Matrix last_axes(const Layout& layout) {
     const int axis = layout.rank() - 2;
@@ -20,7 +23,9 @@ struct Matrix {
     return {layout.sizes[axis], columns, layout.strides[axis],
             columns == 1 ? 1 : layout.strides[axis + 1]};
   }
-  Matrix transposed() const { return {columns, rows, column_stride, row_stride}; }
+  Matrix transposed() const {
+    return {columns, rows, column_stride, row_stride, column_offsets, row_offsets};
+  }
 };
 
 /// The whole of `a` times a matrix of `n` columns, with its epilogue. The strides of `b` are left
@@ -36,6 +41,8 @@ ProductArgs<T> whole_product(Operands operands, Epilogue epilogue, Matrix a, int
   args.c = next();
   args.c_row = args.earlier_row = n;
   if (epilogue.accumulate) args.earlier = args.c;
+  args.a_rows = a.row_offsets;
+  args.a_columns = a.column_offsets;
   args.subtracts = epilogue.subtracts;
   args.relu = epilogue.relu;
   return args;
@@ -48,6 +55,10 @@ ProductArgs<T> block_of(ProductArgs<T> args, Range rows, Range columns, Range de
                         Rows<T> partial) {
   const int64_t corner = rows.begin * args.c_row + columns.begin;
   args.a += rows.begin * args.a_row + depth.begin * args.a_column;
+  if (args.a_rows && args.a_columns) {
+    args.a_rows += rows.begin;
+    args.a_columns += depth.begin;
+  }
   if (depth.begin > 0) {
     args.earlier = partial.first;
     args.earlier_row = partial.stride;
@@ -93,6 +104,10 @@ void for_each_block(Range whole, int64_t most, int64_t step, const Visit& visit)
     visit(Range{whole.begin + block.begin, whole.begin + block.end});
   }
 }
+
+/// For any `a`. If `is_packed`, only the sizes of `b` count.
+Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
+                       int workers);
 
 /// Whether `b` is too large for the cache, and `a` has too few rows to hide the wait for it.
 bool is_streamed(Matrix a, Matrix b, DType dtype);

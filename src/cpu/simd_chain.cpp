@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd_chain.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/math-inl.h"
 #include "cpu/opcodes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -36,6 +37,8 @@ class Machine {
       case Rsqrt: unary<Rsqrt>(); break;
       case Relu: unary<Relu>(); break;
       case Invert: invert(); break;
+      case Exp: in_place<Exp>(step); break;
+      case Sigmoid: in_place<Sigmoid>(step); break;
 
       case Add: symmetric<Add>(step); break;
       case And:
@@ -90,6 +93,22 @@ class Machine {
   HWY_INLINE void invert() {
     PLAIT_UNROLL
     for (Floats& value : held_) value = hn::Sub(all(1), value);
+  }
+
+  /// For a long function that needs so few registers that a call would double its time.
+  template <Opcode op>
+  HWY_INLINE void in_place(const ChainStep& step) {
+    if constexpr (vectors % abreast::kCount == 0) {
+      PLAIT_UNROLL
+      for (int i = 0; i < vectors; i += abreast::kCount) {
+        const abreast::Floats y =
+            abreast::compute<op>({{held_[i], held_[i + 1], held_[i + 2], held_[i + 3]}});
+        PLAIT_UNROLL
+        for (int j = 0; j < abreast::kCount; ++j) held_[i + j] = y.each[j];
+      }
+    } else {
+      call(step.function);
+    }
   }
 
   /// Through memory, since a long function needs all the registers.

@@ -14,18 +14,6 @@ namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
 template <Opcode op>
-HWY_INLINE abreast::Floats compute_abreast(const abreast::Floats& x) {
-  using enum Opcode;
-  if constexpr (op == Exp) return abreast::exp(x);
-  if constexpr (op == Expm1) return abreast::expm1(x);
-  if constexpr (op == Log) return abreast::log(x);
-  if constexpr (op == Log1p) return abreast::log1p(x);
-  if constexpr (op == Tanh) return abreast::tanh(x);
-  if constexpr (op == Sigmoid) return abreast::sigmoid(x);
-  if constexpr (op == Erf) return abreast::erf(x);
-}
-
-template <Opcode op>
 HWY_NOINLINE void compute_long(const float* in, float* out, int64_t count) {
   const Tag<float> d;
   constexpr int64_t kStep = abreast::kCount * kLanes<float>;
@@ -33,7 +21,7 @@ HWY_NOINLINE void compute_long(const float* in, float* out, int64_t count) {
     abreast::Floats x;
     PLAIT_UNROLL
     for (int i = 0; i < abreast::kCount; ++i) x.each[i] = hn::LoadU(d, in + i * kLanes<float>);
-    x = compute_abreast<op>(x);
+    x = abreast::compute<op>(x);
     PLAIT_UNROLL
     for (int i = 0; i < abreast::kCount; ++i) hn::StoreU(x.each[i], d, out + i * kLanes<float>);
   }
@@ -41,7 +29,7 @@ HWY_NOINLINE void compute_long(const float* in, float* out, int64_t count) {
     const bool is_whole = count >= kLanes<float>;
     // The compiler drops the copies that are not used.
     const auto x = abreast::copies_of(is_whole ? hn::LoadU(d, in) : load_first(d, in, count));
-    const Vector<float> y = compute_abreast<op>(x).each[0];
+    const Vector<float> y = abreast::compute<op>(x).each[0];
     if (!is_whole) return store_first(y, d, out, count);
     hn::StoreU(y, d, out);
   }

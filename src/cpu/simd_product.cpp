@@ -111,8 +111,39 @@ struct Panel {
   T* packed;
 };
 
+/// Walks along a block's rows of a, which has strides.
+template <class T, int rows>
+class StridedRows {
+ public:
+  HWY_INLINE StridedRows(const ProductArgs<T>& args, int64_t row)
+      : at_(args.a + row * args.a_row), row_(args.a_row), column_(args.a_column) {}
+  HWY_INLINE T operator[](int i) const { return at_[i * row_]; }
+  HWY_INLINE void advance() { at_ += column_; }
+
+ private:
+  const T* at_;
+  int64_t row_;
+  int64_t column_;
+};
+
+/// The same, where a has tables of offsets.
+template <class T, int rows>
+class TabledRows {
+ public:
+  HWY_INLINE TabledRows(const ProductArgs<T>& args, int64_t row) : column_(args.a_columns) {
+    PLAIT_UNROLL
+    for (int i = 0; i < rows; ++i) rows_[i] = args.a + args.a_rows[row + i];
+  }
+  HWY_INLINE T operator[](int i) const { return rows_[i][*column_]; }
+  HWY_INLINE void advance() { ++column_; }
+
+ private:
+  const T* rows_[rows];
+  const int64_t* column_;
+};
+
 /// The blocks of `rows` that fit from `row` to `end`. Gives the row after them.
-template <class T, int rows, int vectors, bool packs = false>
+template <class T, template <class, int> class Left, int rows, int vectors, bool packs = false>
 HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row,
                                      int64_t end) {
   const Tag<T> d;
@@ -131,14 +162,12 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
         }
       }
     }
-    const int64_t a_row = args.a_row;
-    const int64_t a_column = args.a_column;
     const int64_t b_row = panel.stride;
-    const T* a = args.a + row * a_row;
+    Left<T, rows> a(args, row);
     const T* b = panel.first;
     T* packed = panel.packed;
     // Unrolled, the loop is also short enough for its end to be predicted.
-    _Pragma("GCC unroll 4") for (int64_t k = args.k; k > 0; --k, a += a_column, b += b_row) {
+    _Pragma("GCC unroll 4") for (int64_t k = args.k; k > 0; --k, a.advance(), b += b_row) {
       Vector<T> right[vectors];
       PLAIT_UNROLL
       for (int j = 0; j < vectors; ++j) {
@@ -148,7 +177,7 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
       if constexpr (packs) packed += kPanelWidth<T>;
       PLAIT_UNROLL
       for (int i = 0; i < rows; ++i) {
-        const Vector<T> left = hn::Set(d, a[i * a_row]);
+        const Vector<T> left = hn::Set(d, a[i]);
         PLAIT_UNROLL
         for (int j = 0; j < vectors; ++j) {
           totals.at[i][j] = hn::MulAdd(left, right[j], totals.at[i][j]);
@@ -167,11 +196,11 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
 }
 
 /// The rows from `row` on of a panel that is `vectors` wide or less.
-template <class T, int vectors>
+template <class T, template <class, int> class Left, int vectors>
 HWY_INLINE void multiply_panel(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row) {
   if constexpr (vectors > 1) {
     if (args.n - panel.column <= (vectors - 1) * kLanes<T>) {
-      return multiply_panel<T, vectors - 1>(args, panel, row);
+      return multiply_panel<T, Left, vectors - 1>(args, panel, row);
     }
   }
   // Two FMA units with a latency of four need eight totals in flight.
@@ -180,11 +209,12 @@ HWY_INLINE void multiply_panel(const ProductArgs<T>& args, const Panel<T>& panel
   // Eight rows are left to two blocks of four, which is faster than six and two.
   const bool ends_in_eight = kRows == 6 && m - row >= 8 && (m - row) % 6 == 2;
   if (m - row >= kRows)
-    row = multiply_blocks<T, kRows, vectors>(args, panel, row, ends_in_eight ? m - 8 : m);
-  if (m - row >= 4) row = multiply_blocks<T, 4, vectors>(args, panel, row, m);
-  if (m - row == 3) row = multiply_blocks<T, 3, vectors>(args, panel, row, m);
-  if (m - row == 2) row = multiply_blocks<T, 2, vectors>(args, panel, row, m);
-  if (m - row == 1) multiply_blocks<T, 1, vectors>(args, panel, row, m);
+    row = multiply_blocks<T, Left, kRows, vectors>(args, panel, row, ends_in_eight ? m - 8 : m);
+  if (m - row == 5) row = multiply_blocks<T, Left, 5, vectors>(args, panel, row, m);
+  if (m - row >= 4) row = multiply_blocks<T, Left, 4, vectors>(args, panel, row, m);
+  if (m - row == 3) row = multiply_blocks<T, Left, 3, vectors>(args, panel, row, m);
+  if (m - row == 2) row = multiply_blocks<T, Left, 2, vectors>(args, panel, row, m);
+  if (m - row == 1) multiply_blocks<T, Left, 1, vectors>(args, panel, row, m);
 }
 
 /// So few columns would leave most lanes idle. Dot products along the rows of `a` fill them.
@@ -226,13 +256,8 @@ void multiply_by_dots(const ProductArgs<T>& args) {
   }
 }
 
-template <class T>
-void multiply(const ProductArgs<T>& args) {
-  if (args.n <= kMostDotColumns<T> && args.a_column == 1 && args.k >= 4 * kLanes<T> &&
-      args.k <= kProductDepth) {
-    if (args.packed) pack(args.b, args.b_row, 1, args.k, args.n, args.packed);
-    return multiply_by_dots(args);
-  }
+template <class T, template <class, int> class Left>
+HWY_INLINE void multiply_panels(const ProductArgs<T>& args) {
   for (int64_t i = 0; i * kPanelWidth<T> < args.n; ++i) {
     Panel<T> panel{args.b + i * args.b_panel, args.b_row, i * kPanelWidth<T>};
     int64_t row = 0;
@@ -241,15 +266,26 @@ void multiply(const ProductArgs<T>& args) {
     if (args.packed && (!is_used_once || width % kLanes<T> != 0)) {
       panel.packed = args.packed + i * args.packed_panel;
       if (width == kPanelWidth<T> && args.m >= kBlockRows) {
-        row = multiply_blocks<T, kBlockRows, kPanelVectors, true>(args, panel, 0, kBlockRows);
+        row = multiply_blocks<T, Left, kBlockRows, kPanelVectors, true>(args, panel, 0, kBlockRows);
       } else {
         pack(panel.first, panel.stride, 1, args.k, width, panel.packed);
       }
       panel.first = panel.packed;
       panel.stride = kPanelWidth<T>;
     }
-    multiply_panel<T, kPanelVectors>(args, panel, row);
+    multiply_panel<T, Left, kPanelVectors>(args, panel, row);
   }
+}
+
+template <class T>
+void multiply(const ProductArgs<T>& args) {
+  if (args.a_rows && args.a_columns) return multiply_panels<T, TabledRows>(args);
+  if (args.n <= kMostDotColumns<T> && args.a_column == 1 && args.k >= 4 * kLanes<T> &&
+      args.k <= kProductDepth) {
+    if (args.packed) pack(args.b, args.b_row, 1, args.k, args.n, args.packed);
+    return multiply_by_dots(args);
+  }
+  multiply_panels<T, StridedRows>(args);
 }
 
 int64_t spin(int64_t turns) {

@@ -86,6 +86,9 @@ struct ProductArgs {
   int64_t packed_panel = 0;
   /// Called on before each block of the result.
   Fetcher* ahead = nullptr;
+  /// If set, element (i, j) of `a` is at `a_rows[i] + a_columns[j]`.
+  const int64_t* a_rows = nullptr;
+  const int64_t* a_columns = nullptr;
 };
 
 template <class T>

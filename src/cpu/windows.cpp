@@ -151,9 +151,17 @@ class Slider {
       T* own =
           kind_ == Slide::Route ? reinterpret_cast<T*>(scratch + part * line_bytes()) : nullptr;
       for (int64_t line = lines.begin; line < lines.end; ++line) {
-        run_line(typed, out, line, channels, own);
+        run_line(typed, out, line, 0, channels, own);
       }
     });
+  }
+
+  /// As a `LineFolder`.
+  void operator()(const std::byte* patches, Range lines, std::byte* images) const {
+    const std::array<const T*, 3> in = {reinterpret_cast<const T*>(patches)};
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      run_line(in.data(), reinterpret_cast<T*>(images), line, lines.begin, {0, channels_}, nullptr);
+    }
   }
 
  private:
@@ -165,23 +173,25 @@ class Slider {
     return round_up(lines_.length * channels_ * int64_t{sizeof(T)}, kAlignment);
   }
 
-  void run_line(const T* const* in, T* out, int64_t line, Range channels, T* unrouted) const {
+  /// The values or patches start with those of `first_line`.
+  void run_line(const T* const* in, T* out, int64_t line, int64_t first_line, Range channels,
+                T* unrouted) const {
     const bool has_patches = kind_ == Slide::Unfold || kind_ == Slide::Fold;
     const int64_t step = channels_ * (has_patches ? lines_.taps : 1);
     const int64_t size = lines_.length * step;
     const int64_t image = line / lines_.count * lines_.pixels * channels_;
-    if (kind_ == Slide::Max)
-      std::fill_n(out + line * size, size, -std::numeric_limits<T>::infinity());
+    const int64_t start = (line - first_line) * size;
+    if (kind_ == Slide::Max) std::fill_n(out + start, size, -std::numeric_limits<T>::infinity());
     if (kind_ == Slide::Dot || (kind_ == Slide::Unfold && lines_.is_padded)) {
-      std::fill_n(out + line * size, size, 0);
+      std::fill_n(out + start, size, 0);
     }
-    if (kind_ == Slide::Route) std::copy_n(in[2] + line * size, size, unrouted);
+    if (kind_ == Slide::Route) std::copy_n(in[2] + start, size, unrouted);
 
     lines_.for_each_run(line % lines_.count, [&](const TapRun& run) {
       const int64_t pixel = image + run.pixel * channels_ + channels.begin;
       const int64_t tap = run.tap * channels_ + channels.begin;
       const int64_t in_line = run.positions.begin * step + (has_patches ? tap : channels.begin);
-      const int64_t value = line * size + in_line;
+      const int64_t value = start + in_line;
       const int64_t skip = lines_.stride * channels_;
       const Area area{run.positions.size(), run.taps * channels.size()};
       switch (kind_) {
@@ -221,6 +231,11 @@ Kernel prepare_slider(Slide kind, const Sliding& sliding, int workers) {
 Kernel prepare_slide(Slide kind, DType dtype, const Sliding& sliding, int workers) {
   return dtype == DType::Float32 ? prepare_slider<float>(kind, sliding, workers)
                                  : prepare_slider<double>(kind, sliding, workers);
+}
+
+LineFolder prepare_line_folder(DType dtype, const Sliding& sliding) {
+  if (dtype == DType::Float32) return Slider<float>(Slide::Fold, sliding, 1);
+  return Slider<double>(Slide::Fold, sliding, 1);
 }
 
 }  // namespace plait::cpu

@@ -1,6 +1,7 @@
 // The kernels that slide a window over contiguous images: (batch, sizes..., channels).
 #pragma once
 
+#include "core/arithmetic.h"
 #include "core/window.h"
 #include "cpu/kernels.h"
 
@@ -34,5 +35,10 @@ struct Sliding {
 };
 
 Kernel prepare_slide(Slide kind, DType dtype, const Sliding& sliding, int workers);
+
+/// Adds to a batch of images the patches of some of its lines, which are counted through the batch.
+/// A line is the positions along the window's last axis.
+using LineFolder = std::function<void(const std::byte* patches, Range lines, std::byte* images)>;
+LineFolder prepare_line_folder(DType dtype, const Sliding& sliding);
 
 }  // namespace plait::cpu

@@ -64,6 +64,10 @@ bool decide_equal(const Type& a, const Type& b) {
   return a.dtype == b.dtype && decide_equal(a.shape, b.shape);
 }
 
+void check_arithmetic(std::string_view op, const Type& type) {
+  if (!info(Opcode::Add).takes(type.dtype)) fail<TypeError>("{}: is not defined for {}.", op, type);
+}
+
 void check_shape(std::string_view op, const Shape& shape) {
   // The compiler's sizes are products of those that the trace checked, such as a tile's rows times
   // (length - 2). Once that is multiplied out, bounds cannot show its sign.

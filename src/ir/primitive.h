@@ -30,45 +30,48 @@ struct Type {
 std::string to_string(const Type& type);
 
 // X(primitive): its inputs; the attributes it reads.
-#define PLAIT_PRIMITIVES(X)                                                                        \
-  X(Constant)     /* none; constant */                                                             \
-  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */               \
-  X(Iota)         /* an int64 scalar to count from; shape */                                       \
-  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                              \
-  X(Chain)        /* the formula's inputs, which broadcast to every result; formula, shape */      \
-  X(Convert)      /* x; dtype. It always makes a contiguous copy */                                \
-  X(StopGradient) /* x */                                                                          \
-  X(Broadcast)    /* x; shape */                                                                   \
-  X(Transpose)    /* x; axes */                                                                    \
-  X(Reshape)      /* x; shape */                                                                   \
-  X(Slice)        /* x; starts, steps, shape */                                                    \
-  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                         \
-  X(Concatenate)  /* parts; axes = {axis} */                                                       \
-  X(Reduce)       /* x; combiner, axes */                                                          \
-  X(ArgReduce)    /* x, along its last axis; combiner */                                           \
-  X(Argsort)      /* x, along its last axis */                                                     \
-  X(ArgLargest)   /* x, along its last axis; starts = {how many} */                                \
-  X(Cumulative)   /* x, along its last axis; combiner */                                           \
-  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */          \
-  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */                \
-  X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */     \
-  X(Unfold)       /* This and the next six are the kernels of cpu/windows.h, in its order; */      \
-  X(Fold)         /* window, starts = the padding before each of its axes, */                      \
-  X(WindowMax)    /* and shape, unless the inputs imply it */                                      \
-  X(WindowRoute)                                                                                   \
-  X(WindowDot)                                                                                     \
-  X(WindowSpread)                                                                                  \
-  X(WindowFilter)                                                                                  \
-  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                  \
-  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                              \
-  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                 \
-  X(Call)         /* what the callee takes; callee */                                              \
-  X(Cond)         /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */       \
-  X(While)        /* state, captured values, whether to start; graphs = {body}, loop */            \
-  X(Scan)         /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */ \
-  X(WithSize)     /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */     \
-  X(Effect)       /* a token, which it passes on, then what the effect is given; effect */         \
-  X(Tiled)        /* the body's inputs but its first; graphs = {body}, tiling */
+#define PLAIT_PRIMITIVES(X)                                                                       \
+  X(Constant)     /* none; constant */                                                            \
+  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */              \
+  X(Iota)         /* an int64 scalar to count from; shape */                                      \
+  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                             \
+  X(Chain)        /* the formula's inputs, which broadcast to every result; formula, shape */     \
+  X(Convert)      /* x; dtype. It always makes a contiguous copy */                               \
+  X(StopGradient) /* x */                                                                         \
+  X(Broadcast)    /* x; shape */                                                                  \
+  X(Transpose)    /* x; axes */                                                                   \
+  X(Reshape)      /* x; shape */                                                                  \
+  X(Slice)        /* x; starts, steps, shape */                                                   \
+  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                        \
+  X(Concatenate)  /* parts; axes = {axis} */                                                      \
+  X(Reduce)       /* x; combiner, axes */                                                         \
+  X(ArgReduce)    /* x, along its last axis; combiner */                                          \
+  X(Argsort)      /* x, along its last axis */                                                    \
+  X(ArgLargest)   /* x, along its last axis; starts = {how many} */                               \
+  X(Cumulative)   /* x, along its last axis; combiner */                                          \
+  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */         \
+  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */               \
+  X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */    \
+  X(Unfold)       /* This and the next six are the kernels of cpu/windows.h, in its order; */     \
+  X(Fold)         /* window, starts = the padding before each of its axes, */                     \
+  X(WindowMax)    /* and shape, unless the inputs imply it */                                     \
+  X(WindowRoute)                                                                                  \
+  X(WindowDot)                                                                                    \
+  X(WindowSpread)                                                                                 \
+  X(WindowFilter)                                                                                 \
+  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                 \
+  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                             \
+  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                \
+  X(Convolve) /* PackedMatmul of an image's patches; also window, starts = paddings, positions */ \
+  X(ConvolveFilter) /* as Convolve, for the patches transposed and a plain matrix */              \
+  X(ConvolveBack)   /* Fold of a PackedMatmul; window and starts as for Convolve, shape */        \
+  X(Call)           /* what the callee takes; callee */                                           \
+  X(Cond)           /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */    \
+  X(While)          /* state, captured values, whether to start; graphs = {body}, loop */         \
+  X(Scan)     /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */    \
+  X(WithSize) /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */        \
+  X(Effect)   /* a token, which it passes on, then what the effect is given; effect */            \
+  X(Tiled)    /* the body's inputs but its first; graphs = {body}, tiling */
 
 enum class Primitive : uint8_t {
 #define PLAIT_ENUMERATOR(primitive) primitive,
@@ -185,6 +188,10 @@ constexpr bool is_view(Primitive primitive) {
 
 constexpr bool slides(Primitive primitive) {
   return primitive >= Primitive::Unfold && primitive <= Primitive::WindowFilter;
+}
+
+constexpr bool convolves(Primitive primitive) {
+  return primitive >= Primitive::Convolve && primitive <= Primitive::ConvolveBack;
 }
 
 /// The shape that operands of `op` broadcast to. Equal symbolic sizes unify, even when both are 1.

@@ -30,6 +30,9 @@ Links link_broadcasting(InputTypes in, const Type& out, const Attributes& with);
 bool decide_equal(const Shape& a, const Shape& b);
 bool decide_equal(const Type& a, const Type& b);
 
+/// Throws unless values of this type can be added.
+void check_arithmetic(std::string_view op, const Type& type);
+
 /// Throws if a size is negative, or the sizes are too large to hold.
 void check_shape(std::string_view op, const Shape& shape);
 

@@ -41,10 +41,14 @@ double count_flops(Primitive primitive, const Attributes& with, std::span<const 
     case WindowDot: return 2 * count_of(out) * taps;
     case WindowSpread: return 2 * count_of(data) * taps;
     case WindowFilter: return 2 * count_of(inputs[1]) * taps;
+    case ConvolveBack: return count_of(data) * 2 * taps * static_cast<double>(out.sizes.back());
     case Matmul:
-    case PackedMatmul: {
+    case PackedMatmul:
+    case Convolve:
+    case ConvolveFilter: {
+      const int64_t depth = inputs[1].sizes[inputs[1].rank() - 2];
       const int extra = with.epilogue.input_count() - 2 + int{with.epilogue.relu};
-      return count_of(out) * static_cast<double>(2 * data.sizes.back() + extra);
+      return count_of(out) * static_cast<double>(2 * depth + extra);
     }
     default: return 0;
   }
@@ -59,6 +63,22 @@ bool is_only_a_table(const Graph& graph, size_t input) {
 }
 
 }  // namespace
+
+std::optional<ProductSizes> product_sizes(const Graph& graph, const Node& node) {
+  using enum Primitive;
+  if (node.primitive != Matmul && node.primitive != PackedMatmul && !convolves(node.primitive)) {
+    return std::nullopt;
+  }
+  const Shape& a = graph.type(node.inputs[0]).shape;
+  const Shape& b = graph.type(node.inputs[1]).shape;
+  const Shape& out = graph.type(node.outputs[0]).shape;
+  if (node.primitive == ConvolveBack) {
+    return {{1, a[0], a[1], product(node.attributes.window->sizes) * out.back()}};
+  }
+  // Packed or not, the right operand has the depth as its last axis but one.
+  return {{product(Shape(out.begin(), out.end() - 2)), out[out.size() - 2], b[b.size() - 2],
+           out.back()}};
+}
 
 double distinct_bytes(Layout layout) {
   for (int axis = 0; axis < layout.strides.size(); ++axis) {

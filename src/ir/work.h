@@ -1,6 +1,7 @@
 // How much arithmetic a node does, and how much memory it touches.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/polynomial.h"
@@ -16,6 +17,17 @@ struct Work {
   /// Those of the bytes that a gather picks from its table.
   double gathered = 0;
 };
+
+/// A batch of products, each of (rows, depth) by (depth, columns).
+struct ProductSizes {
+  Dim batch;
+  Dim rows;
+  Dim depth;
+  Dim columns;
+};
+
+/// Empty unless the node multiplies matrices.
+std::optional<ProductSizes> product_sizes(const Graph& graph, const Node& node);
 
 /// The bytes of its elements, with those that a broadcast repeats counted once.
 double distinct_bytes(Layout layout);

@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "cpu/convolve.h"
 #include "cpu/windows.h"
 
 namespace plait::runtime {
@@ -128,6 +129,21 @@ cpu::Kernel prepare_sliding(Primitive primitive, const Attributes& attributes,
       workers);
 }
 
+cpu::Kernel prepare_convolution(Primitive primitive, const Attributes& attributes,
+                                const Bindings& sizes, std::span<const Layout> inputs,
+                                const Layout& out, int workers) {
+  const Ints starts = sizes(attributes.starts);
+  const auto* middle = starts.begin() + starts.size() / 2;
+  const bool makes_image = primitive == Primitive::ConvolveBack;
+  const cpu::Sliding sliding{*attributes.window, Ints(starts.begin(), middle),
+                             (makes_image ? out : inputs[0]).sizes, Ints(middle, starts.end())};
+  if (makes_image) return cpu::prepare_convolve_back(inputs[0], sliding, workers);
+  const Epilogue epilogue = attributes.epilogue;
+  return primitive == Primitive::Convolve
+             ? cpu::prepare_convolve(inputs[0], sliding, out.sizes[1], epilogue, workers)
+             : cpu::prepare_convolve_filter(inputs[0], sliding, inputs[1], epilogue, workers);
+}
+
 /// Copies the inputs that are not contiguous to scratch space first. There are at most three.
 cpu::Kernel on_contiguous(std::span<const Layout> inputs, cpu::Kernel kernel, int workers) {
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -167,6 +183,9 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
   if (ir::slides(primitive)) {
     return on_contiguous(
         inputs, prepare_sliding(primitive, attributes, sizes, inputs, out, workers), workers);
+  }
+  if (ir::convolves(primitive)) {
+    return prepare_convolution(primitive, attributes, sizes, inputs, out, workers);
   }
   const Combiner combiner = attributes.combiner;
   const int axis = attributes.axes.empty() ? 0 : static_cast<int>(attributes.axes[0]);

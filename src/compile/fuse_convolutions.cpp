@@ -1,0 +1,109 @@
+// A convolution is traced as Unfold and a product, and its gradients as products and Fold. In a
+// tiled loop each such pair becomes one node, so that the patches are never made.
+#include "compile/passes.h"
+#include "compile/rewriter.h"
+
+namespace plait::compile {
+namespace {
+
+using ir::Primitive;
+using ir::Value;
+
+class ConvolutionFuser {
+ public:
+  explicit ConvolutionFuser(const ir::Graph& old)
+      : old_(old), uses_(old.count_uses()), rewriter_(old) {}
+
+  ir::Graph run() && {
+    for (const ir::Node& node : old_.nodes) {
+      if (!fuse_unfold(node) && !fuse_fold(node)) rewriter_.copy(node);
+    }
+    return without_dead_nodes(std::move(rewriter_).finish());
+  }
+
+ private:
+  const ir::Node* made_by(Primitive primitive, Value value) const {
+    const ir::Node* node = old_.producer(value);
+    return node != nullptr && node->primitive == primitive ? node : nullptr;
+  }
+
+  /// What `value` is a reshape of, if a `primitive` makes that.
+  const ir::Node* reshaped_from(Primitive primitive, Value value) const {
+    const ir::Node* reshape = made_by(Primitive::Reshape, value);
+    return reshape != nullptr ? made_by(primitive, reshape->inputs[0]) : nullptr;
+  }
+
+  /// Whether `matrix` has a row for each position of `patches`.
+  bool has_row_for_each(Value matrix, Value patches) const {
+    const Shape& flat = old_.type(matrix).shape;
+    const Shape& shape = old_.type(patches).shape;
+    return flat.size() == 2 && identical(flat[1], shape[shape.size() - 2] * shape.back());
+  }
+
+  /// Adds `primitive` in place of `node`, with the window of `slide`, an Unfold or a Fold.
+  void replace(ir::Node node, Primitive primitive, std::vector<Value> inputs, const ir::Node& slide,
+               Value patches) {
+    const Shape& shape = old_.type(patches).shape;
+    node.primitive = primitive;
+    ir::Attributes& with = node.attributes;
+    with.shape = old_.type(node.outputs[0]).shape;
+    with.window = slide.attributes.window;
+    with.starts = slide.attributes.starts;
+    with.starts.insert(with.starts.end(), shape.begin() + 1, shape.end() - 2);
+    rewriter_.copy(node, std::move(inputs), with);
+  }
+
+  bool fuse_unfold(const ir::Node& node) {
+    // Products with fewer columns have kernels of their own, which need the patches in rows.
+    constexpr int64_t kLeastColumns = 8;
+    const bool is_forward = node.primitive == Primitive::PackedMatmul;
+    if (!is_forward && node.primitive != Primitive::Matmul) return false;
+    Value matrix = node.inputs[0];
+    if (!is_forward) {
+      const ir::Node* transpose = made_by(Primitive::Transpose, matrix);
+      if (transpose == nullptr || transpose->attributes.axes != Ints{1, 0}) return false;
+      matrix = transpose->inputs[0];
+    }
+    const ir::Node* unfold = reshaped_from(Primitive::Unfold, matrix);
+    if (unfold == nullptr || !has_row_for_each(matrix, unfold->outputs[0]) ||
+        !proven(old_.type(node.outputs[0]).shape.back() >= kLeastColumns)) {
+      return false;
+    }
+    std::vector<Value> inputs = rewriter_[node.inputs];
+    inputs[0] = rewriter_[unfold->inputs[0]];
+    replace(node, is_forward ? Primitive::Convolve : Primitive::ConvolveFilter, std::move(inputs),
+            *unfold, unfold->outputs[0]);
+    return true;
+  }
+
+  bool fuse_fold(const ir::Node& node) {
+    if (node.primitive != Primitive::Fold) return false;
+    const Value patches = node.inputs[0];
+    const ir::Node* product = reshaped_from(Primitive::PackedMatmul, patches);
+    if (product == nullptr || product->attributes.epilogue != Epilogue{} || uses_[patches] != 1 ||
+        uses_[product->outputs[0]] != 1 || !has_row_for_each(product->outputs[0], patches)) {
+      return false;
+    }
+    replace(node, Primitive::ConvolveBack, rewriter_[product->inputs], node, patches);
+    return true;
+  }
+
+  const ir::Graph& old_;
+  std::vector<int> uses_;
+  Rewriter rewriter_;
+};
+
+ir::Graph fuse_in_tile(const ir::Graph& body) { return ConvolutionFuser(body).run(); }
+
+}  // namespace
+
+ir::Graph fuse_convolutions(const ir::Graph& graph) {
+  Rewriter rewriter(graph);
+  for (const ir::Node& node : graph.nodes) {
+    const auto pass = node.primitive == Primitive::Tiled ? fuse_in_tile : fuse_convolutions;
+    rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
+  }
+  return std::move(rewriter).finish();
+}
+
+}  // namespace plait::compile
