@@ -41,6 +41,15 @@ void* map_fresh(int64_t bytes, int64_t length) {
   return data;
 }
 
+/// Lets the system take the pages whenever it is short of memory. Until then they stay mapped.
+bool offer_back([[maybe_unused]] void* data, [[maybe_unused]] int64_t length) {
+#ifdef MADV_FREE
+  return madvise(data, length, MADV_FREE) == 0;
+#else
+  return false;
+#endif
+}
+
 class Spares {
  public:
   /// Null if it has none of that length, and has then made room for one.
@@ -50,6 +59,7 @@ class Spares {
     const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(),
                                     [&](const Spare& block) { return block.length == length; });
     if (found == blocks_.rend()) {
+      if (length == last_refused_) recurring_ = length;
       shrink_to(most_in_use_ + most_in_use_ / 32 - in_use_);
       return nullptr;
     }
@@ -64,9 +74,16 @@ class Spares {
     in_use_ -= length;
     if (data == nullptr) return;
     const int64_t most = std::max(kAlwaysSpared, in_use_);
-    blocks_.insert(length > most ? blocks_.begin() : blocks_.end(), {data, length});
+    const bool is_kept = length <= most || (length == recurring_ && offer_back(data, length));
+    if (!is_kept) {
+      last_refused_ = length;
+      munmap(data, length);
+      return shrink_to(most);
+    }
+    blocks_.push_back({data, length});
     spare_ += length;
-    shrink_to(most);
+    const bool has_recurring = std::ranges::count(blocks_, recurring_, &Spare::length) > 0;
+    shrink_to(most + (has_recurring ? recurring_ : 0));
   }
 
   /// Never destroyed, since arrays may be freed after main. A child of `fork` gets it unlocked.
@@ -100,6 +117,10 @@ class Spares {
   int64_t spare_ = 0;
   int64_t in_use_ = 0;
   int64_t most_in_use_ = 0;
+  /// Lengths too large to be kept. One that is wanted again, such as that of a training step's
+  /// arena, is kept all the same: clearing its pages anew would add a sixth to each step.
+  int64_t last_refused_ = 0;
+  int64_t recurring_ = 0;
 };
 
 }  // namespace

@@ -18,33 +18,39 @@ namespace {
 template <class T>
 constexpr int64_t kMostDotColumns = std::max<int64_t>(kLanes<T> / 4, 1);
 
-/// Applies the epilogue to `totals`, whose rows are a panel apart, from `column` to the result's
-/// last, and stores them.
-template <class T>
-HWY_NOINLINE void finish_partly(const ProductArgs<T>& shared, const T* totals, int64_t rows,
-                                int64_t row, int64_t column) {
-  // A copy, so that the compiler knows that the stores leave it alone.
-  const ProductArgs<T> args = shared;
+/// Applies the epilogue to one column of vectors, and stores it.
+template <class T, bool whole>
+HWY_INLINE void finish_column(const ProductArgs<T>& args, const T* totals, Range rows,
+                              Lanes<T, whole> at) {
   const Tag<T> d;
-  for (; column < args.n; column += kLanes<T>, totals += kLanes<T>) {
-    const int64_t count = std::min(args.n - column, kLanes<T>);
-    const Vector<T> bias = args.bias ? load_first(d, args.bias + column, count) : hn::Zero(d);
-    for (int64_t i = 0; i < rows; ++i) {
-      const int64_t at = (row + i) * args.c_row + column;
-      Vector<T> value = hn::Load(d, totals + i * kPanelWidth<T>);
-      if (args.earlier) {
-        const T* from = args.earlier + (row + i) * args.earlier_row + column;
-        value = hn::Add(value, load_first(d, from, count));
-      }
+  const Vector<T> bias = args.bias ? at.load(args.bias) : hn::Zero(d);
+  // Copies, so that the compiler knows that the stores leave them alone.
+  const Rows<T> c{args.c, args.c_row};
+  const Rows<const T> earlier{args.earlier, args.earlier_row};
+  const bool has_more = args.scale || args.bias || args.subtracts || args.addend || args.relu || args.gate;
+  for (int64_t row = rows.begin; row < rows.end; ++row, totals += kPanelWidth<T>) {
+    Vector<T> value = hn::Load(d, totals);
+    if (earlier.first) value = hn::Add(value, at.load(earlier[row]));
+    if (has_more) {
       if (args.scale) value = hn::Mul(value, hn::Set(d, *args.scale));
       if (args.bias) value = hn::Add(value, bias);
       if (args.subtracts) value = hn::Neg(value);
-      if (args.addend) value = hn::Add(load_first(d, args.addend + at, count), value);
+      if (args.addend) value = hn::Add(at.load(args.addend + row * c.stride), value);
       if (args.relu) value = relu(value);
-      if (args.gate) value = gate(load_first(d, args.gate + at, count), value);
-      store_first(value, d, args.c + at, count);
+      if (args.gate) value = gate(at.load(args.gate + row * c.stride), value);
     }
+    at.store(value, c[row]);
   }
+}
+
+/// Finishes `totals`, whose rows are a panel apart, from `column` to the result's last.
+template <class T>
+HWY_NOINLINE void finish_partly(const ProductArgs<T>& args, const T* totals, Range rows,
+                                int64_t column) {
+  for (; column + kLanes<T> <= args.n; column += kLanes<T>, totals += kLanes<T>) {
+    finish_column(args, totals, rows, Lanes<T, true>{column, 0});
+  }
+  if (column < args.n) finish_column(args, totals, rows, Lanes<T, false>{column, args.n - column});
 }
 
 template <class T, int rows, int vectors>
@@ -189,7 +195,7 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
     } else {
       HWY_ALIGN T spilled[rows * kPanelWidth<T>];
       totals.store(spilled, kPanelWidth<T>);
-      finish_partly(args, spilled, rows, row, panel.column);
+      finish_partly(args, spilled, {row, row + rows}, panel.column);
     }
   }
   return row;
@@ -252,7 +258,7 @@ void multiply_by_dots(const ProductArgs<T>& args) {
         }
       }
     }
-    finish_partly(args, totals, height, first, 0);
+    finish_partly(args, totals, {first, first + height}, 0);
   }
 }
 

@@ -11,21 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Loads and stores the lanes of one column of vectors, which may be the last and partly filled.
-template <class T, bool whole>
-struct Lanes {
-  int64_t column;
-  int64_t count;
-
-  HWY_INLINE Vector<T> load(const T* row) const {
-    return whole ? hn::LoadU(Tag<T>(), row + column) : load_first(Tag<T>(), row + column, count);
-  }
-  HWY_INLINE void store(Vector<T> value, T* row) const {
-    if (!whole) return store_first(value, Tag<T>(), row + column, count);
-    hn::StoreU(value, Tag<T>(), row + column);
-  }
-};
-
 /// Calls `step(lanes, row)` along each row in turn, since rows of an image may overlap.
 template <class T, class Step>
 HWY_INLINE void by_rows(Area area, const Step& step) {

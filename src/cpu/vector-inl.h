@@ -71,6 +71,21 @@ HWY_INLINE void store_first(hn::Vec<D> value, D d, hn::TFromD<D>* to, int64_t co
 #endif
 }
 
+/// Loads and stores the lanes of one column of vectors, which may be the last and partly filled.
+template <class T, bool whole>
+struct Lanes {
+  int64_t column;
+  int64_t count;
+
+  HWY_INLINE Vector<T> load(const T* row) const {
+    return whole ? hn::LoadU(Tag<T>(), row + column) : load_first(Tag<T>(), row + column, count);
+  }
+  HWY_INLINE void store(Vector<T> value, T* row) const {
+    if (!whole) return store_first(value, Tag<T>(), row + column, count);
+    hn::StoreU(value, Tag<T>(), row + column);
+  }
+};
+
 template <class V>
 HWY_INLINE V minimum(V a, V b) {
   return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
