@@ -1,4 +1,4 @@
-// Vector loops for one tap of a window.
+// Vector loops for one line of a window's positions.
 #include "cpu/table.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -54,11 +54,54 @@ void route(Area area, Rows<T> to, const T* image, Rows<T> unrouted, const T* max
   });
 }
 
+/// `vectors` vectors of one pixel's channels, from the column of `at` on.
+template <int vectors, class T, bool whole>
+HWY_INLINE void sum_channels(const LineTerms<T>& line, TermRun run, Lanes<T, whole> at, T* out) {
+  Vector<T> sums[vectors];
+  PLAIT_UNROLL
+  for (Vector<T>& sum : sums) sum = hn::Zero(Tag<T>());
+  for (const TermPlace outer : line.outer) {
+    TermPlace place{outer.pixel + run.first.pixel, outer.tap + run.first.tap};
+    for (int64_t left = run.count; left > 0; --left) {
+      PLAIT_UNROLL
+      for (int i = 0; i < vectors; ++i) {
+        sums[i] = hn::MulAdd(at.load(line.image + place.pixel + i * kLanes<T>),
+                             at.load(line.filter + place.tap + i * kLanes<T>), sums[i]);
+      }
+      place = {place.pixel + line.step.pixel, place.tap + line.step.tap};
+    }
+  }
+  PLAIT_UNROLL
+  for (int i = 0; i < vectors; ++i) at.store(sums[i], out + i * kLanes<T>);
+}
+
+/// The channels from `column` on, in as many vectors at once as are left. Those go along the whole
+/// line, so that their taps and neighbouring pixels stay in the first cache.
+template <int vectors, class T>
+HWY_INLINE void sum_line(const LineTerms<T>& line, int64_t column, T* out) {
+  const auto along_line = [&](auto at) PLAIT_INLINE {
+    T* pixel = out;
+    for (const TermRun run : line.runs) {
+      sum_channels<vectors>(line, run, at, pixel);
+      pixel += line.channels;
+    }
+  };
+  for (; column + vectors * kLanes<T> <= line.channels; column += vectors * kLanes<T>) {
+    along_line(Lanes<T, true>{column, 0});
+  }
+  if (column == line.channels) return;
+  if constexpr (vectors > 1) {
+    sum_line<vectors / 2>(line, column, out);
+  } else {
+    along_line(Lanes<T, false>{column, line.channels - column});
+  }
+}
+
 template <class T>
-void add_scaled(Area area, Rows<T> to, Rows<const T> from, const T* factors) {
-  by_rows<T>(area, [=](auto at, int64_t row) HWY_ATTR {
-    at.store(hn::MulAdd(at.load(from[row]), at.load(factors), at.load(to[row])), to[row]);
-  });
+void sum_products(const LineTerms<T>& shared, T* out) {
+  // A copy, so that the compiler knows that the stores leave it alone.
+  const LineTerms<T> line = shared;
+  sum_line<8>(line, 0, out);
 }
 
 template <class T>
@@ -78,7 +121,7 @@ void add_products(Area area, T* totals, Rows<const T> a, Rows<const T> b) {
 
 template <class T>
 WindowLoops<T> window_loops() {
-  return {copy<T>, add<T>, keep_maximum<T>, route<T>, add_scaled<T>, add_products<T>};
+  return {copy<T>, add<T>, keep_maximum<T>, route<T>, sum_products<T>, add_products<T>};
 }
 
 void fill(Table& table) {

@@ -114,6 +114,29 @@ struct Rows {
   T* operator[](int64_t row) const { return first + row * stride; }
 };
 
+/// The offsets of a term's two factors.
+struct TermPlace {
+  int64_t pixel;
+  int64_t tap;
+};
+
+/// Terms that are a fixed step apart.
+struct TermRun {
+  TermPlace first{};
+  int64_t count = 0;
+};
+
+/// A line of pixels, each the sum of products over every `outer` place plus every place in its run.
+template <class T>
+struct LineTerms {
+  const T* image;
+  const T* filter;
+  int64_t channels;
+  std::span<const TermPlace> outer;
+  std::span<const TermRun> runs;
+  TermPlace step;
+};
+
 template <class T>
 struct WindowLoops {
   void (*copy)(Area, Rows<T> to, Rows<const T> from) = nullptr;
@@ -122,8 +145,8 @@ struct WindowLoops {
   /// Moves what is `unrouted` into `to` where `image` has its maximum. `image` is laid out as `to`
   /// is, and `maxima` as `unrouted`.
   void (*route)(Area, Rows<T> to, const T* image, Rows<T> unrouted, const T* maxima) = nullptr;
-  /// `factors` and `totals` are one row.
-  void (*add_scaled)(Area, Rows<T> to, Rows<const T> from, const T* factors) = nullptr;
+  void (*sum_products)(const LineTerms<T>&, T* out) = nullptr;
+  /// `totals` is one row.
   void (*add_products)(Area, T* totals, Rows<const T> a, Rows<const T> b) = nullptr;
 };
 

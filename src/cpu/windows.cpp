@@ -166,9 +166,9 @@ class Slider {
 
  private:
   bool writes_image() const {
-    return kind_ == Slide::Fold || kind_ == Slide::Route || kind_ == Slide::Spread;
+    return kind_ == Slide::Fold || kind_ == Slide::Route;
   }
-  int arity() const { return kind_ == Slide::Route ? 3 : kind_ >= Slide::Dot ? 2 : 1; }
+  int arity() const { return kind_ == Slide::Route ? 3 : kind_ == Slide::Filter ? 2 : 1; }
   int64_t line_bytes() const {
     return round_up(lines_.length * channels_ * int64_t{sizeof(T)}, kAlignment);
   }
@@ -182,9 +182,7 @@ class Slider {
     const int64_t image = line / lines_.count * lines_.pixels * channels_;
     const int64_t start = (line - first_line) * size;
     if (kind_ == Slide::Max) std::fill_n(out + start, size, -std::numeric_limits<T>::infinity());
-    if (kind_ == Slide::Dot || (kind_ == Slide::Unfold && lines_.is_padded)) {
-      std::fill_n(out + start, size, 0);
-    }
+    if (kind_ == Slide::Unfold && lines_.is_padded) std::fill_n(out + start, size, 0);
     if (kind_ == Slide::Route) std::copy_n(in[2] + start, size, unrouted);
 
     lines_.for_each_run(line % lines_.count, [&](const TapRun& run) {
@@ -201,11 +199,7 @@ class Slider {
         case Slide::Route:
           return loops_.route(area, {out + pixel, skip}, in[0] + pixel, {unrouted + in_line, step},
                               in[1] + value);
-        case Slide::Dot:
-          return loops_.add_scaled(area, {out + value, step}, {in[0] + pixel, skip}, in[1] + tap);
-        case Slide::Spread:
-          return loops_.add_scaled(area, {out + pixel, skip}, {in[0] + value, step}, in[1] + tap);
-        case Slide::Filter:
+        default:
           return loops_.add_products(area, out + tap, {in[0] + pixel, skip}, {in[1] + value, step});
       }
     });
@@ -229,6 +223,9 @@ Kernel prepare_slider(Slide kind, const Sliding& sliding, int workers) {
 }  // namespace
 
 Kernel prepare_slide(Slide kind, DType dtype, const Sliding& sliding, int workers) {
+  if (kind == Slide::Dot || kind == Slide::Spread) {
+    return prepare_depthwise(kind, dtype, sliding, workers);
+  }
   return dtype == DType::Float32 ? prepare_slider<float>(kind, sliding, workers)
                                  : prepare_slider<double>(kind, sliding, workers);
 }

@@ -36,6 +36,9 @@ struct Sliding {
 
 Kernel prepare_slide(Slide kind, DType dtype, const Sliding& sliding, int workers);
 
+/// What `prepare_slide` gives for `Dot` and `Spread`.
+Kernel prepare_depthwise(Slide kind, DType dtype, const Sliding& sliding, int workers);
+
 /// Adds to a batch of images the patches of some of its lines, which are counted through the batch.
 /// A line is the positions along the window's last axis.
 using LineFolder = std::function<void(const std::byte* patches, Range lines, std::byte* images)>;
