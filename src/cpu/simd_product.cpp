@@ -27,7 +27,8 @@ HWY_INLINE void finish_column(const ProductArgs<T>& args, const T* totals, Range
   // Copies, so that the compiler knows that the stores leave them alone.
   const Rows<T> c{args.c, args.c_row};
   const Rows<const T> earlier{args.earlier, args.earlier_row};
-  const bool has_more = args.scale || args.bias || args.subtracts || args.addend || args.relu || args.gate;
+  const bool has_more =
+      args.scale || args.bias || args.subtracts || args.addend || args.relu || args.gate;
   for (int64_t row = rows.begin; row < rows.end; ++row, totals += kPanelWidth<T>) {
     Vector<T> value = hn::Load(d, totals);
     if (earlier.first) value = hn::Add(value, at.load(earlier[row]));

@@ -165,9 +165,7 @@ class Slider {
   }
 
  private:
-  bool writes_image() const {
-    return kind_ == Slide::Fold || kind_ == Slide::Route;
-  }
+  bool writes_image() const { return kind_ == Slide::Fold || kind_ == Slide::Route; }
   int arity() const { return kind_ == Slide::Route ? 3 : kind_ == Slide::Filter ? 2 : 1; }
   int64_t line_bytes() const {
     return round_up(lines_.length * channels_ * int64_t{sizeof(T)}, kAlignment);
