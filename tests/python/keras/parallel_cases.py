@@ -194,6 +194,13 @@ def refusal_of_losses_left_per_row(outputs):
         return str(error)
 
 
+def refusal_of_synchronized_moments():
+    try:
+        keras.ops.moments(X, axes=[0], synchronized=True)
+    except NotImplementedError as error:
+        return str(error)
+
+
 def seeded(case):
     # Only rank 0 starts from the weights that one process has.
     keras.utils.set_random_seed(distributed.rank())
@@ -214,4 +221,5 @@ if __name__ == "__main__":
     warnings.filterwarnings("always", "The ranks were given")
     results["noisy"] = noisy_and_talkative(early)
     results["refusals"] = [refusal_of_losses_left_per_row(outputs) for outputs in (1, 2)]
+    results["moments"] = refusal_of_synchronized_moments()
     folder.with_suffix(".pickle").write_bytes(pickle.dumps(results))

@@ -63,6 +63,10 @@ def test_ranks_with_different_data_are_warned(job):
         assert any("different batches" in text for text in result["noisy"]["warnings"])
 
 
+def test_synchronized_moments_are_refused(job):
+    assert all("on several ranks" in str(result["moments"]) for result in job.results)
+
+
 def test_a_loss_that_is_left_per_row_is_refused(job):
     for result in job.results:
         assert ["use 'sum'" in str(text) for text in result["refusals"]] == [True, True]

@@ -109,7 +109,8 @@ def sparse_categorical_crossentropy(
 def moments(
     x: Any, axes: Any, keepdims: bool = False, synchronized: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """A process is the only replica, so its moments are always synchronized."""
+    if synchronized and plait.distributed.size() > 1:
+        refuse("synchronized moments on several ranks")
     mean, variance = nn.moments(convert_to_tensor(x), axes, keepdims)
     # Keras saturates a variance that float16 cannot hold.
     return mean, plait.minimum(variance, 65504) if variance.dtype == "float16" else variance
