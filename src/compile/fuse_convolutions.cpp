@@ -1,5 +1,7 @@
 // A convolution is traced as Unfold and a product, and its gradients as products and Fold. In a
 // tiled loop each such pair becomes one node, so that the patches are never made.
+#include <algorithm>
+
 #include "compile/passes.h"
 #include "compile/rewriter.h"
 
@@ -93,17 +95,23 @@ class ConvolutionFuser {
   Rewriter rewriter_;
 };
 
-ir::Graph fuse_in_tile(const ir::Graph& body) { return ConvolutionFuser(body).run(); }
+bool has_patches(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const ir::Node& node) {
+    return node.primitive == Primitive::Unfold || node.primitive == Primitive::Fold;
+  });
+}
 
 }  // namespace
 
-ir::Graph fuse_convolutions(const ir::Graph& graph) {
-  Rewriter rewriter(graph);
-  for (const ir::Node& node : graph.nodes) {
-    const auto pass = node.primitive == Primitive::Tiled ? fuse_in_tile : fuse_convolutions;
-    rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
+ir::Graph fuse_convolutions(ir::Graph graph) {
+  for (ir::Node& node : graph.nodes) {
+    if (node.primitive != Primitive::Tiled) {
+      node.attributes = with_nested(std::move(node.attributes), fuse_convolutions);
+    } else if (auto& body = node.attributes.graphs[0]; has_patches(*body)) {
+      body = std::make_shared<const ir::Graph>(ConvolutionFuser(*body).run());
+    }
   }
-  return std::move(rewriter).finish();
+  return graph;
 }
 
 }  // namespace plait::compile

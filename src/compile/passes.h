@@ -23,7 +23,7 @@ ir::Graph fuse_epilogues(const ir::Graph& graph);
 ir::Graph pack_weights(const ir::Graph& graph);
 
 /// In tiled loops, joins Unfold and Fold to the products beside them, which then need no patches.
-ir::Graph fuse_convolutions(const ir::Graph& graph);
+ir::Graph fuse_convolutions(ir::Graph graph);
 
 /// Computes before a While or a Scan what all its turns would compute alike.
 ir::Graph hoist_invariants(const ir::Graph& graph);

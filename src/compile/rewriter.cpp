@@ -5,8 +5,9 @@
 namespace plait::compile {
 
 Rewriter::Rewriter(const ir::Graph& old) : old_(old), mapped_(old.values.size(), ir::kNoValue) {
-  graph_.nodes.reserve(old.nodes.size());
-  graph_.values.reserve(old.values.size());
+  // Room for the nodes that a pass adds, since moving them all costs nearly as much as a pass.
+  graph_.nodes.reserve(old.nodes.size() * 3 / 2);
+  graph_.values.reserve(old.values.size() * 3 / 2);
   graph_.arguments = old.arguments;
   graph_.updates = old.updates;
   for (const ir::Value input : old.inputs) map(input, graph_.add_input(old.type(input)));
@@ -40,7 +41,7 @@ ir::Attributes with_nested(ir::Attributes attributes,
   return attributes;
 }
 
-ir::Graph without_dead_nodes(const ir::Graph& graph) {
+ir::Graph without_dead_nodes(ir::Graph graph) {
   std::vector<bool> live(graph.values.size());
   const auto is_live = [&](const ir::Node& node) {
     return std::any_of(node.outputs.begin(), node.outputs.end(),
@@ -51,6 +52,7 @@ ir::Graph without_dead_nodes(const ir::Graph& graph) {
     if (!is_live(*node)) continue;
     for (const ir::Value input : node->inputs) live[input] = true;
   }
+  if (std::ranges::all_of(graph.nodes, is_live)) return graph;
   Rewriter rewriter(graph);
   for (const ir::Node& node : graph.nodes) {
     if (is_live(node)) rewriter.copy(node);

@@ -39,7 +39,7 @@ ir::Attributes with_nested(ir::Attributes attributes,
                            const std::function<ir::Graph(const ir::Graph&)>& pass);
 
 /// `graph` without the nodes that no output depends on.
-ir::Graph without_dead_nodes(const ir::Graph& graph);
+ir::Graph without_dead_nodes(ir::Graph graph);
 
 /// Adds a node that makes a contiguous copy of `value`.
 ir::Value copy_of(ir::Graph& graph, ir::Value value);

@@ -54,12 +54,15 @@ double count_flops(Primitive primitive, const Attributes& with, std::span<const 
   }
 }
 
-bool is_only_a_table(const Graph& graph, size_t input) {
-  const Value value = graph.inputs[input];
-  return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    const auto others = node.inputs.begin() + (node.primitive == Primitive::Gather ? 1 : 0);
-    return std::find(others, node.inputs.end(), value) == node.inputs.end();
-  });
+/// By value, whether a node reads it other than as the table of a gather.
+std::vector<bool> find_read_whole(const Graph& graph) {
+  std::vector<bool> read(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (size_t i = node.primitive == Primitive::Gather ? 1 : 0; i < node.inputs.size(); ++i) {
+      read[node.inputs[i]] = true;
+    }
+  }
+  return read;
 }
 
 }  // namespace
@@ -96,8 +99,10 @@ Work work_of(Primitive primitive, const Attributes& attributes, std::span<const 
     return {work.flops, distinct_bytes(inputs[1]) + 2 * distinct_bytes(inputs[2])};
   }
   if (primitive == Primitive::Gather) work.bytes = work.gathered = distinct_bytes(outputs[0]);
+  const Graph* body = attributes.tiling ? attributes.graphs[0].get() : nullptr;
+  const std::vector<bool> read = body != nullptr ? find_read_whole(*body) : std::vector<bool>();
   for (size_t i = primitive == Primitive::Gather ? 1 : 0; i < inputs.size(); ++i) {
-    if (attributes.tiling && is_only_a_table(*attributes.graphs[0], i + 1)) continue;
+    if (body != nullptr && !read[body->inputs[i + 1]]) continue;
     work.bytes += distinct_bytes(inputs[i]);
   }
   for (const Layout& output : outputs) work.bytes += distinct_bytes(output);

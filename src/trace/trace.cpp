@@ -80,7 +80,7 @@ std::optional<Array> Trace::evaluate_now(const Tensor& x) const {
   if (x.data().trace != id_) return is_branch() ? outer_.trace->evaluate_now(x) : std::nullopt;
   ir::Graph needed = graph_;
   needed.outputs = {x.data().value};
-  needed = compile::without_dead_nodes(needed);
+  needed = compile::without_dead_nodes(std::move(needed));
   const std::vector<int> uses = needed.count_uses();
   std::vector<Array> inputs(graph_.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {

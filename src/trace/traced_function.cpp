@@ -59,7 +59,7 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
     ++counters().compiles;
     report_.compile_seconds = runtime::now() - report_.started - report_.trace_seconds;
   } else {
-    graph_ = compile::without_dead_nodes(graph_);
+    graph_ = compile::without_dead_nodes(std::move(graph_));
   }
   reaches_host_ = ir::any_node(graph_, [](const ir::Graph& /*owner*/, const ir::Node& node) {
     return ir::reaches_host(node);
