@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "bindings.h"
+#include "freed_with_gil.h"
 #include "plait/transforms.h"
 
 namespace plait::python {
@@ -35,15 +36,10 @@ std::pair<Tensor, Tensors> differentiate(nb::handle function, const Tensors& arg
 }
 
 Tensors with_python_gradient(const Tensors& values, const Tensors& inputs, nb::handle rule) {
-  // A tape keeps the rule, and may end on a thread that does not hold the GIL.
-  const std::shared_ptr<PyObject> held(rule.inc_ref().ptr(), [](PyObject* object) {
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire lock;
-    Py_DECREF(object);
-  });
+  const auto held = freed_with_gil(nb::borrow(rule));
   return with_gradient(values, inputs, [held](const Tensors& upstream) {
     Tensors gradients;
-    const nb::object given = nb::handle(held.get())(upstream);
+    const nb::object given = (*held)(upstream);
     for (const nb::handle x : given) {
       gradients.push_back(x.is_none() ? Tensor() : to_tensor("custom_gradient", x));
     }

@@ -6,6 +6,7 @@
 #include "data/ahead.h"
 #include "data/mapper.h"
 #include "data/reader.h"
+#include "freed_with_gil.h"
 #include "numpy.h"
 
 namespace plait::python {
@@ -14,15 +15,6 @@ namespace {
 using data::Dataset;
 using data::Iterator;
 using data::SizedBlock;
-
-/// `value`, which holds Python objects, so that any thread may copy it and let it go.
-template <class T>
-std::shared_ptr<T> freed_with_gil(T value) {
-  return {new T(std::move(value)), [](T* held) {
-            const nb::gil_scoped_acquire gil;
-            delete held;
-          }};
-}
 
 TensorSpec to_spec(nb::handle shape, DType dtype) {
   TensorSpec spec{{}, dtype};

@@ -2,22 +2,19 @@
 #include "plait/debug.h"
 
 #include "bindings.h"
+#include "freed_with_gil.h"
 #include "numpy.h"
 
 namespace plait::python {
 namespace {
 
 void call_in_order(nb::handle callback, const Tensors& operands) {
-  // A graph may be copied or freed on a thread that does not hold the GIL.
-  const std::shared_ptr<PyObject> held(callback.inc_ref().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
-    Py_DECREF(object);
-  });
+  const auto held = freed_with_gil(nb::borrow(callback));
   const auto effect = [held](std::span<const Array> arrays) {
     const nb::gil_scoped_acquire gil;
     nb::list values;
     for (const Array& array : arrays) values.append(to_numpy(array));
-    nb::handle(held.get())(values);
+    (*held)(values);
   };
   run_effect(effect, operands);
 }
