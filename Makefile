@@ -20,6 +20,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CXX
 # ON compiles each folder as one unit, which is faster from scratch and slower after an edit.
 UNITY ?= OFF
+# Debian 12's pip has no -C for this option.
+UNITY_SETTING = --config-settings=cmake.define.PLAIT_UNITY=$(UNITY)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
   libfarmhash-dev libeigen3-dev flatbuffers-compiler libflatbuffers-dev libxxhash-dev
@@ -117,7 +119,7 @@ $(VENV)/extra-%: $(VENV)/build-tools
 # Without isolation the build directory stays valid, so only what changed is compiled.
 develop: $(VENV)/build-tools
 	@echo "Building plait. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Ccmake.define.PLAIT_UNITY=$(UNITY)
+	$(BIN)/pip install --quiet --no-build-isolation --editable . $(UNITY_SETTING)
 
 # The benchmark. Each peer has an environment of its own, since their requirements conflict.
 
@@ -140,7 +142,7 @@ bench: bench-race bench-scaling bench-tracing bench-input bench-table bench-prof
 bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
 	$(PYTHON) -m venv build/bench
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/bench . \
-	  -Ccmake.define.PLAIT_UNITY=$(UNITY)
+	  $(UNITY_SETTING)
 	build/bench/bin/pip uninstall --quiet --yes plait
 	build/bench/bin/pip install --quiet build/bench/plait-*.whl
 	build/bench/bin/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(PUBLISH) $(BENCH)
