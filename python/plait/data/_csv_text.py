@@ -13,12 +13,13 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-if sys.version_info >= (3, 11):
+if TYPE_CHECKING or sys.version_info >= (3, 11, 5):
     import re
 else:
-    # The standard module has no possessive quantifiers there.
+    # The standard module has no possessive quantifiers in 3.10, and faulty ones in early 3.11,
+    # which Debian 12 has.
     import regex as re
 
 MOST_LINE_LENGTH = 16 << 20
