@@ -1,4 +1,4 @@
-"""Six models that plait was not tuned on, as plain Keras programs.
+"""Six models added after the tuning on the nine workloads, as plain Keras programs.
 
 KERAS_BACKEND=jax python further.py resnet50 [--jit on|off] [--seconds 5]
 """
