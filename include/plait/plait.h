@@ -3,6 +3,7 @@
 
 #include "plait/autodiff.h"
 #include "plait/columns.h"
+#include "plait/compile_options.h"
 #include "plait/control_flow.h"
 #include "plait/data.h"
 #include "plait/debug.h"

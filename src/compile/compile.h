@@ -1,7 +1,7 @@
 // From a traced graph to a program.
 #pragma once
 
-#include "plait/function.h"
+#include "plait/compile_options.h"
 #include "runtime/program.h"
 
 namespace plait::compile {

@@ -7,6 +7,7 @@
 #include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "compile/used_rows.h"
+#include "ir/walk.h"
 
 namespace plait::compile {
 namespace {
@@ -84,14 +85,6 @@ void find_dense_updates(const ir::Graph& graph, const std::vector<int>& state,
   }
 }
 
-/// Calls `visit` on the nodes of `graph` and of the graphs in it.
-void for_each_node(const ir::Graph& graph, const std::function<void(const ir::Node&)>& visit) {
-  for (const ir::Node& node : graph.nodes) {
-    visit(node);
-    for (const auto& nested : node.attributes.graphs) for_each_node(*nested, visit);
-  }
-}
-
 bool depends_on_an_input(const ir::Graph& graph) {
   const std::vector<int> uses = graph.count_uses();
   const auto is_sized = [](const ir::Node& node) {
@@ -124,7 +117,7 @@ Review review(const ir::Graph& graph, const Bindings& sizes, bool restricts_upda
       result.crossings);
 
   bool scatters = false;
-  for_each_node(live, [&](const ir::Node& node) {
+  ir::for_each_node(live, [&](const ir::Node& node) {
     scatters |= node.primitive == Primitive::Scatter;
     if (node.attributes.constant) {
       result.constant_bytes +=

@@ -18,6 +18,15 @@ bool any_node(const Graph& graph, const Test& test) {
   });
 }
 
+/// Calls `visit(node)` on the nodes at every depth.
+template <class Visit>
+void for_each_node(const Graph& graph, const Visit& visit) {
+  any_node(graph, [&](const Graph& /*owner*/, const Node& node) {
+    visit(node);
+    return false;
+  });
+}
+
 inline bool reads_iterator(const Node& node) {
   return node.attributes.callee && node.attributes.callee->reads_iterator;
 }

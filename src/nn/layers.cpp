@@ -93,8 +93,13 @@ Layer batch_norm(int64_t channels, double momentum, double epsilon) {
     Moments used{mean, variance};
     if (mode == Mode::Training) {
       used = moments(x, Ints::range(0, x.rank() - 1));
-      mean.assign(mean * momentum + used.mean * (1 - momentum));
-      variance.assign(variance * momentum + used.variance * (1 - momentum));
+      // An empty batch has no moments to learn.
+      const Tensor has_rows = from_size(product(x.shape())) > 0;
+      const auto learn = [&](const Variable& moving, const Tensor& seen) {
+        moving.assign(where(has_rows, moving * momentum + seen * (1 - momentum), moving));
+      };
+      learn(mean, used.mean);
+      learn(variance, used.variance);
     }
     return batch_normalization(x, used.mean, used.variance, -1, offset, scale, epsilon);
   };

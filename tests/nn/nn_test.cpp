@@ -43,6 +43,7 @@ TEST(Layers, BatchNormLearnsItsMomentsOnlyInTraining) {
   const Tensor x = floats({0, 6}, {2, 1});
   EXPECT_TRUE(close(layer(x), x));
   EXPECT_TRUE(close(layer(x, nn::Mode::Training), floats({-1, 1}, {2, 1})));
+  layer(zeros({0, 1}), nn::Mode::Training);
   EXPECT_TRUE(close(layer(x), (x - 1.5) / std::sqrt(5.0)));
   EXPECT_EQ(layer.trainable_variables().size(), 2);
 }

@@ -12,6 +12,7 @@ LAYERS = [
 # A public header belongs to the layer that implements it.
 PUBLIC = {
     "core": "array dim dtype errors ints system",
+    "compile": "compile_options",
     "trace": "debug function tensor variable",
     "ops": "autodiff control_flow ops transforms",
     "data": "columns data text",
@@ -20,8 +21,6 @@ PUBLIC = {
     "export": "export plait",
 }
 ONLY_USER = {"hwy": "cpu", "Eigen": "numerics", "unsupported": "numerics", "nanobind": None}
-# CompileOptions is declared beside the Function that takes it.
-EXCEPTIONS = {("compile/compile.h", "plait/function.h")}
 
 
 def layer_of(header):
@@ -50,7 +49,7 @@ def may_include(file, header):
 
 def test_cpp_includes_only_the_layers_above():
     assert {path.name for path in (ROOT / "src").iterdir()} == set(LAYERS)
-    assert {pair for pair in includes() if not may_include(*pair)} == EXCEPTIONS
+    assert {pair for pair in includes() if not may_include(*pair)} == set()
 
 
 def imports(path):
