@@ -35,17 +35,16 @@ HWY_INLINE Integers all_integers(int32_t value) {
   return copies_of(hn::Set(Tag<int32_t>(), value));
 }
 
-// Defines `name`, which gives its operands' vectors to `call`, after any further arguments.
-#define PLAIT_ABREAST(name, call, ...)                                      \
-  template <class... V>                                                     \
-  HWY_INLINE auto name(const Several<V>&... x) {                            \
-    using Result = decltype(call(__VA_ARGS__ __VA_OPT__(, ) x.each[0]...)); \
-    Several<Result> result;                                                 \
-    PLAIT_UNROLL                                                            \
-    for (int i = 0; i < kCount; ++i) {                                      \
-      result.each[i] = call(__VA_ARGS__ __VA_OPT__(, ) x.each[i]...);       \
-    }                                                                       \
-    return result;                                                          \
+// Defines `name`, which gives its operands' vectors to `call`, after any further arguments. It
+// initialises each at once, since GCC cannot build the default constructor for NEON's vectors.
+#define PLAIT_ABREAST(name, call, ...)                                       \
+  template <class... V>                                                      \
+  HWY_INLINE auto name(const Several<V>&... x) {                             \
+    using Result = decltype(call(__VA_ARGS__ __VA_OPT__(, ) x.each[0]...));  \
+    return Several<Result>{{call(__VA_ARGS__ __VA_OPT__(, ) x.each[0]...),   \
+                            call(__VA_ARGS__ __VA_OPT__(, ) x.each[1]...),   \
+                            call(__VA_ARGS__ __VA_OPT__(, ) x.each[2]...),   \
+                            call(__VA_ARGS__ __VA_OPT__(, ) x.each[3]...)}}; \
   }
 
 PLAIT_ABREAST(add, hn::Add)

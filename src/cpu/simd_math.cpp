@@ -18,7 +18,7 @@ HWY_NOINLINE void compute_long(const float* in, float* out, int64_t count) {
   const Tag<float> d;
   constexpr int64_t kStep = abreast::kCount * kLanes<float>;
   for (; count >= kStep; count -= kStep, in += kStep, out += kStep) {
-    abreast::Floats x;
+    abreast::Floats x = abreast::all(0);
     PLAIT_UNROLL
     for (int i = 0; i < abreast::kCount; ++i) x.each[i] = hn::LoadU(d, in + i * kLanes<float>);
     x = abreast::compute<op>(x);
