@@ -46,11 +46,11 @@ set_source_files_properties(src/core/counters.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
 # Eigen's templates take minutes to compile with sanitizers, or with every optimisation.
 get_target_property(eigen_headers Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
-file(GLOB eigen_sources src/numerics/*.cpp)
+file(GLOB eigen_sources src/backends/cpu/numerics/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem${eigen_headers};-O1;-g0;-fno-sanitize=all;-DNDEBUG")
 # GCC would otherwise sort the interleaved work on several vectors back into one chain after another.
-set_source_files_properties(src/cpu/simd_math.cpp PROPERTIES
+set_source_files_properties(src/backends/cpu/simd/math.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
 target_compile_definitions(plait PRIVATE

@@ -1,4 +1,6 @@
-file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+# The simulator is a project of its own.
+list(FILTER test_sources EXCLUDE REGEX "/tests/simulator/")
 add_executable(plait_tests ${test_sources})
 target_include_directories(plait_tests PRIVATE .)
 target_include_directories(plait_tests SYSTEM PRIVATE ${plait_format_headers})

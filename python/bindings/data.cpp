@@ -3,9 +3,9 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
-#include "data/ahead.h"
-#include "data/mapper.h"
-#include "data/reader.h"
+#include "data/pipeline/ahead.h"
+#include "data/pipeline/mapper.h"
+#include "data/pipeline/reader.h"
 #include "freed_with_gil.h"
 #include "numpy.h"
 

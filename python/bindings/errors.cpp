@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 
 namespace plait::python {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/memory_watch.h"
 #include "numpy.h"
 #include "profile/timing.h"
-#include "runtime/probes.h"
+#include "runtime/record/probes.h"
 #include "trace/journal.h"
 #include "trace/origin.h"
 #include "trace/traced_function.h"

@@ -2,7 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "ops/support.h"
 #include "trace/conversion.h"
 #include "trace/trace.h"

@@ -1,14 +1,14 @@
 #include <algorithm>
 
+#include "compile/may_throw.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
-#include "compile/stops.h"
 
 namespace plait::compile {
 
 ir::Graph finish_checks_first(const ir::Graph& graph) {
-  const std::vector<bool> stops = find_stops(graph);
-  std::vector<bool> early = stops;
+  const std::vector<bool> throws = find_throwing_nodes(graph);
+  std::vector<bool> early = throws;
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     if (!early[i]) continue;
     for (const ir::Value input : graph.nodes[i].inputs) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "compile/may_throw.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
-#include "compile/stops.h"
 
 namespace plait::compile {
 namespace {
@@ -13,7 +13,7 @@ using ir::Value;
 
 void hoist_from(const ir::Node& loop, Rewriter& outer) {
   const ir::Graph old = hoist_invariants(*loop.attributes.graphs[0]);
-  const std::vector<bool> stops = find_stops(old);
+  const std::vector<bool> throws = find_throwing_nodes(old);
   std::vector<Value> operands = outer[loop.inputs];
   // By value of the body, what it is outside, if every turn has the same.
   std::vector<Value> outside(old.values.size(), ir::kNoValue);
@@ -33,7 +33,7 @@ void hoist_from(const ir::Node& loop, Rewriter& outer) {
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(outside[input]);
     // A loop may take no turn, so what can fail stays in it.
-    if (stops[i] || std::ranges::count(inputs, ir::kNoValue) > 0) {
+    if (throws[i] || std::ranges::count(inputs, ir::kNoValue) > 0) {
       std::ranges::transform(node.inputs, inputs.begin(), inside);
       body.copy(node, std::move(inputs), node.attributes);
       continue;

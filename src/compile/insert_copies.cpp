@@ -4,9 +4,9 @@
 #include <set>
 
 #include "compile/aliases.h"
+#include "compile/may_throw.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
-#include "compile/stops.h"
 
 namespace plait::compile {
 namespace {
@@ -59,9 +59,9 @@ class OutputPlacer {
  public:
   OutputPlacer(ir::Graph& graph, bool in_place, bool is_private)
       : graph_(graph), aliases_(graph), in_place_(in_place) {
-    const std::vector<bool> stops = find_stops(graph);
-    for (int i = 0; i < std::ssize(stops); ++i) {
-      if (stops[i] && !is_private) last_stop_ = i;
+    const std::vector<bool> throws = find_throwing_nodes(graph);
+    for (int i = 0; i < std::ssize(throws); ++i) {
+      if (throws[i] && !is_private) last_throw_ = i;
     }
   }
 
@@ -103,7 +103,7 @@ class OutputPlacer {
   /// overwritten while the run may still stop, so that a step changes all its variables or none.
   bool claim(Value result, Value old) {
     const int index = graph_.values[result].node;
-    if (!in_place_ || index <= last_stop_ || aliases_.last_read(old) > index) return false;
+    if (!in_place_ || index <= last_throw_ || aliases_.last_read(old) > index) return false;
     const ir::Node& node = graph_.nodes[index];
     if (aliases_.last_read(old) < index || aliases_.can_overwrite(result, old)) return true;
     const auto reads_old = [&](Value input) { return aliases_.root(input) == old; };
@@ -130,7 +130,7 @@ class OutputPlacer {
   ir::Graph& graph_;
   const Aliases aliases_;
   bool in_place_;
-  int last_stop_ = -1;
+  int last_throw_ = -1;
   std::vector<std::vector<ir::Graph::Update>> nested_updates_;
 };
 

@@ -13,8 +13,9 @@ ir::Graph simplify(const ir::Graph& graph);
 ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 
 /// Moves the nodes that are independent along a shared axis into loops over tiles of it.
-/// `spared` is empty, or marks the nodes that are not to be cut along the data.
-ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& spared, int64_t forced_rows);
+/// `untiled_weights` is empty, or marks the nodes that are not to be cut along the data.
+ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
+               int64_t forced_rows);
 
 /// Folds a scale, a bias, a sum, a ReLU or its gradient into the matrix product before it.
 ir::Graph fuse_epilogues(const ir::Graph& graph);

@@ -107,7 +107,7 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
       if (donor != node.inputs.end()) {
         places[output] = places[aliases.root(*donor)];
         holds_buffer[aliases.root(*donor)] = false;
-      } else if (std::ranges::count(program.lasting_nodes, i) > 0) {
+      } else if (std::ranges::count(program.cached_packs, i) > 0) {
         places[output] = {Place::Kind::Buffer, pool.take_new(graph.type(output).bytes())};
         continue;
       } else {
@@ -126,7 +126,7 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
 }
 
 /// Finds the packed copies of constants, and of state that the program leaves alone.
-void find_lasting(runtime::Program& program, const Aliases& aliases) {
+void find_cached_packs(runtime::Program& program, const Aliases& aliases) {
   const ir::Graph& graph = program.graph;
   // Half of the largest arena that a thread keeps.
   int64_t room = Workspace::kMostKept / 2;
@@ -141,8 +141,8 @@ void find_lasting(runtime::Program& program, const Aliases& aliases) {
       continue;
     }
     room -= *bytes;
-    program.lasting_nodes.push_back(i);
-    if (input < std::ssize(graph.inputs)) program.lasting_inputs.push_back(input);
+    program.cached_packs.push_back(i);
+    if (input < std::ssize(graph.inputs)) program.cached_inputs.push_back(input);
   }
 }
 
@@ -154,7 +154,7 @@ runtime::Program plan(ir::Graph graph, bool reuse, bool is_nested) {
   for (int i = 0; i < std::ssize(planned.outputs); ++i) {
     program.places[aliases.root(planned.outputs[i])] = {Place::Kind::Output, i};
   }
-  if (!is_nested) find_lasting(program, aliases);
+  if (!is_nested) find_cached_packs(program, aliases);
   place_temporaries(program, aliases, reuse);
 
   program.commit = static_cast<int>(planned.nodes.size());

@@ -280,7 +280,7 @@ class Simplifier {
         terms.insert(terms.end(), term->inputs.begin(), term->inputs.end());
         continue;
       }
-      if (term->primitive != Primitive::Embed) return {};
+      if (term->primitive != Primitive::Pad) return {};
       const ir::Attributes& with = term->attributes;
       for (int i = 0; i < node.type.rank(); ++i) {
         if (with.steps[i] != 1) return {};

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 
 namespace plait::compile {
 namespace {
@@ -165,15 +165,16 @@ std::optional<Dim> multiple_of(const Dim& size, const Dim& extent) {
   return factor && proven(*factor >= 0) ? factor : std::nullopt;
 }
 
-Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& spared, bool however_small) {
+Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
+                    bool however_small) {
   Links links;
   for (const ir::Node& node : graph.nodes) links.push_back(graph.links(node));
   Cuts cuts = Families(graph, std::move(links)).choose([&](const Family& family) {
     return family.is_symbolic() ||
            (family.leads_argument && (however_small || family.most_bytes >= kLeastBytes));
   });
-  for (size_t i = 0; i < spared.size(); ++i) {
-    if (spared[i]) cuts.of_node[i].reset();
+  for (size_t i = 0; i < untiled_weights.size(); ++i) {
+    if (untiled_weights[i]) cuts.of_node[i].reset();
   }
   return cuts;
 }

@@ -33,7 +33,8 @@ struct Cuts {
 };
 
 /// Cuts along the axes of the data: those that are symbolic or lead an argument.
-Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& spared, bool however_small);
+Cuts cut_along_data(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
+                    bool however_small);
 
 /// Cuts chains of elementwise nodes on large arrays, such as an optimizer's, along their first
 /// axis, together with the products that make their gradients.

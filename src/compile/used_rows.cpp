@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "runtime/evaluate.h"
 
 namespace plait::compile {

@@ -9,7 +9,8 @@
 namespace plait {
 
 // X(opcode, name, operands, the dtypes it takes, the dtype it gives).
-// A new entry also needs a definition in cpu/scalar_ops.h, and an op with a gradient in ops/.
+// A new entry also needs a definition in backends/cpu/kernels/scalar_ops.h, and an op with a
+// gradient in ops/.
 #define PLAIT_OPCODES(X)                           \
   X(Negative, "negative", 1, Number, Same)         \
   X(Abs, "abs", 1, Number, Same)                   \

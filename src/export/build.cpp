@@ -6,7 +6,7 @@
 #include "core/host.h"
 #include "export/names.h"
 #include "export/program.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "trace/subtrace.h"
 
 namespace plait::stored {
@@ -57,7 +57,7 @@ void check_attributes(ir::Primitive primitive, const ir::Attributes& with, const
       return require(with.axes.size() == 1 && with.axes[0] >= 0 && with.axes[0] < in[0].rank(),
                      "axis");
     // Zero bytes are no string.
-    case Embed: return require(in[0].dtype != DType::String, "dtype");
+    case Pad: return require(in[0].dtype != DType::String, "dtype");
     case Reduce:
     case Cumulative: return require(with.combiner != Combiner::Replace, "combiner");
     case ArgReduce:

@@ -6,18 +6,18 @@
 #include <charconv>
 #include <map>
 
-#include "data/column_support.h"
+#include "data/columns/support.h"
 #include "export/names.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
+#include "ops/random/samplers.h"
 #include "ops/reals.h"
-#include "ops/samplers.h"
-#include "ops/strings.h"
+#include "ops/text/strings.h"
 #include "plait/ops/arithmetic.h"
 #include "plait/ops/decompositions.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/nn_ctc.h"
-#include "plait/ops/order.h"
 #include "plait/ops/signal.h"
+#include "plait/ops/sorting.h"
 #include "plait/ops/special.h"
 #include "plait/text.h"
 #include "trace/trace.h"

@@ -4,7 +4,7 @@
 #include "export/names.h"
 #include "export/program.h"
 #include "format_generated.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "trace/trace.h"
 
 namespace plait::stored {

@@ -8,7 +8,7 @@
 #include "export/names.h"
 #include "export/program.h"
 #include "format_generated.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "ir/walk.h"
 #include "plait/system.h"
 #include "runtime/evaluate.h"

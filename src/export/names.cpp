@@ -24,7 +24,7 @@ constexpr Form kForms[] = {
     {"Transpose", Primitive::Transpose, 1, 1, kAxes},
     {"Reshape", Primitive::Reshape, 1, 1, kShape},
     {"Slice", Primitive::Slice, 1, 1, kStarts | kSteps | kShape},
-    {"Embed", Primitive::Embed, 1, 1, kStarts | kSteps | kShape},
+    {"Embed", Primitive::Pad, 1, 1, kStarts | kSteps | kShape},
     {"Concatenate", Primitive::Concatenate, 1, Form::kAny, kAxes},
     {"Reduce", Primitive::Reduce, 1, 1, kCombiner | kAxes},
     {"ArgReduce", Primitive::ArgReduce, 1, 1, kCombiner},

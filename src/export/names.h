@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "ir/primitive.h"
 #include "plait/errors.h"
 

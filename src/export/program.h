@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "export/callees.h"
 #include "export/container.h"
 #include "ir/graph.h"

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "cpu/kernels.h"
+#include "backends/cpu/kernels/kernels.h"
 #include "ir/primitive.h"
 
 namespace plait {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/size_scope.h"
-#include "ir/rules.h"
+#include "core/sizes/size_scope.h"
+#include "ir/rules/rules.h"
 
 namespace plait::ir {
 

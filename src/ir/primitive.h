@@ -42,7 +42,7 @@ std::string to_string(const Type& type);
   X(Transpose)    /* x; axes */                                                                   \
   X(Reshape)      /* x; shape */                                                                  \
   X(Slice)        /* x; starts, steps, shape */                                                   \
-  X(Embed)        /* x, to be that slice of zeros; starts, steps, shape */                        \
+  X(Pad)          /* x, to be that slice of zeros; starts, steps, shape */                        \
   X(Concatenate)  /* parts; axes = {axis} */                                                      \
   X(Reduce)       /* x; combiner, axes */                                                         \
   X(ArgReduce)    /* x, along its last axis; combiner */                                          \
@@ -52,9 +52,10 @@ std::string to_string(const Type& type);
   X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */         \
   X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */               \
   X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */    \
-  X(Unfold)       /* This and the next six are the kernels of cpu/windows.h, in its order; */     \
-  X(Fold)         /* window, starts = the padding before each of its axes, */                     \
-  X(WindowMax)    /* and shape, unless the inputs imply it */                                     \
+  X(Unfold)    /* This and the next six are the kernels of backends/cpu/kernels/windows.h, in its \
+                  order; */                                                                       \
+  X(Fold)      /* window, starts = the padding before each of its axes, */                        \
+  X(WindowMax) /* and shape, unless the inputs imply it */                                        \
   X(WindowRoute)                                                                                  \
   X(WindowDot)                                                                                    \
   X(WindowSpread)                                                                                 \

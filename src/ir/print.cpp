@@ -3,7 +3,7 @@
 #include "core/formula.h"
 #include "ir/callee.h"
 #include "ir/graph.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 
 namespace plait::ir {
 namespace {

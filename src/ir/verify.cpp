@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/graph.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 
 namespace plait::ir {
 namespace {

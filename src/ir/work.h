@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "ir/graph.h"
 
 namespace plait::ir {

@@ -1,6 +1,6 @@
 #include "plait/nn/losses.h"
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "nn/settings.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/nn_losses.h"

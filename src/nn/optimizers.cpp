@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "nn/settings.h"
 #include "plait/autodiff.h"
 #include "plait/ops/creation.h"

@@ -1,7 +1,7 @@
 // Binds a Call, and makes the callees that treat each element on its own.
 #pragma once
 
-#include "cpu/loop_nest.h"
+#include "backends/cpu/kernels/loop_nest.h"
 #include "ir/callee.h"
 #include "trace/bind.h"
 

@@ -1,7 +1,7 @@
 // For ops whose results are floats, and for those that compute in float64.
 #pragma once
 
-#include "numerics/numerics.h"
+#include "backends/cpu/numerics/numerics.h"
 #include "ops/call.h"
 #include "ops/support.h"
 #include "trace/tape.h"

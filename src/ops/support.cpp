@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "trace/bind.h"

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/kernels/kernels.h"
 #include "core/arithmetic.h"
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/host.h"
 #include "core/thread_pool.h"
-#include "cpu/kernels.h"
 #include "plait/system.h"
-#include "runtime/recorder.h"
+#include "runtime/record/recorder.h"
 
 namespace plait::profile {
 namespace {

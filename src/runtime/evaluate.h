@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "ir/graph.h"
 
 namespace plait::runtime {

@@ -12,7 +12,7 @@ namespace plait::runtime {
 
 Executable::Executable(Program program) : program_(std::move(program)) {
   for (const Program* each = &program_; each != nullptr; each = each->general.get()) {
-    std::ranges::copy(each->lasting_inputs, std::back_inserter(lasting_inputs_));
+    std::ranges::copy(each->cached_inputs, std::back_inserter(cached_inputs_));
   }
 }
 
@@ -29,7 +29,7 @@ Executable::Instance Executable::make_instance(const Bindings& sizes, Probe prob
   static std::atomic<uint64_t> made = 0;
   Instance instance{sizes, layouts(graph().outputs), ++made};
   const bool suits =
-      std::ranges::all_of(program_.suits, [&](const Condition& c) { return sizes(c); });
+      std::ranges::all_of(program_.conditions, [&](const Condition& c) { return sizes(c); });
   instance.kernel =
       instantiate(suits ? program_ : *program_.general,
                   {sizes, layouts(graph().inputs), instance.outputs, thread_count(), true, probe});

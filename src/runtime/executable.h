@@ -4,10 +4,10 @@
 #include <mutex>
 #include <span>
 
-#include "core/polynomial.h"
-#include "cpu/kernels.h"
-#include "runtime/probes.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "core/sizes/polynomial.h"
 #include "runtime/program.h"
+#include "runtime/record/probes.h"
 
 namespace plait::runtime {
 
@@ -19,10 +19,10 @@ class Executable {
   const ir::Graph& graph() const { return program_.graph; }
 
   /// The inputs whose packed copies may outlast a run.
-  const std::vector<int>& lasting_inputs() const { return lasting_inputs_; }
+  const std::vector<int>& cached_inputs() const { return cached_inputs_; }
 
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
-  /// If it throws, no input has changed. Runs with one `version` have the same lasting inputs.
+  /// If it throws, no input has changed. Packed weights are reused while `version` is unchanged.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
                          const std::vector<bool>& writable, Probe probe = {},
                          std::optional<uint64_t> version = {}) const;
@@ -50,7 +50,7 @@ class Executable {
                                                Instances& instances) const;
 
   const Program program_;
-  std::vector<int> lasting_inputs_;
+  std::vector<int> cached_inputs_;
   /// Those with probes are the recorder's to keep, so these pay nothing for profiling.
   mutable Instances instances_;
 };

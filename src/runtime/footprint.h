@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "runtime/program.h"
 
 namespace plait::runtime {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/chain.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/host.h"
-#include "cpu/chain.h"
 #include "ir/callee.h"
 #include "runtime/footprint.h"
 #include "runtime/operation.h"
@@ -173,15 +173,15 @@ class Instantiation {
     }
     const int site = recorder->site_of(setting_.probe.site, node, &node);
     const bool does_work =
-        (node.attributes.graphs.empty() || node.attributes.tiling) && !is_lasting(index);
+        (node.attributes.graphs.empty() || node.attributes.tiling) && !is_cached(index);
     tallied_.push_back(
         {site, does_work ? work_of(node.primitive, node.attributes, inputs, outputs) : ir::Work{},
          in_use_.empty() ? 0 : -in_use_[index]});
     return {recorder, site};
   }
 
-  bool is_lasting(int index) const {
-    return std::ranges::binary_search(program_.lasting_nodes, index);
+  bool is_cached(int index) const {
+    return std::ranges::binary_search(program_.cached_packs, index);
   }
 
   cpu::Kernel kernel_of(const ir::Node& node, std::span<const Layout> inputs,
@@ -216,7 +216,7 @@ class Instantiation {
     }
     step.origin = node.attributes.origin.get();
     step.kernel = kernel_of(node, inputs, outputs);
-    if (is_lasting(index)) {
+    if (is_cached(index)) {
       step.operands.push_back({static_cast<int>(graph_.inputs.size() + graph_.outputs.size())});
       step.kernel = skipping_if_done(std::move(step.kernel));
     }

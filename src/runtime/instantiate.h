@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "core/polynomial.h"
-#include "cpu/kernels.h"
-#include "runtime/probes.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "core/sizes/polynomial.h"
 #include "runtime/program.h"
+#include "runtime/record/probes.h"
 
 namespace plait::runtime {
 
@@ -22,7 +22,7 @@ struct Setting {
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
-/// With lasting nodes there is one more operand, a bool: whether the arena has their results.
+/// With cached packs there is one more operand, a bool: whether the arena has their results.
 /// It refers to the program's constants, so the program must outlive it.
 cpu::Kernel instantiate(const Program& program, const Setting& setting);
 

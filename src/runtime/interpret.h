@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "ir/graph.h"
-#include "runtime/probes.h"
+#include "runtime/record/probes.h"
 
 namespace plait::runtime {
 

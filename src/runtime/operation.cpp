@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/kernels/convolve.h"
+#include "backends/cpu/kernels/windows.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "cpu/convolve.h"
-#include "cpu/windows.h"
 
 namespace plait::runtime {
 namespace {
@@ -197,7 +197,7 @@ cpu::Kernel prepare_kernel(Primitive primitive, const Attributes& attributes, co
     case Iota: return cpu::prepare_iota(out.count());
     case Elementwise: return cpu::prepare_elementwise(attributes.opcode, inputs, out, workers);
     case Convert: return cpu::prepare_copy(inputs[0], out, workers);
-    case Embed: {
+    case Pad: {
       const View target = window(out, sizes(attributes.starts), attributes.steps, inputs[0].sizes);
       return prepare_windows(inputs, {&target, 1}, out, true, workers);
     }

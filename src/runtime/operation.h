@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "core/polynomial.h"
-#include "cpu/kernels.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "core/sizes/polynomial.h"
 #include "ir/primitive.h"
 
 namespace plait::runtime {

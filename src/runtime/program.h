@@ -34,13 +34,13 @@ struct Program {
   std::vector<std::vector<Program>> nested;
   /// The first node that may write over an input. Up to it, a run can be abandoned without a trace.
   int commit = 0;
-  /// Nodes whose results keep their buffers, and depend on no inputs but `lasting_inputs`. A run
+  /// Nodes whose results keep their buffers, and depend on no inputs but `cached_inputs`. A run
   /// that finds them in the arena from the last one skips them. Nested programs have none.
-  std::vector<int> lasting_nodes;
-  std::vector<int> lasting_inputs;
+  std::vector<int> cached_packs;
+  std::vector<int> cached_inputs;
   /// A program for small batches is right at any size, but where one of these fails its memory
   /// would grow, and the general one should run.
-  std::vector<Condition> suits;
+  std::vector<Condition> conditions;
   std::shared_ptr<const Program> general;
 };
 

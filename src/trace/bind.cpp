@@ -8,7 +8,7 @@
 #include "core/small_list.h"
 #include "ir/callee.h"
 #include "runtime/evaluate.h"
-#include "runtime/probes.h"
+#include "runtime/record/probes.h"
 #include "trace/numerics.h"
 #include "trace/origin.h"
 #include "trace/tensor_data.h"

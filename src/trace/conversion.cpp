@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/kernels/scalar_ops.h"
 #include "core/dispatch.h"
-#include "cpu/scalar_ops.h"
 
 #include "trace/bind.h"
 #include "trace/tensor_data.h"

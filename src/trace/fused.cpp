@@ -1,7 +1,7 @@
 #include "trace/fused.h"
 
 #include "compile/compile.h"
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "runtime/executable.h"
 #include "trace/journal.h"
 #include "trace/trace.h"

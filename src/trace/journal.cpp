@@ -9,7 +9,7 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/memory_watch.h"
-#include "runtime/recorder.h"
+#include "runtime/record/recorder.h"
 
 namespace plait {
 namespace {

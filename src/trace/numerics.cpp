@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ir/graph.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "plait/debug.h"
 #include "trace/origin.h"
 #include "trace/tensor_data.h"

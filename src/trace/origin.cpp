@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/host.h"
-#include "runtime/recorder.h"
+#include "runtime/record/recorder.h"
 #include "trace/numerics.h"
 #include "trace/trace.h"
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <unordered_set>
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "ir/walk.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"

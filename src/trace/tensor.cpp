@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/tensor_data.h"
 

@@ -5,7 +5,7 @@
 
 #include "compile/rewriter.h"
 #include "core/variable_state.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "runtime/interpret.h"
 #include "trace/journal.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/conversion.h"
 #include "trace/numerics.h"

@@ -213,7 +213,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     }
   }
   // Before the values are read, so that an assignment in between cannot pass for an old one.
-  const std::optional<uint64_t> version = lasting_version();
+  const std::optional<uint64_t> version = cached_version();
   std::vector<Array> inputs = std::move(arguments);
   std::vector<bool> writable(inputs.size());
   inputs.reserve(graph_.inputs.size());
@@ -235,12 +235,12 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   return results;
 }
 
-std::optional<uint64_t> TracedFunction::lasting_version() const {
+std::optional<uint64_t> TracedFunction::cached_version() const {
   if (!executable_) return std::nullopt;
   const size_t first_variable = graph_.inputs.size() - variables_.size();
   // Versions only grow, so their sum changes if any does.
   uint64_t sum = 0;
-  for (const size_t input : executable_->lasting_inputs()) {
+  for (const size_t input : executable_->cached_inputs()) {
     if (input < first_variable) return std::nullopt;
     sum += variables_[input - first_variable].state()->version();
   }

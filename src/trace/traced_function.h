@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "compile/review.h"
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "ir/graph.h"
 #include "plait/function.h"
 #include "plait/variable.h"
@@ -96,7 +96,7 @@ class TracedFunction {
                              const std::vector<bool>& writable,
                              std::optional<uint64_t> version) const;
   /// Changes with any variable whose packed copy outlasts a run.
-  std::optional<uint64_t> lasting_version() const;
+  std::optional<uint64_t> cached_version() const;
   void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;

@@ -1,7 +1,7 @@
 #include "plait/variable.h"
 
 #include "core/variable_state.h"
-#include "ir/rules.h"
+#include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"

@@ -1,4 +1,4 @@
-#include "core/size_scope.h"
+#include "core/sizes/size_scope.h"
 #include "support.h"
 
 namespace plait::testing {

@@ -1,6 +1,6 @@
 #include "ir/graph.h"
 
-#include "core/polynomial.h"
+#include "core/sizes/polynomial.h"
 #include "support.h"
 
 namespace plait::testing {

@@ -1,0 +1,128 @@
+// Runs a reduction over any axes, walking the input in the order of its memory.
+#include <algorithm>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/loop_nest.h"
+#include "backends/cpu/kernels/scalar_ops.h"
+#include "backends/cpu/simd/loops.h"
+#include "core/allocator.h"
+#include "core/thread_pool.h"
+
+namespace plait::cpu {
+namespace {
+
+using Loop = LoopNest::Loop;
+constexpr int kIn = 0;
+constexpr int kOut = 1;
+
+bool is_reduced(const Loop& loop) { return loop.strides[kOut] == 0; }
+
+LoopNest nest_by_input_stride(const Layout& in, const Ints& axes) {
+  std::vector<Loop> loops(in.rank());
+  int64_t out_stride = size_of(in.dtype);
+  for (int axis = in.rank() - 1; axis >= 0; --axis) {
+    loops[axis] = {in.sizes[axis], {byte_stride(in, axis), axes.contains(axis) ? 0 : out_stride}};
+    if (!axes.contains(axis)) out_stride *= in.sizes[axis];
+  }
+  std::stable_sort(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) {
+    return std::abs(a.strides[kIn]) > std::abs(b.strides[kIn]);
+  });
+  LoopNest nest;
+  for (const Loop& loop : loops) nest.add(loop);
+  return nest;
+}
+
+class Reduction {
+ public:
+  Reduction(Combiner combiner, const Layout& in, const Ints& axes, int workers)
+      : combiner_(combiner), dtype_(in.dtype), outer_(nest_by_input_stride(in, axes)) {
+    for (int axis = 0; axis < in.rank(); ++axis)
+      results_ *= axes.contains(axis) ? 1 : in.sizes[axis];
+    empty_ = in.sizes.contains(0);
+    columns_ = outer_.pop();
+    rows_ = outer_.pop();
+    const int64_t width = size_of(dtype_);
+    const bool suits_vectors =
+        columns_.strides[kIn] == width &&
+        (is_reduced(columns_) ? columns_.size >= 8
+                              : columns_.strides[kOut] == width && is_reduced(rows_));
+    if (suits_vectors) loop_ = active_loops().reduce[index_of(combiner)][index_of(dtype_)];
+    if (loop_ == nullptr) loop_ = portable_reduce(combiner, dtype_);
+
+    constexpr double kNanosecondsPerElement = 0.15;
+    parts_ = parts_for(static_cast<double>(in.count()) * kNanosecondsPerElement, workers);
+    // Parts that could meet in the output each total into scratch space of their own.
+    separate_ = parts_ > 1 && (outer_.depth() > 0 || is_reduced(splits_rows() ? rows_ : columns_));
+    if (separate_ && results_ * parts_ * 4 > in.count()) {
+      parts_ = 1;
+      separate_ = false;
+    }
+  }
+
+  int64_t scratch_bytes() const { return separate_ ? (parts_ - 1) * part_bytes() : 0; }
+
+  void operator()(Operands operands, std::byte* scratch) const {
+    fill_identity(combiner_, dtype_, operands[kOut], results_);
+    if (empty_) return;
+    run_parts(parts_, [&](int part) {
+      std::byte* out = operands[kOut];
+      if (separate_ && part > 0) {
+        out = scratch + (part - 1) * part_bytes();
+        fill_identity(combiner_, dtype_, out, results_);
+      }
+      run_part({operands[kIn], out}, part);
+    });
+    if (separate_) {
+      portable_reduce(combiner_, dtype_)(
+          {parts_ - 1, results_, scratch, part_bytes() / size_of(dtype_), 1, operands[kOut], 0, 1});
+    }
+  }
+
+ private:
+  int64_t part_bytes() const { return round_up(results_ * size_of(dtype_), kAlignment); }
+  bool splits_rows() const { return rows_.size >= parts_; }
+
+  void run_part(LoopNest::Pointers start, int part) const {
+    Range turns{0, outer_.count()};
+    Range rows{0, rows_.size};
+    Range columns{0, columns_.size};
+    if (parts_ > 1) {
+      Range& split = turns.size() >= parts_ ? turns : splits_rows() ? rows : columns;
+      split = share(split.size(), part, parts_);
+    }
+    LoopNest::advance(start, rows_.strides, rows.begin);
+    LoopNest::advance(start, columns_.strides, columns.begin);
+    const int64_t width = size_of(dtype_);
+    outer_.for_each(start, turns, [&](const LoopNest::Pointers& at) {
+      loop_({rows.size(), columns.size(), at[kIn], rows_.strides[kIn] / width,
+             columns_.strides[kIn] / width, at[kOut], rows_.strides[kOut] / width,
+             columns_.strides[kOut] / width});
+    });
+  }
+
+  Combiner combiner_;
+  DType dtype_;
+  ReduceLoop loop_ = nullptr;
+  int64_t results_ = 1;
+  int parts_ = 1;
+  bool empty_ = false;
+  bool separate_ = false;
+  Loop rows_;
+  Loop columns_;
+  LoopNest outer_;
+};
+
+}  // namespace
+
+void fill_identity(Combiner combiner, DType dtype, std::byte* out, int64_t count) {
+  dispatch_combiner(combiner, dtype, [&]<Combiner kind, class T>() {
+    std::fill_n(reinterpret_cast<T*>(out), count, identity<kind, T>());
+  });
+}
+
+Kernel prepare_reduce(Combiner combiner, const Layout& in, const Ints& axes, int workers) {
+  const Reduction reduction(combiner, in, axes, workers);
+  return {reduction, reduction.scratch_bytes()};
+}
+
+}  // namespace plait::cpu

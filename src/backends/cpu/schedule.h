@@ -1,0 +1,37 @@
+// How long a loop's tiles are and how many workers share them. It depends on sizes and on the
+// machine, never on a timing, so the same call always gives the same bits.
+#pragma once
+
+#include "core/arithmetic.h"
+#include "core/sizes/polynomial.h"
+#include "runtime/program.h"
+
+namespace plait::runtime {
+
+/// What a loop's body needs for each row of the tiled axis, and for each worker.
+struct LoopCost {
+  double bytes_per_row = 0;
+  double nanoseconds_per_row = 0;
+  /// The fewest matrix rows that a product gets from one row of the loop; 0 without products.
+  int64_t product_rows = 0;
+  /// The totals that each worker clears, and that are combined after the loop.
+  double total_bytes = 0;
+  /// What a tile costs however short it is: loading the weights.
+  double nanoseconds_per_tile = 0;
+  double weight_bytes = 0;
+  bool is_one_product = false;
+};
+
+LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes);
+
+struct Schedule {
+  int64_t rows = 1;
+  int parts = 1;
+};
+
+/// The rows of [0, extent) that one worker takes. Only its last tile can be short.
+Range rows_of_part(int64_t extent, const Schedule& schedule, int part);
+
+Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes);
+
+}  // namespace plait::runtime

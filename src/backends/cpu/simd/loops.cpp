@@ -1,0 +1,68 @@
+#include "backends/cpu/simd/loops.h"
+
+#include <hwy/targets.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <vector>
+
+#include "core/fail.h"
+#include "plait/system.h"
+
+namespace plait::cpu {
+namespace {
+
+std::string_view name_of_target(int64_t target) {
+  if (target == HWY_AVX3) return "AVX-512";
+  if (target == HWY_SCALAR || target == HWY_EMU128) return "portable";
+  return hwy::TargetName(target);
+}
+
+std::vector<SimdLoops> make_tables() {
+  std::vector<SimdLoops> tables;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::GetChosenTarget().Update(target);
+    SimdLoops& table = tables.emplace_back();
+    table.name = name_of_target(target);
+    fill_elementwise(table);
+    fill_math(table);
+    fill_chain(table);
+    fill_reduce(table);
+    fill_largest(table);
+    fill_product(table);
+    fill_window(table);
+  }
+  // Other users of Highway in this process share its choice, so let them make it again.
+  hwy::GetChosenTarget().DeInit();
+  return tables;
+}
+
+const SimdLoops* requested_table() {
+  const char* requested = std::getenv("PLAIT_SIMD");
+  if (requested == nullptr || *requested == 0) return runnable_tables().data();
+  std::string names;
+  for (const SimdLoops& table : runnable_tables()) {
+    if (table.name == requested) return &table;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", table.name);
+  }
+  fail("PLAIT_SIMD is '{}', but this machine runs only these: {}.", requested, names);
+}
+
+std::atomic<const SimdLoops*>& active() {
+  static std::atomic<const SimdLoops*> table = requested_table();
+  return table;
+}
+
+}  // namespace
+
+std::span<const SimdLoops> runnable_tables() {
+  static const std::vector<SimdLoops> tables = make_tables();
+  return tables;
+}
+
+const SimdLoops& active_loops() { return *active().load(std::memory_order_relaxed); }
+void set_active_loops(const SimdLoops& table) { active() = &table; }
+
+}  // namespace plait::cpu
+
+std::string_view plait::simd_target() { return cpu::active_loops().name; }

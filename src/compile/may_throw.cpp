@@ -1,0 +1,55 @@
+#include "compile/may_throw.h"
+
+#include <algorithm>
+
+namespace plait::compile {
+namespace {
+
+using enum ir::Primitive;
+
+/// Whether a `LastEqual` has passed the indices of this gather or scatter, or made them.
+bool has_safe_indices(const ir::Graph& graph, const ir::Node& node,
+                      const std::vector<const ir::Node*>& checks) {
+  const Dim& length = graph.type(node.inputs[0]).shape[node.attributes.axes[0]];
+  return std::any_of(checks.begin(), checks.end(), [&](const ir::Node* check) {
+    return (check->inputs[0] == node.inputs[1] && identical(check->attributes.starts[0], length)) ||
+           (check->outputs[0] == node.inputs[1] &&
+            identical(graph.type(node.inputs[1]).shape[0], length));
+  });
+}
+
+bool node_may_throw(const ir::Graph& graph, const ir::Node& node,
+                    const std::vector<const ir::Node*>& checks) {
+  switch (node.primitive) {
+    case Gather:
+    case Scatter: return !has_safe_indices(graph, node, checks);
+    case LastEqual:
+    case Call:
+    case While:
+    case Scan:
+    case WithSize:
+    case Effect: return true;
+    case Elementwise: return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
+    default: break;
+  }
+  if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
+  const auto& graphs = node.attributes.graphs;
+  return std::any_of(graphs.begin(), graphs.end(), [](const auto& nested) {
+    const std::vector<bool> throws = find_throwing_nodes(*nested);
+    return std::find(throws.begin(), throws.end(), true) != throws.end();
+  });
+}
+
+}  // namespace
+
+std::vector<bool> find_throwing_nodes(const ir::Graph& graph) {
+  std::vector<bool> throws;
+  std::vector<const ir::Node*> checks;
+  for (const ir::Node& node : graph.nodes) {
+    throws.push_back(node_may_throw(graph, node, checks));
+    if (node.primitive == LastEqual) checks.push_back(&node);
+  }
+  return throws;
+}
+
+}  // namespace plait::compile

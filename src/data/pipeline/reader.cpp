@@ -1,0 +1,347 @@
+#include "data/pipeline/reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ops/call.h"
+#include "plait/control_flow.h"
+#include "plait/debug.h"
+#include "trace/conversion.h"
+#include "trace/tensor_data.h"
+
+namespace plait::data {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::unordered_map<int64_t, std::weak_ptr<Reader>> readers;
+  int64_t made = 0;
+};
+
+/// Never destroyed, since a reader may outlive main.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+size_t index_of(const std::vector<Extent>& extents, const Extent& wanted) {
+  return std::ranges::find(extents, wanted.symbol, &Extent::symbol) - extents.begin();
+}
+
+/// Writes a node's outputs, which have these layouts.
+using Step = std::function<void(Reader&, std::span<const Layout>, cpu::Operands outputs)>;
+
+/// Adds a node that runs `step` on every call, in order with the other effects.
+Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> types, Step step) {
+  const Variable& token = context().trace->effect_token();
+  types.insert(types.begin(), {token.dtype()});
+  // An output's sizes must be asked for when the node is checked, as guards may have changed them.
+  const auto infer = [types](ir::InputTypes) {
+    std::vector<ir::Type> resolved = types;
+    for (ir::Type& type : resolved) {
+      for (Dim& size : type.shape) size = resolve(size);
+    }
+    return resolved;
+  };
+  const auto prepare = [step = std::move(step)](std::span<const Layout>,
+                                                std::span<const Layout> outputs, int) {
+    return cpu::Kernel{[step, layouts = std::vector(outputs.begin() + 1, outputs.end())](
+                           cpu::Operands operands, std::byte*) {
+      *operands[2] = *operands[0];
+      step(*Reader::find(ops::element<int64_t>(operands[1])), layouts, operands + 3);
+    }};
+  };
+  Tensors outputs = ops::call(
+      {.name = std::move(name), .infer = infer, .prepare = prepare, .reads_iterator = true},
+      {token, reader.id()});
+  token.assign(outputs[0]);
+  outputs.erase(outputs.begin());
+  return outputs;
+}
+
+Element take_one(Reader& reader) {
+  std::optional<Element> element = reader.take();
+  if (!element) throw EndOfData();
+  return *std::move(element);
+}
+
+bool is_tracing() { return context().trace != nullptr; }
+
+}  // namespace
+
+std::shared_ptr<Reader> Reader::make(Fields fields) {
+  const ContextScope eager(nullptr);
+  const std::lock_guard lock(registry().mutex);
+  const int64_t id = ++registry().made;
+  auto reader = std::make_shared<Reader>(std::move(fields), convert(id, DType::Int64));
+  reader->registered_ = id;
+  registry().readers[id] = reader;
+  return reader;
+}
+
+std::shared_ptr<Reader> Reader::standing_for(Fields fields, const Tensor& id) {
+  return std::make_shared<Reader>(std::move(fields), convert(id, DType::Int64));
+}
+
+std::shared_ptr<Reader> Reader::find(int64_t id) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().readers.find(id);
+  auto reader = found == registry().readers.end() ? nullptr : found->second.lock();
+  if (!reader) fail("next: the iterator that the function was traced with no longer exists.");
+  return reader;
+}
+
+Reader::~Reader() {
+  const std::lock_guard lock(registry().mutex);
+  registry().readers.erase(registered_);
+}
+
+std::vector<Extent> Reader::varying() const {
+  std::vector<Extent> distinct;
+  for (const Field& field : fields_) {
+    for (const Extent& extent : field.shape) {
+      if (extent.varies() && index_of(distinct, extent) == distinct.size()) {
+        distinct.push_back(extent);
+      }
+    }
+  }
+  return distinct;
+}
+
+std::vector<int64_t> Reader::varying_in(const Element& element) const {
+  const std::vector<Extent> distinct = varying();
+  std::vector<int64_t> sizes(distinct.size());
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    for (size_t axis = 0; axis < fields_[i].shape.size(); ++axis) {
+      const Extent& extent = fields_[i].shape[axis];
+      if (extent.varies()) sizes[index_of(distinct, extent)] = element.sizes(i)[axis];
+    }
+  }
+  return sizes;
+}
+
+std::string Reader::signature() const {
+  const std::vector<Extent> distinct = varying();
+  std::string text;
+  for (const Field& field : fields_) {
+    text += fmt::format(";{}", field.dtype);
+    for (const Extent& extent : field.shape) {
+      text += extent.varies() ? fmt::format(" n{}>={}", index_of(distinct, extent), extent.least)
+                              : fmt::format(" {}", extent.usual);
+    }
+  }
+  return text;
+}
+
+void Reader::open(CursorPtr cursor) {
+  cursor->start(0);
+  const std::lock_guard lock(mutex_);
+  cursor_ = std::move(cursor);
+  peeked_.clear();
+  error_ = nullptr;
+  has_failed_ = false;
+}
+
+void Reader::fill(size_t count) {
+  // The pipeline's ops are none of the caller's trace's or tape's business.
+  const ContextScope eager(nullptr);
+  try {
+    for (Element element; cursor_ && peeked_.size() < count;) {
+      if (cursor_->next(element)) {
+        peeked_.push_back(std::move(element));
+      } else {
+        cursor_ = nullptr;
+      }
+    }
+  } catch (const std::exception&) {
+    error_ = std::current_exception();
+    has_failed_ = true;
+    cursor_ = nullptr;
+  }
+}
+
+std::optional<Element> Reader::take() {
+  if (registered_ == 0) fail_on_escaped(id_);
+  const std::lock_guard lock(mutex_);
+  fill(1);
+  if (peeked_.empty()) {
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    // To end here would pass off some of the data as all of it.
+    if (has_failed_) fail("next: this iterator has raised an error already. Make a new one.");
+    return std::nullopt;
+  }
+  Element element = std::move(peeked_.front());
+  peeked_.pop_front();
+  return element;
+}
+
+std::optional<Element> Reader::peek(size_t skipped) {
+  const std::lock_guard lock(mutex_);
+  fill(skipped + 1);
+  if (skipped < peeked_.size()) return peeked_[skipped];
+  return has_failed_ ? std::optional(Element()) : std::nullopt;
+}
+
+Tensors bind_next(const Reader& reader, const Shape& sizes) {
+  const std::vector<Extent> varying = reader.varying();
+  std::vector<ir::Type> types;
+  for (const Field& field : reader.fields()) {
+    types.push_back({field.dtype});
+    for (const Extent& extent : field.shape) {
+      types.back().shape.push_back(extent.varies() ? sizes.at(index_of(varying, extent))
+                                                   : Dim(extent.usual));
+    }
+  }
+  // The program gets only pointers to strings, so the node keeps them until it runs again.
+  const auto held = std::make_shared<Element>();
+  const auto step = [held](Reader& from, std::span<const Layout> layouts, cpu::Operands outputs) {
+    const Element element = take_one(from);
+    for (size_t i = 0; i < layouts.size(); ++i) {
+      const Array array = element[i];
+      if (array.sizes() != layouts[i].sizes) {
+        fail("next: tensor {} of this element has the shape {}, but the function needs {}.", i,
+             array.sizes(), layouts[i].sizes);
+      }
+      std::memcpy(outputs[i], array.data(), array.layout().bytes());
+      if (array.dtype() == DType::String) *held = element;
+    }
+  };
+  return bind_step("next", reader, std::move(types), step);
+}
+
+SizedBlock::SizedBlock(const Reader& reader) {
+  for (const Extent& extent : reader.varying()) {
+    const std::string name = symbols_.empty() ? "size" : fmt::format("size{}", symbols_.size());
+    symbols_.push_back(
+        SizeScope::current()->add_symbol(name, extent.usual, {extent.least, Interval::kHighest}));
+  }
+  const auto step = [symbols = symbols_, guards = guards_](Reader& from, std::span<const Layout>,
+                                                           cpu::Operands outputs) {
+    const std::optional<Element> element = from.peek(0);
+    // `take` has the error to raise.
+    const std::vector<int64_t> sizes =
+        from.varying_in(element && element->arrays ? *element : take_one(from));
+    Bindings bindings;
+    std::string here;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      bindings.set(*as_symbol(symbols[i]), ops::element<int64_t>(outputs[i]) = sizes[i]);
+      if (!guards->empty())
+        here += fmt::format("{}{} is {}", i > 0 ? ", " : "", symbols[i], sizes[i]);
+    }
+    for (const auto& [condition, location] : *guards) {
+      if (bindings(condition)) continue;
+      fail(
+          "next: {} relies on {}, but in this element {}. If the last batch is the cause, pass "
+          "drop_remainder=True to batch.",
+          location.empty() ? "the function" : location, condition, here);
+    }
+  };
+  values_ = bind_step("next_sizes", reader, {symbols_.size(), {DType::Int64}}, step);
+  for (size_t i = 0; i < symbols_.size(); ++i) {
+    auto trace = std::make_unique<Subtrace>();
+    auto scope = std::make_unique<ContextScope>(trace.get());
+    levels_.emplace_back(std::move(trace), std::move(scope));
+  }
+}
+
+SizedBlock::~SizedBlock() {
+  if (levels_.empty()) return;
+  while (!levels_.empty()) levels_.pop_back();
+  // The trace may go on without the block, and could not check guards on its sizes.
+  if (SizeScope* scope = SizeScope::current()) {
+    for (const Dim& symbol : symbols_) scope->release_guards_on(*as_symbol(symbol));
+  }
+}
+
+bool SizedBlock::defines(const Dim& size) const {
+  return std::ranges::any_of(
+      symbols_, [&](const Dim& symbol) { return mentions(resolve(size), *as_symbol(symbol)); });
+}
+
+void SizedBlock::defer_guards() {
+  for (const Dim& symbol : symbols_) {
+    for (Guard& guard : SizeScope::current()->release_guards_on(*as_symbol(symbol))) {
+      const Dim rest = substitute(guard.condition.expression, [&](SymbolId id) {
+        const auto is_it = [&](const Dim& own) { return as_symbol(own) == id; };
+        return std::ranges::any_of(symbols_, is_it) ? std::optional<Dim>(1) : std::nullopt;
+      });
+      if (rest.is_constant()) {
+        guards_->push_back(std::move(guard));
+      } else if (!resolve(guard.condition.expression).is_constant()) {
+        // An equality with an outer size would have made them one, which `bind_next` checks.
+        fail<TypeError>("{} relies on {}, but that size is known only while the function runs.",
+                        guard.location.empty() ? "the function" : guard.location, guard.condition);
+      }
+    }
+  }
+}
+
+Tensors SizedBlock::close(Tensors results) {
+  for (const Tensor& x : results) {
+    if (std::ranges::any_of(x.shape(), [&](const Dim& size) { return defines(size); })) {
+      fail<TypeError>(
+          "a {} cannot leave the block that took its element from the iterator, since its size is "
+          "known only there. Reduce it, or pass drop_remainder=True to batch.",
+          to_string(type_of(x)));
+    }
+  }
+  defer_guards();
+  for (size_t i = levels_.size(); i-- > 0;) {
+    levels_[i].second = nullptr;
+    // A symbol that a guard has replaced is in no type, and cannot be set.
+    const bool remains = identical(resolve(symbols_[i]), symbols_[i]);
+    const Dim symbol = remains ? symbols_[i] : SizeScope::current()->add_symbol("unused", 0);
+    results = bind_with_size(values_[i], symbol, *levels_[i].first, std::move(results));
+    levels_.pop_back();
+  }
+  return results;
+}
+
+Tensor Iterator::has_next() const {
+  if (!is_tracing()) return reader_->peek(0).has_value();
+  const auto step = [](Reader& from, std::span<const Layout>, cpu::Operands outputs) {
+    ops::element<bool>(outputs[0]) = from.peek(0).has_value();
+  };
+  return bind_step("has_next", *reader_, {{DType::Bool}}, step)[0];
+}
+
+Tensors Iterator::next() const {
+  if (is_tracing()) {
+    if (reader_->varying().empty()) return bind_next(*reader_, {});
+    fail<TypeError>(
+        "next: the sizes of these elements vary. Use Dataset::reduce, or drop the last batch.");
+  }
+  const Element element = take_one(*reader_);
+  Tensors tensors;
+  tensors.reserve(element.size());
+  for (size_t i = 0; i < element.size(); ++i) tensors.emplace_back(element[i]);
+  return tensors;
+}
+
+Iterator Dataset::iterate() const {
+  if (!is_tracing() && !stage_->traced.empty()) {
+    fail<TypeError>(
+        "this dataset was made from a traced function's values, and cannot be used outside it. "
+        "Return the tensors, and make the dataset from those.");
+  }
+  const std::shared_ptr<Reader> reader = Reader::make(stage_->fields);
+  run_effect(
+      [reader, stage = stage_](std::span<const Array> arrays) {
+        reader->open(stage->open(Values(stage->traced, arrays)));
+      },
+      stage_->traced);
+  return Iterator(reader);
+}
+
+Tensors Dataset::reduce(Tensors state, const Reducer& body) const {
+  const Iterator iterator = iterate();
+  const Reader& reader = *iterator.reader();
+  const auto turn = [&](const Tensors& now) {
+    if (!is_tracing() || reader.varying().empty()) return body(now, iterator.next());
+    SizedBlock block(reader);
+    return block.close(body(now, bind_next(reader, block.sizes())));
+  };
+  return while_loop([&](const Tensors&) { return iterator.has_next(); }, turn, std::move(state));
+}
+
+}  // namespace plait::data

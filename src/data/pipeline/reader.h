@@ -1,0 +1,87 @@
+// The state behind an iterator, and the nodes through which a traced function reads it.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "core/sizes/size_scope.h"
+#include "data/pipeline/stage.h"
+#include "trace/subtrace.h"
+
+namespace plait::data {
+
+/// A program knows a reader by its id, which may be an argument. So one trace serves all iterators
+/// whose elements have the same types.
+class Reader {
+ public:
+  /// It has no elements until it is opened.
+  static std::shared_ptr<Reader> make(Fields fields);
+  /// For a trace, the reader whose id is the value of `id`.
+  static std::shared_ptr<Reader> standing_for(Fields fields, const Tensor& id);
+  static std::shared_ptr<Reader> find(int64_t id);
+
+  Reader(Fields fields, Tensor id) : fields_(std::move(fields)), id_(std::move(id)) {}
+  ~Reader();
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+
+  const Fields& fields() const { return fields_; }
+  /// An int64 scalar.
+  const Tensor& id() const { return id_; }
+  /// The distinct sizes that differ between elements.
+  std::vector<Extent> varying() const;
+  /// Their values in `element`.
+  std::vector<int64_t> varying_in(const Element& element) const;
+  /// Readers with the same signature can take each other's place in a trace.
+  std::string signature() const;
+
+  void open(CursorPtr cursor);
+  /// Nothing at the end.
+  std::optional<Element> take();
+  /// The element that follows `skipped` more. An error is left for `take`, and counts as an element
+  /// without arrays.
+  std::optional<Element> peek(size_t skipped);
+
+ private:
+  void fill(size_t count);
+
+  const Fields fields_;
+  const Tensor id_;
+  int64_t registered_ = 0;
+  std::mutex mutex_;
+  /// Null once it has ended, which frees its buffers and threads.
+  CursorPtr cursor_;
+  std::deque<Element> peeked_;
+  std::exception_ptr error_;
+  bool has_failed_ = false;
+};
+
+/// In a trace, the next element, whose varying sizes must be `sizes`.
+Tensors bind_next(const Reader& reader, const Shape& sizes);
+
+/// While it is open, ops go to a graph in which the varying sizes of the reader's next element are
+/// symbols. What relies on their values is checked before that graph runs.
+class SizedBlock {
+ public:
+  explicit SizedBlock(const Reader& reader);
+  ~SizedBlock();
+  SizedBlock(const SizedBlock&) = delete;
+  SizedBlock& operator=(const SizedBlock&) = delete;
+
+  const Shape& sizes() const { return symbols_; }
+  /// Whether `size` is known only inside.
+  bool defines(const Dim& size) const;
+  /// Ends the block, and gives the tensors that stand for `results` after it.
+  Tensors close(Tensors results);
+
+ private:
+  void defer_guards();
+
+  Shape symbols_;
+  Tensors values_;
+  std::shared_ptr<std::vector<Guard>> guards_ = std::make_shared<std::vector<Guard>>();
+  /// One for each symbol, the innermost last.
+  std::vector<std::pair<std::unique_ptr<Subtrace>, std::unique_ptr<ContextScope>>> levels_;
+};
+
+}  // namespace plait::data

@@ -1,0 +1,80 @@
+#include "plait/ops/creation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/rules/rules.h"
+#include "ops/support.h"
+#include "plait/ops/elementwise.h"
+#include "plait/ops/shape.h"
+#include "trace/bind.h"
+#include "trace/trace.h"
+
+namespace plait {
+
+using ir::Primitive;
+
+namespace {
+
+Tensor filled(std::string_view op, const Shape& shape, const Tensor& value, DType dtype) {
+  ir::check_shape(op, shape);
+  const Tensor view = broadcast_to(astype(value, dtype), shape);
+  // Outside a trace the memory is taken now, so that a size too large fails where it is asked for.
+  return context().trace != nullptr ? view : bind(Primitive::Convert, {view}, {.dtype = dtype});
+}
+
+Tensor zero(DType dtype) {
+  return dtype == DType::String ? Tensor(Array::from_strings({}, {""})) : astype(0, dtype);
+}
+
+}  // namespace
+
+Tensor from_size(const Dim& size) {
+  if (const auto value = resolve(size).constant()) return *value;
+  return bind(Primitive::Size, {}, {.starts = {size}});
+}
+
+Tensor full(const Shape& shape, const Tensor& value, DType dtype) {
+  return filled("full", shape, value, dtype);
+}
+Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, zero(dtype), dtype); }
+Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
+Tensor zeros_like(const Tensor& x) { return broadcast_to(zero(x.dtype()), x.shape()); }
+Tensor ones_like(const Tensor& x) { return broadcast_to(astype(1, x.dtype()), x.shape()); }
+
+Tensor arange(const Dim& count, DType dtype) {
+  return astype(bind(Primitive::Iota, {astype(0, DType::Int64)}, {.shape = {max(count, 0)}}),
+                dtype);
+}
+
+Tensor arange(const Dim& start, const Dim& stop, const Dim& step, DType dtype) {
+  if (decide(step == 0)) fail("arange: the step cannot be 0.");
+  Tensor values = arange(ceil_div(stop - start, step));
+  if (!proven(step == 1)) values = values * from_size(step);
+  if (!proven(start == 0)) values = values + from_size(start);
+  return astype(values, dtype);
+}
+
+Tensor arange_real(double start, double stop, double step, DType dtype) {
+  const double count = std::ceil((stop - start) / step);
+  if (step == 0 || !(count < 0x1p62)) {
+    fail("arange: cannot count from {} to {} in steps of {}.", start, stop, step);
+  }
+  return astype(arange(static_cast<int64_t>(std::max(count, 0.0)), DType::Float64) * step + start,
+                dtype);
+}
+
+Tensor linspace(const Tensor& start, const Tensor& stop, const Dim& count, bool endpoint,
+                DType dtype) {
+  if (decide(count < 0)) fail("linspace: the count {} is negative.", count);
+  const Shape each = ir::broadcast_shapes("linspace", start.shape(), stop.shape());
+  const Tensor first = astype(start, DType::Float64);
+  const Tensor last = astype(stop, DType::Float64);
+  const Tensor gaps = from_size(max(endpoint ? count - 1 : count, 1));
+  const Tensor steps =
+      reshape(arange(count, DType::Float64), ops::joined({count}, Shape(each.size(), 1)));
+  const Tensor values = where(steps == gaps, last, steps * ((last - first) / gaps) + first);
+  return astype(is_float(dtype) ? values : floor(values), dtype);
+}
+
+}  // namespace plait

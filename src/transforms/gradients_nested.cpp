@@ -1,0 +1,102 @@
+// Gradients of the nodes that hold graphs. Each runs its graph again under a tape.
+#include "plait/autodiff.h"
+#include "plait/control_flow.h"
+#include "plait/ops/creation.h"
+#include "plait/ops/elementwise.h"
+#include "trace/bind.h"
+#include "trace/subtrace.h"
+#include "transforms/gradients.h"
+
+namespace plait::ops {
+namespace {
+
+using ir::Primitive;
+using Mask = std::vector<bool>;
+
+template <class T>
+std::vector<T> part(const std::vector<T>& all, size_t first, size_t count) {
+  const auto start = all.begin() + static_cast<int64_t>(first);
+  return {start, start + static_cast<int64_t>(count)};
+}
+
+Mask has_values(const Tensors& tensors) {
+  Mask mask;
+  for (const Tensor& x : tensors) mask.push_back(x.has_value());
+  return mask;
+}
+
+Tensors chosen(const Tensors& all, const Mask& mask) {
+  Tensors some;
+  for (size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i]) some.push_back(all[i]);
+  }
+  return some;
+}
+
+/// The inverse of `chosen`.
+Tensors spread(const Tensors& some, const Mask& mask) {
+  Tensors all(mask.size());
+  for (size_t i = 0, next = 0; i < mask.size(); ++i) {
+    if (mask[i]) all[i] = some[next++];
+  }
+  return all;
+}
+
+Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
+  const auto& graphs = entry.attributes.graphs;
+  const size_t count = entry.inputs.size() - 1;
+  const auto through = [&](int graph, size_t first) {
+    return pull_back(*graphs[graph], part(entry.inputs, first, count), part(wanted, first, count),
+                     gradients);
+  };
+  switch (entry.primitive) {
+    case Primitive::Cond:
+      return cond(
+          entry.inputs[0], [&] { return through(0, 1); }, [&] { return through(1, 1); });
+    case Primitive::Scan:
+      return loop_gradients(entry, entry.attributes.starts[0], wanted, gradients);
+    case Primitive::While:
+      return with_size(entry.outputs.back(), [&](const Dim& turns) {
+        return loop_gradients(entry, turns, wanted, gradients);
+      });
+    default: {
+      Subtrace body;
+      Tensors results = [&] {
+        const ContextScope scope(&body);
+        return through(0, 0);
+      }();
+      return bind_with_size(entry.inputs.back(), entry.attributes.starts[0], body,
+                            std::move(results));
+    }
+  }
+}
+
+}  // namespace
+
+Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted,
+                  const Tensors& gradients, const std::function<void(const Tensors&)>& between) {
+  GradientTape tape(false);
+  tape.start();
+  std::vector<GradientTape::Source> sources;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // One tensor may be given for two inputs, whose gradients must stay apart.
+    inputs[i] = bind(Primitive::Broadcast, {inputs[i]}, {.shape = inputs[i].shape()});
+    if (wanted[i]) tape.watch(sources.emplace_back(inputs[i]));
+  }
+  const Tensors outputs = replay(graph, inputs);
+  tape.stop();
+  if (between) between(outputs);
+
+  const Mask given = has_values(gradients);
+  Tensors results = tape.gradient(chosen(outputs, given), sources, chosen(gradients, given));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].has_value()) results[i] = zeros_like(std::get<Tensor>(sources[i]));
+  }
+  return results;
+}
+
+Tensors nested_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
+  return spread(wanted_gradients(entry, wanted, gradients), wanted);
+}
+
+}  // namespace plait::ops
