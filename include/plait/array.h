@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "plait/device.h"
 #include "plait/dtype.h"
 #include "plait/ints.h"
 
 namespace plait {
-
-enum class Device : uint8_t { Cpu };
 
 /// Where each element of an array lies. Strides count elements, and may be zero or negative.
 struct Layout {
@@ -32,11 +31,15 @@ struct Layout {
 /// A block of memory, and what keeps it alive.
 class Storage;
 
+namespace detail {
+struct ArrayMaker;
+}
+
 class Array {
  public:
   Array() = default;
 
-  /// A contiguous array with unset elements, from the counting allocator.
+  /// A contiguous array on the host with unset elements, from the counting allocator.
   static Array empty(DType dtype, const Ints& sizes);
   static Array from_strings(const Ints& sizes, std::vector<std::string> strings);
   /// A view of the caller's memory, which `owner` keeps alive. plait never writes to it, and never
@@ -47,9 +50,10 @@ class Array {
   const Layout& layout() const { return layout_; }
   DType dtype() const { return layout_.dtype; }
   const Ints& sizes() const { return layout_.sizes; }
-  Device device() const;
+  Device device() const { return device_; }
 
-  /// The first element. Only the code that made an array may write to it.
+  /// The first element. Only the code that made an array may write to it, and the host cannot read
+  /// it if the array is on a GPU.
   std::byte* data() const { return data_; }
   template <class T>
   T* data_as() const {
@@ -66,9 +70,12 @@ class Array {
   void retain(const Array& source) const;
 
  private:
+  friend struct detail::ArrayMaker;
+
   std::shared_ptr<Storage> storage_;
   std::byte* data_ = nullptr;
   Layout layout_;
+  Device device_ = Device::Cpu;
 };
 
 }  // namespace plait

@@ -9,7 +9,7 @@
 namespace plait {
 
 /// Calls `effect` with the values of `operands`: now, or if traced on every call, in program order
-/// with the other effects. The arrays are valid only while it runs.
+/// with the other effects. The arrays are on the host, and valid only while it runs.
 void run_effect(std::function<void(std::span<const Array>)> effect, const Tensors& operands);
 
 /// While one lives, functions on this thread run op by op, and the first op that makes a NaN or an

@@ -46,6 +46,11 @@ struct NotImplementedError : Error {
   using Error::Error;
 };
 
+/// A device that cannot be used, or that has failed.
+struct DeviceError : Error {
+  using Error::Error;
+};
+
 /// A broken invariant: a bug in plait, not in its caller.
 struct InternalError : Error {
   using Error::Error;

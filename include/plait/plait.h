@@ -7,6 +7,7 @@
 #include "plait/control_flow.h"
 #include "plait/data.h"
 #include "plait/debug.h"
+#include "plait/device.h"
 #include "plait/distributed.h"
 #include "plait/errors.h"
 #include "plait/export.h"

@@ -42,6 +42,9 @@ class Tensor {
   const Shape& shape() const;
   int rank() const { return static_cast<int>(shape().size()); }
 
+  /// For a traced value, where its function will run as far as the trace has shown.
+  Device device() const;
+
   /// False for a value that a traced function computes, which has elements only when that runs.
   bool is_concrete() const;
   /// Throws `TypeError` unless concrete.
@@ -87,5 +90,9 @@ class Tensor {
 };
 
 using Tensors = std::vector<Tensor>;
+
+/// `x` on `device`, where the ops that use it will run. Gradients flow through the copy. Strings
+/// stay on the host.
+Tensor to_device(const Tensor& x, Device device);
 
 }  // namespace plait

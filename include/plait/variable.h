@@ -19,6 +19,8 @@ class Variable {
 
   DType dtype() const;
   Shape shape() const;
+  /// That of the `DeviceScope` it was made in, else of its initial value, else the default.
+  Device device() const;
   const std::string& name() const;
   bool trainable() const;
   void set_trainable(bool trainable) const;

@@ -17,6 +17,7 @@ void bind_export(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_supplied(nb::module_& module);
 void bind_state(nb::module_& module);
+void bind_device(nb::module_& module);
 void bind_debug(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 

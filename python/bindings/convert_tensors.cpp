@@ -11,6 +11,7 @@
 #include "runtime/evaluate.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
+#include "trace/trace.h"
 
 namespace plait::python {
 namespace {
@@ -170,9 +171,19 @@ Tensor from_lists(std::string_view op, nb::handle value, std::optional<DType> dt
   return reshape(stack(items), ops::joined(to_shape(leaves.sizes), items[0].shape()));
 }
 
+/// Inside an op, what is made from numbers alone follows the other operands. Once Python holds
+/// such a tensor it has a device like any other. Under a GPU default, the host's are data to send.
+Tensor held_to_its_device(Tensor x) {
+  const detail::TensorData& data = x.data();
+  if (data.is_committed || data.weak || !data.array.has_value() || context().trace != nullptr)
+    return x;
+  if (x.device() != Device::Cpu || (!scoped_device() && default_device() == Device::Cpu)) commit(x);
+  return x;
+}
+
 /// A tensor, a variable, or an object that stands for one.
 std::optional<Tensor> as_own_tensor(std::string_view op, nb::handle value) {
-  if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
+  if (nb::isinstance<Tensor>(value)) return held_to_its_device(nb::cast<Tensor>(value));
   if (nb::isinstance<Variable>(value)) return nb::cast<const Variable&>(value).value();
   if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) || is_numpy(value) ||
       !nb::hasattr(value.type(), "__plait_tensor__")) {

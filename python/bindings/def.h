@@ -54,6 +54,7 @@ PLAIT_PARAMETER(int64_t, "typing.SupportsIndex", to_integer(op, value));
 PLAIT_PARAMETER(double, "float", to_real(op, value));
 PLAIT_PARAMETER(bool, "bool", to_flag(op, value));
 PLAIT_PARAMETER(std::string, "str", to_text(op, value));
+PLAIT_PARAMETER(Device, "str", device_from_name(to_text(op, value)));
 PLAIT_PARAMETER(NoOut, "None", to_no_out(op, value));
 PLAIT_PARAMETER(nb::handle, "typing.Any", value);
 

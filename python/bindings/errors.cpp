@@ -30,6 +30,9 @@ nb::str lenient_text(std::string_view text) {
 void bind_errors(nb::module_& module) {
   static PyObject* const overflow = value_error_like(module, "TooLargeError", PyExc_OverflowError);
   static PyObject* const by_zero = value_error_like(module, "ByZeroError", PyExc_ZeroDivisionError);
+  static PyObject* const on_device = PyErr_NewExceptionWithDoc(
+      "plait.DeviceError", "A device cannot be used, or has failed.", PyExc_RuntimeError, nullptr);
+  module.attr("DeviceError") = nb::handle(on_device);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
@@ -51,6 +54,8 @@ void bind_errors(nb::module_& module) {
       set_error(PyExc_MemoryError, error.what());
     } catch (const NotImplementedError& error) {
       set_error(PyExc_NotImplementedError, error.what());
+    } catch (const DeviceError& error) {
+      set_error(on_device, error.what());
     } catch (const InternalError& error) {
       set_error(PyExc_RuntimeError, fmt::format("{} This is a bug in plait.", error.what()));
     } catch (const Error& error) {

@@ -52,13 +52,16 @@ void bind_reports(nb::module_& module) {
       .def_ro("started", &Report::started)
       .def_ro("trace_seconds", &Report::trace_seconds)
       .def_ro("compile_seconds", &Report::compile_seconds)
-      .def_ro("review", &Report::review);
+      .def_ro("review", &Report::review)
+      .def_prop_ro("device", [](const Report& self) { return to_string(self.device); });
   nb::class_<Memory>(module, "Memory")
       .def_ro("weights", &Memory::weights)
       .def_ro("optimizer_state", &Memory::optimizer_state)
       .def_ro("inputs", &Memory::inputs)
       .def_ro("outputs", &Memory::outputs)
-      .def_ro("temporaries", &Memory::temporaries);
+      .def_ro("temporaries", &Memory::temporaries)
+      .def_prop_ro("device", [](const Memory& self) { return to_string(self.device); })
+      .def_ro("host", &Memory::host);
 }
 
 nb::list describe_sites(const std::vector<Site>& sites) {
@@ -196,18 +199,28 @@ void bind_memory(nb::module_& module) {
     inside(self).note_input(is_numpy(value.value) ? view_numpy(kOp, value.value)
                                                   : to_tensor(kOp, value.value).array());
   });
-  watch.def("input_bytes", [](Watch& self) { return inside(self).input_bytes(); });
+  watch.def("input_bytes", [](Watch& self, const std::string& device) {
+    return inside(self).input_bytes(device_from_name(device));
+  });
   Watch::def_exit(watch.def(nb::init<>())
                       .def("__enter__", [](Watch& self) { self.enter(); })
-                      .def("most_added", [](Watch& self) { return inside(self).most_added(); })
-                      .def("still_added", [](Watch& self) { return inside(self).still_added(); }));
+                      .def("most_added",
+                           [](Watch& self, const std::string& device) {
+                             return inside(self).most_added(device_from_name(device));
+                           })
+                      .def("still_added", [](Watch& self, const std::string& device) {
+                        return inside(self).still_added(device_from_name(device));
+                      }));
 
   using Open = Opened<Journal>;
   nb::class_<Open> journal(module, "Journal");
   Open::def_exit(journal.def(nb::init<>())
                      .def("__enter__", [](Open& self) { self.enter(); })
                      .def("restore", [](Open& self) { inside(self).restore(); })
-                     .def("take_used", [](Open& self) { return inside(self).take_used(); })
+                     .def("take_used",
+                          [](Open& self, const std::string& device) {
+                            return inside(self).take_used(device_from_name(device));
+                          })
                      .def("seconds", [](Open& self) { return inside(self).seconds(); }));
 }
 

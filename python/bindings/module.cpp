@@ -17,6 +17,7 @@ NB_MODULE(_core, module) {
   bind_tensor(names);
   bind_dlpack(names);
   bind_variable(names);
+  bind_device(module);
   bind_measure(module);
   bind_function(module);
   bind_export(module);

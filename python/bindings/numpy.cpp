@@ -125,8 +125,14 @@ Array view_numpy(std::string_view op, nb::handle value) {
   return borrow(numpy().array(array, to_python(dtype)), dtype).value();
 }
 
+Array fetch_without_gil(const Array& array) {
+  if (array.device() == Device::Cpu) return array;
+  const nb::gil_scoped_release release;
+  return runtime::fetch(array);
+}
+
 nb::object to_numpy(const Array& array) {
-  const Array dense = runtime::contiguous(array);
+  const Array dense = runtime::contiguous(fetch_without_gil(array));
   const nb::tuple shape = to_python(to_shape(array.sizes()));
   if (array.dtype() == DType::String) {
     nb::list strings;

@@ -21,6 +21,8 @@ bool is_numpy(nb::handle value);
 /// The elements of anything that NumPy takes as an array. They are borrowed where they can be.
 Array view_numpy(std::string_view op, nb::handle value);
 
+/// `array` on the host. Other threads run while it waits for a GPU.
+Array fetch_without_gil(const Array& array);
 /// A new NumPy array, which shares nothing with `array`.
 nb::object to_numpy(const Array& array);
 

@@ -1,4 +1,6 @@
 // Binds Tensor, and the ways to read a tensor or a variable from Python.
+#include <nanobind/stl/string.h>
+
 #include "bindings.h"
 #include "numpy.h"
 #include "plait/ops/elementwise.h"
@@ -16,11 +18,18 @@ ir::Type type_of_operand(nb::handle self) {
   return {variable.dtype(), variable.shape()};
 }
 
+std::string device_of_operand(nb::handle self) {
+  const bool is_variable = nb::isinstance<Variable>(self);
+  return to_string(is_variable ? nb::cast<const Variable&>(self).device()
+                               : to_tensor("device", self).device());
+}
+
 nb::object item(std::string_view op, const Tensor& x) {
   const Array& array = x.array();
   if (array.layout().count() != 1) {
     fail("{}: needs exactly one element, not the shape {}.", op, x.shape());
   }
+  if (array.device() != Device::Cpu) return item(op, Tensor(fetch_without_gil(array)));
   switch (x.dtype()) {
     case DType::Bool: return nb::bool_(x.item<bool>());
     case DType::UInt64: return nb::int_(x.item<uint64_t>());
@@ -78,7 +87,10 @@ nb::str describe(const Tensor& x) {
   }
   const nb::object text = nb::module_::import_("numpy").attr("array2string")(
       to_numpy(x.array()), "separator"_a = ", ", "prefix"_a = "Tensor(");
-  return nb::str("Tensor({}, dtype={})").format(text, std::string(name_of(x.dtype())).c_str());
+  const std::string device =
+      x.device() == Device::Cpu ? "" : fmt::format(", device={}", x.device());
+  return nb::str("Tensor({}, dtype={}{})")
+      .format(text, std::string(name_of(x.dtype())).c_str(), device.c_str());
 }
 
 nb::any any(nb::object value) { return nb::steal<nb::any>(value.release()); }
@@ -93,6 +105,7 @@ void bind_reads(OperandClass& operand) {
           "shape", [](nb::handle self) { return to_python(type_of_operand(self).shape); },
           nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
           "Integers, and in a traced function a Dim for each size that may vary.")
+      .def_prop_ro("device", device_of_operand, "Where it lies: 'cpu' or 'cuda:0'.")
       .def_prop_ro("ndim", [](nb::handle self) { return type_of_operand(self).rank(); })
       .def_prop_ro("size", [](nb::handle self) {
         return any(to_python(product(type_of_operand(self).shape)));
@@ -115,8 +128,15 @@ void bind_reads(OperandClass& operand) {
   def(operand, "__format__", format_tensor);
 }
 
-nb::object as_tensor_object(nb::handle value, std::optional<DType> dtype) {
+nb::object as_tensor_object(nb::handle value, std::optional<DType> dtype,
+                            std::optional<Device> device) {
   Tensor result = asarray("asarray", value, dtype);
+  // In a trace, new data is a constant, which goes where the function runs.
+  const bool is_new = !nb::isinstance<Tensor>(value) && result.is_concrete() &&
+                      !result.data().is_committed && context().trace == nullptr;
+  if (!device && is_new && (scoped_device() || default_device() != Device::Cpu))
+    device = default_device();
+  if (device) result = to_device(result, *device);
   // The same object keeps the attributes that were set on it.
   const bool same =
       nb::isinstance<Tensor>(value) && &nb::cast<const Tensor&>(value).data() == &result.data();
@@ -143,10 +163,12 @@ void bind_tensor(Namespace& names) {
       });
 
   def(names.module, "asarray", as_tensor_object, "value"_a, "dtype"_a = nb::none(),
+      "device"_a = nb::none(),
       nb::sig("def asarray(value: plait._typing.TensorLike, "
-              "dtype: plait._typing.DTypeLike | None = None) -> Tensor"),
+              "dtype: plait._typing.DTypeLike | None = None, device: str | None = None) -> Tensor"),
       "A tensor with the elements of `value`. Arrays keep their dtype, and Python's floats and\n"
-      "integers become float32 and int32 (or int64 if they need it).");
+      "integers become float32 and int32 (or int64 if they need it). New data goes to `device`,\n"
+      "or else to the default device. A tensor moves only if `device` is given.");
   def(
       names.module, "as_operand", [](const Tensor& x) { return x; }, "value"_a,
       "`value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.");

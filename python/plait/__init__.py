@@ -3,7 +3,23 @@
 from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
 from plait._autodiff import GradientTape, grad, value_and_grad
 from plait._control_flow import cond, fori_loop, scan, while_loop
-from plait._core import Dim, Tensor, Variable, check_numerics, reset_peak, stats
+from plait._core import (
+    DeviceError,
+    Dim,
+    Tensor,
+    Variable,
+    check_numerics,
+    default_device,
+    device,
+    device_info,
+    device_stats,
+    devices,
+    reset_peak,
+    set_tf32_enabled,
+    stats,
+    synchronize,
+    tf32_enabled,
+)
 from plait._explain import NoEffectWarning, RetraceWarning
 from plait._export import LoadedFunction, export, load
 from plait._function import function
@@ -18,6 +34,7 @@ from plait._transforms import associative_scan, custom_gradient, jvp, remat
 __version__ = _core.version()
 
 __all__ = [
+    "DeviceError",
     "Dim",
     "GradientTape",
     "LoadedFunction",
@@ -35,6 +52,11 @@ __all__ = [
     "cond",
     "custom_gradient",
     "data",
+    "default_device",
+    "device",
+    "device_info",
+    "device_stats",
+    "devices",
     "distributed",
     "export",
     "fft",
@@ -53,8 +75,11 @@ __all__ = [
     "remat",
     "reset_peak",
     "scan",
+    "set_tf32_enabled",
     "stats",
     "summary",
+    "synchronize",
+    "tf32_enabled",
     "value_and_grad",
     "while_loop",
 ]

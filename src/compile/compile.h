@@ -7,6 +7,6 @@
 namespace plait::compile {
 
 /// Must run within the `SizeScope` of the graph's symbols, if it has any.
-runtime::Program compile(ir::Graph graph, const CompileOptions& options);
+runtime::Program compile(ir::Graph graph, Device device, const CompileOptions& options);
 
 }  // namespace plait::compile

@@ -14,23 +14,24 @@ namespace {
 using ir::Primitive;
 using ir::Value;
 
-bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
-  if (node.primitive == Primitive::Convert) return node.attributes.dtype == DType::Float32;
-  return node.primitive == Primitive::Elementwise &&
-         fits_formula(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
-}
-
 class ChainFuser {
  public:
-  explicit ChainFuser(const ir::Graph& old)
-      : old_(old), uses_(old.count_uses()), group_of_(old.nodes.size(), kNoGroup), rewriter_(old) {}
+  ChainFuser(const ir::Graph& old, FitsChain fits)
+      : old_(old),
+        fits_(fits),
+        uses_(old.count_uses()),
+        group_of_(old.nodes.size(), kNoGroup),
+        rewriter_(old) {}
 
   ir::Graph run() && {
     for (int i = 0; i < std::ssize(old_.nodes); ++i) join(i);
     for (int i = 0; i < std::ssize(old_.nodes); ++i) {
       const ir::Node& node = old_.nodes[i];
       if (group_of_[i] == kNoGroup || groups_[group_of_[i]].nodes.size() == 1) {
-        rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, fuse_chains));
+        rewriter_.copy(node, rewriter_[node.inputs],
+                       with_nested(node.attributes, [&](const ir::Graph& held) {
+                         return fuse_chains(held, fits_);
+                       }));
       } else if (groups_[group_of_[i]].nodes.back() == i) {
         add_chain(groups_[group_of_[i]].nodes);
       }
@@ -51,6 +52,11 @@ class ChainFuser {
     std::vector<Value> inputs;
     std::vector<Value> results;
   };
+
+  bool fits(const ir::Node& node) const {
+    return (node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert) &&
+           !old_.on_host(node.outputs[0]) && fits_(old_, node);
+  }
 
   Value output_of(int node) const { return old_.nodes[node].outputs[0]; }
 
@@ -84,7 +90,7 @@ class ChainFuser {
   /// Gives a node that fits a group of its own, and moves into it those of its inputs that it can.
   void join(int index) {
     const ir::Node& node = old_.nodes[index];
-    const int own = fits_chain(old_, node) ? static_cast<int>(groups_.size()) : kNoGroup;
+    const int own = fits(node) ? static_cast<int>(groups_.size()) : kNoGroup;
     if (own != kNoGroup) groups_.push_back({{index}});
     group_of_[index] = own;
     for (const Value input : node.inputs) {
@@ -114,8 +120,8 @@ class ChainFuser {
       const ir::Node& node = old_.nodes[index];
       Formula::Term& term = formula.terms.emplace_back(Formula::Term{node.attributes.opcode});
       for (size_t i = 0; i < node.inputs.size(); ++i) term.operands[i] = numbers.at(node.inputs[i]);
-      // The formula has converted its operand already, so this is a copy.
       if (node.primitive == Primitive::Convert) term = Formula::Term::copy_of(term.operands[0]);
+      term.dtype = old_.type(output_of(index)).dtype;
       numbers.emplace(output_of(index), numbers.size());
     }
     for (const Value result : results) {
@@ -131,6 +137,7 @@ class ChainFuser {
   }
 
   const ir::Graph& old_;
+  FitsChain fits_;
   std::vector<int> uses_;
   /// By node.
   std::vector<int> group_of_;
@@ -140,9 +147,9 @@ class ChainFuser {
 
 }  // namespace
 
-ir::Graph fuse_chains(const ir::Graph& graph) {
+ir::Graph fuse_chains(const ir::Graph& graph, FitsChain fits) {
   // Without `simplify`, a chain could have no result at all.
-  return ChainFuser(without_dead_nodes(graph)).run();
+  return ChainFuser(without_dead_nodes(graph), fits).run();
 }
 
 }  // namespace plait::compile

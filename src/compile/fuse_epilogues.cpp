@@ -9,6 +9,11 @@ namespace {
 using ir::Primitive;
 using ir::Value;
 
+bool takes_epilogue(const ir::Node& node) {
+  const ir::NativeOp* native = node.attributes.native;
+  return node.primitive == Primitive::Matmul || (native != nullptr && native->takes_epilogue);
+}
+
 class EpilogueFuser {
  public:
   explicit EpilogueFuser(const ir::Graph& old)
@@ -38,8 +43,7 @@ class EpilogueFuser {
     const ir::Node* node = graph_.producer(rewriter_[old]);
     if (node->primitive == Primitive::Reshape) node = graph_.producer(node->inputs[0]);
     const Shape& shape = old_.type(old).shape;
-    if (node == nullptr || node->primitive != Primitive::Matmul || shape.empty())
-      return std::nullopt;
+    if (node == nullptr || !takes_epilogue(*node) || shape.empty()) return std::nullopt;
     const Shape& own = graph_.type(node->outputs[0]).shape;
     const bool same_rows =
         identical(own.back(), shape.back()) && identical(product(own), product(shape));
@@ -93,7 +97,7 @@ class EpilogueFuser {
         return false;
       }
     }
-    const Value fused = graph_.add(Primitive::Matmul, matmul->inputs, matmul->attributes);
+    const Value fused = graph_.add(matmul->primitive, matmul->inputs, matmul->attributes);
     rewriter_.map(node.outputs[0], reshaped(fused, shape));
     return true;
   }

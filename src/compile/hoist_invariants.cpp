@@ -15,7 +15,7 @@ void hoist_from(const ir::Node& loop, Rewriter& outer) {
   const ir::Graph old = hoist_invariants(*loop.attributes.graphs[0]);
   const std::vector<bool> throws = find_throwing_nodes(old);
   std::vector<Value> operands = outer[loop.inputs];
-  // By value of the body, what it is outside, if every turn has the same.
+  // By value of the body, what it is outside, if every iteration has the same.
   std::vector<Value> outside(old.values.size(), ir::kNoValue);
   const size_t varying = loop.attributes.loop.state + loop.attributes.loop.sequences;
   for (size_t i = varying; i < old.inputs.size(); ++i) outside[old.inputs[i]] = operands[i];
@@ -32,7 +32,7 @@ void hoist_from(const ir::Node& loop, Rewriter& outer) {
     const ir::Node& node = old.nodes[i];
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(outside[input]);
-    // A loop may take no turn, so what can fail stays in it.
+    // A loop may not iterate, so what can fail stays in it.
     if (throws[i] || std::ranges::count(inputs, ir::kNoValue) > 0) {
       std::ranges::transform(node.inputs, inputs.begin(), inside);
       body.copy(node, std::move(inputs), node.attributes);

@@ -38,8 +38,9 @@ ir::Graph copy_before_views(const ir::Graph& old, const Boundary& boundary,
   for (const ir::Node& node : old.nodes) {
     std::vector<Value> inputs = rewriter[node.inputs];
     const ir::Attributes& with = node.attributes;
-    if (node.primitive == Primitive::Reshape &&
-        !same_but_for_ones(old.type(node.inputs[0]).shape, with.shape)) {
+    if (node.primitive == Primitive::Transfer ||
+        (node.primitive == Primitive::Reshape &&
+         !same_but_for_ones(old.type(node.inputs[0]).shape, with.shape))) {
       make_contiguous(inputs[0]);
     } else if (with.epilogue != Epilogue{}) {
       std::for_each(inputs.begin() + 2, inputs.end(), make_contiguous);
@@ -134,17 +135,6 @@ class OutputPlacer {
   std::vector<std::vector<ir::Graph::Update>> nested_updates_;
 };
 
-/// Lets a product whose tiles are summed add each to the total itself.
-void accumulate_products(ir::Graph& body, const ir::Tiling& tiling) {
-  const std::vector<int> uses = body.count_uses();
-  for (size_t i = 0; i < body.outputs.size(); ++i) {
-    if (tiling.outputs[i].axis != kNoAxis || uses[body.outputs[i]] != 1) continue;
-    ir::Node& node = body.nodes[body.values[body.outputs[i]].node];
-    node.attributes.epilogue.accumulate =
-        node.primitive == Primitive::Matmul || node.primitive == Primitive::ConvolveFilter;
-  }
-}
-
 Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguous) {
   const auto& tiling = node.attributes.tiling;
   Boundary inside{.is_private = node.attributes.loop.state > 0};
@@ -173,7 +163,6 @@ ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_
       ir::Graph nested = *held;
       nested.updates = updates[i];
       for (int k = 0; k < node.attributes.loop.state; ++k) nested.updates.push_back({k, k});
-      if (node.attributes.tiling) accumulate_products(nested, *node.attributes.tiling);
       held = std::make_shared<const ir::Graph>(
           insert_copies(nested, boundary_inside(node, contiguous), in_place));
     }

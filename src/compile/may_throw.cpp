@@ -20,19 +20,12 @@ bool has_safe_indices(const ir::Graph& graph, const ir::Node& node,
 
 bool node_may_throw(const ir::Graph& graph, const ir::Node& node,
                     const std::vector<const ir::Node*>& checks) {
-  switch (node.primitive) {
-    case Gather:
-    case Scatter: return !has_safe_indices(graph, node, checks);
-    case LastEqual:
-    case Call:
-    case While:
-    case Scan:
-    case WithSize:
-    case Effect: return true;
-    case Elementwise: return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
-    default: break;
+  if (node.primitive == Gather || node.primitive == Scatter) {
+    return !has_safe_indices(graph, node, checks);
   }
-  if (node.attributes.tiling && !node.attributes.tiling->extent.is_constant()) return true;
+  const ir::Type none;
+  const ir::Type& out = node.outputs.empty() ? none : graph.type(node.outputs[0]);
+  if (rules_of(node.primitive).may_throw(out, node.attributes)) return true;
   const auto& graphs = node.attributes.graphs;
   return std::any_of(graphs.begin(), graphs.end(), [](const auto& nested) {
     const std::vector<bool> throws = find_throwing_nodes(*nested);

@@ -1,10 +1,14 @@
-// The passes of the compiler, in the order they run. Each also transforms the graphs that nodes
-// hold, and decides only by proofs.
+// The passes that serve every device, in the order they run. Each also transforms the graphs that
+// nodes hold, and decides only by proofs.
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/backend.h"
 
 namespace plait::compile {
+
+/// Replaces each Composite by what `backend` has for it, if it is not null, or else by its body.
+/// Also drops the calls that are there only for their gradients.
+ir::Graph inline_composites(ir::Graph graph, const runtime::Backend* backend);
 
 /// Folds constants, shares equal nodes, applies a few exact rules, and drops what is not used.
 ir::Graph simplify(const ir::Graph& graph);
@@ -12,25 +16,24 @@ ir::Graph simplify(const ir::Graph& graph);
 /// Where an update of a table changes only the rows that a gather picked, computes only those.
 ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 
-/// Moves the nodes that are independent along a shared axis into loops over tiles of it.
-/// `untiled_weights` is empty, or marks the nodes that are not to be cut along the data.
-ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
-               int64_t forced_rows);
-
 /// Folds a scale, a bias, a sum, a ReLU or its gradient into the matrix product before it.
 ir::Graph fuse_epilogues(const ir::Graph& graph);
 
-/// Packs, once before a loop, the matrices that each of its tiles multiplies by.
-ir::Graph pack_weights(const ir::Graph& graph);
-
-/// In tiled loops, joins Unfold and Fold to the products beside them, which then need no patches.
-ir::Graph fuse_convolutions(ir::Graph graph);
-
-/// Computes before a While or a Scan what all its turns would compute alike.
+/// Computes before a While or a Scan what all its iterations would compute alike.
 ir::Graph hoist_invariants(const ir::Graph& graph);
 
+/// Decides which values of a graph for a GPU lie on the host, and adds the transfers between the
+/// two. Inputs that are marked `on_host` stay there, as do their updates.
+ir::Graph place(const ir::Graph& graph, const runtime::Backend& backend);
+
+/// Whether the device's chains can hold an Elementwise or a Convert node.
+using FitsChain = bool (*)(const ir::Graph& graph, const ir::Node& node);
+
 /// Makes one kernel of the elementwise nodes that feed each other.
-ir::Graph fuse_chains(const ir::Graph& graph);
+ir::Graph fuse_chains(const ir::Graph& graph, FitsChain fits);
+
+/// The three passes below, which end every pipeline.
+runtime::Program make_program(ir::Graph graph, bool plans_memory, const ir::NativeOp* cached);
 
 /// Runs all that can fail or be interrupted as early as it can, since no variable may be
 /// overwritten before it.
@@ -40,7 +43,8 @@ ir::Graph finish_checks_first(const ir::Graph& graph);
 /// update ends in one.
 ir::Graph insert_copies(const ir::Graph& graph, bool in_place);
 
-/// Gives each value a place. If `reuse`, values whose lives do not overlap share buffers.
-runtime::Program plan_memory(ir::Graph graph, bool reuse);
+/// Gives each value a place. If `reuse`, values whose lives do not overlap share buffers. What
+/// the op `cached` makes of unchanged weights keeps its buffer from one run to the next.
+runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* cached);
 
 }  // namespace plait::compile

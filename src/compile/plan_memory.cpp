@@ -91,7 +91,11 @@ class BufferPool {
 void place_temporaries(runtime::Program& program, const Aliases& aliases, bool reuse) {
   const ir::Graph& graph = program.graph;
   std::vector<Place>& places = program.places;
-  BufferPool pool(program.buffers);
+  BufferPool device_pool(program.buffers);
+  BufferPool host_pool(program.host_buffers);
+  const auto pool_of = [&](Value value) -> BufferPool& {
+    return graph.on_host(value) ? host_pool : device_pool;
+  };
   std::vector<bool> holds_buffer(graph.values.size());
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const ir::Node& node = graph.nodes[i];
@@ -102,23 +106,25 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
     for (const Value output : node.outputs) {
       if (places[output].kind == Place::Kind::Output) continue;
       const auto donor = std::find_if(node.inputs.begin(), node.inputs.end(), [&](Value input) {
-        return ends_here(input) && aliases.can_overwrite(output, input);
+        return ends_here(input) && graph.on_host(input) == graph.on_host(output) &&
+               aliases.can_overwrite(output, input);
       });
       if (donor != node.inputs.end()) {
         places[output] = places[aliases.root(*donor)];
         holds_buffer[aliases.root(*donor)] = false;
       } else if (std::ranges::count(program.cached_packs, i) > 0) {
-        places[output] = {Place::Kind::Buffer, pool.take_new(graph.type(output).bytes())};
+        places[output] = {Place::Kind::Buffer, device_pool.take_new(graph.type(output).bytes())};
         continue;
       } else {
-        places[output] = {Place::Kind::Buffer, pool.take(graph.type(output).bytes())};
+        places[output] = {graph.on_host(output) ? Place::Kind::HostBuffer : Place::Kind::Buffer,
+                          pool_of(output).take(graph.type(output).bytes())};
       }
       holds_buffer[output] = true;
     }
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const Value value : *values) {
         if (!ends_here(value)) continue;
-        pool.give_back(places[aliases.root(value)].index);
+        pool_of(value).give_back(places[aliases.root(value)].index);
         holds_buffer[aliases.root(value)] = false;
       }
     }
@@ -126,13 +132,14 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
 }
 
 /// Finds the packed copies of constants, and of state that the program leaves alone.
-void find_cached_packs(runtime::Program& program, const Aliases& aliases) {
+void find_cached_packs(runtime::Program& program, const Aliases& aliases,
+                       const ir::NativeOp& pack) {
   const ir::Graph& graph = program.graph;
   // Half of the largest arena that a thread keeps.
   int64_t room = Workspace::kMostKept / 2;
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const ir::Node& node = graph.nodes[i];
-    if (node.primitive != ir::Primitive::Pack || aliases.is_computed(node.inputs[0])) continue;
+    if (!node.is(pack) || aliases.is_computed(node.inputs[0])) continue;
     const auto bytes = graph.type(node.outputs[0]).bytes().constant();
     const auto input = static_cast<int>(
         std::ranges::find(graph.inputs, aliases.root(node.inputs[0])) - graph.inputs.begin());
@@ -146,7 +153,9 @@ void find_cached_packs(runtime::Program& program, const Aliases& aliases) {
   }
 }
 
-runtime::Program plan(ir::Graph graph, bool reuse, bool is_nested) {
+}  // namespace
+
+runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* cached) {
   runtime::Program program{std::move(graph)};
   const ir::Graph& planned = program.graph;
   const Aliases aliases(planned);
@@ -154,7 +163,7 @@ runtime::Program plan(ir::Graph graph, bool reuse, bool is_nested) {
   for (int i = 0; i < std::ssize(planned.outputs); ++i) {
     program.places[aliases.root(planned.outputs[i])] = {Place::Kind::Output, i};
   }
-  if (!is_nested) find_cached_packs(program, aliases);
+  if (cached != nullptr) find_cached_packs(program, aliases, *cached);
   place_temporaries(program, aliases, reuse);
 
   program.commit = static_cast<int>(planned.nodes.size());
@@ -165,15 +174,9 @@ runtime::Program plan(ir::Graph graph, bool reuse, bool is_nested) {
   for (const ir::Node& node : planned.nodes) {
     auto& programs = program.nested.emplace_back();
     for (const auto& nested : node.attributes.graphs)
-      programs.push_back(plan(*nested, reuse, true));
+      programs.push_back(plan_memory(*nested, reuse, nullptr));
   }
   return program;
-}
-
-}  // namespace
-
-runtime::Program plan_memory(ir::Graph graph, bool reuse) {
-  return plan(std::move(graph), reuse, false);
 }
 
 }  // namespace plait::compile

@@ -10,7 +10,8 @@ Rewriter::Rewriter(const ir::Graph& old) : old_(old), mapped_(old.values.size(),
   graph_.values.reserve(old.values.size() * 3 / 2);
   graph_.arguments = old.arguments;
   graph_.updates = old.updates;
-  for (const ir::Value input : old.inputs) map(input, graph_.add_input(old.type(input)));
+  for (const ir::Value input : old.inputs)
+    map(input, graph_.add_input(old.type(input), old.on_host(input)));
 }
 
 std::vector<ir::Value> Rewriter::operator[](const std::vector<ir::Value>& old) const {
@@ -27,7 +28,10 @@ void Rewriter::copy(const ir::Node& node, std::vector<ir::Value> inputs,
   for (const ir::Value output : node.outputs) types.push_back(old_.type(output));
   const ir::Node& added =
       graph_.add_node(node.primitive, std::move(inputs), std::move(attributes), std::move(types));
-  for (size_t i = 0; i < node.outputs.size(); ++i) map(node.outputs[i], added.outputs[i]);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    graph_.values[added.outputs[i]].on_host = old_.on_host(node.outputs[i]);
+    map(node.outputs[i], added.outputs[i]);
+  }
 }
 
 ir::Graph Rewriter::finish() && {
@@ -61,7 +65,10 @@ ir::Graph without_dead_nodes(ir::Graph graph) {
 }
 
 ir::Value copy_of(ir::Graph& graph, ir::Value value) {
-  return graph.add(ir::Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
+  const ir::Value copy =
+      graph.add(ir::Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
+  graph.values[copy].on_host = graph.on_host(value);
+  return copy;
 }
 
 bool same_but_for_ones(const Shape& a, const Shape& b) {

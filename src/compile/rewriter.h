@@ -41,7 +41,7 @@ ir::Attributes with_nested(ir::Attributes attributes,
 /// `graph` without the nodes that no output depends on.
 ir::Graph without_dead_nodes(ir::Graph graph);
 
-/// Adds a node that makes a contiguous copy of `value`.
+/// Adds a node that makes a contiguous copy of `value`, where that lies.
 ir::Value copy_of(ir::Graph& graph, ir::Value value);
 
 /// Whether the shapes differ only in axes of size 1.

@@ -6,7 +6,7 @@
 
 #include "compile/passes.h"
 #include "compile/rewriter.h"
-#include "ir/callee.h"
+#include "core/strides.h"
 #include "runtime/evaluate.h"
 
 namespace plait::compile {
@@ -32,22 +32,6 @@ bool is_one(const Dim& size) { return size.constant() == 1; }
 
 bool is_constant(const Shape& shape) {
   return std::all_of(shape.begin(), shape.end(), std::mem_fn(&Dim::is_constant));
-}
-
-bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<const Array>& b) {
-  if (a == b) return true;
-  if (!a || !b || a->dtype() != b->dtype() || a->sizes() != b->sizes()) return false;
-  return a->layout().is_contiguous() && b->layout().is_contiguous() &&
-         std::memcmp(a->data(), b->data(), a->layout().bytes()) == 0;
-}
-
-bool same_attributes(const ir::Attributes& a, const ir::Attributes& b) {
-  return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
-         a.epilogue == b.epilogue && a.effect == b.effect && a.axes == b.axes &&
-         a.steps == b.steps && identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
-         same_constant(a.constant, b.constant) &&
-         (a.window && b.window ? *a.window == *b.window : a.window == b.window) &&
-         ir::same_callee(a.callee.get(), b.callee.get());
 }
 
 class Simplifier {
@@ -163,18 +147,20 @@ class Simplifier {
   /// Broadcasts are left as nodes, for the rules below to see.
   Match fold_constants(const Candidate& node) {
     if (node.primitive == Primitive::Constant || node.primitive == Primitive::Broadcast ||
-        node.primitive == Primitive::Effect || !is_constant(node.type.shape) ||
-        !is_constant(node.attributes.starts) || !proven(product(node.type.shape) <= kMostFolded)) {
+        node.primitive == Primitive::Native || !rules_of(node.primitive).is_pure(node.attributes) ||
+        !is_constant(node.type.shape) || !is_constant(node.attributes.starts) ||
+        !proven(product(node.type.shape) <= kMostFolded)) {
       return {};
     }
     std::vector<const Array*> arrays;
     for (const Value input : node.inputs) {
       const ir::Node* source = made_by(input, Primitive::Constant);
-      if (source == nullptr) return {};
+      if (source == nullptr || source->attributes.constant->device() != Device::Cpu) return {};
       arrays.push_back(source->attributes.constant.get());
     }
     try {
-      return constant(runtime::evaluate(node.primitive, node.attributes, {}, arrays, node.type));
+      return constant(runtime::Evaluator(Device::Cpu)
+                          .evaluate(node.primitive, node.attributes, {}, arrays, node.type));
     } catch (const std::runtime_error&) {
       // It may lie in a branch that is never taken, so the error belongs to the run.
       return {};
@@ -202,10 +188,7 @@ class Simplifier {
   Match expose_broadcast(const Candidate& node) {
     if (node.primitive == Primitive::Constant) {
       const Array& array = *node.attributes.constant;
-      Layout distinct = array.layout();
-      for (int axis = 0; axis < distinct.rank(); ++axis) {
-        if (distinct.strides[axis] == 0 && distinct.sizes[axis] > 1) distinct.sizes[axis] = 1;
-      }
+      const Layout distinct = without_repeats(array.layout());
       if (distinct.sizes == array.sizes()) return {};
       return view(Primitive::Broadcast, constant(array.view(distinct)), node.type.shape);
     }
@@ -317,7 +300,8 @@ class Simplifier {
   using Key = std::tuple<Primitive, std::vector<Value>, uint64_t>;
   static Key key_of(const Candidate& node) {
     uint64_t first = 0;
-    if (const auto& array = node.attributes.constant; array && array->layout().count() > 0) {
+    if (const auto& array = node.attributes.constant;
+        array && array->layout().count() > 0 && array->device() == Device::Cpu) {
       std::memcpy(&first, array->data(), size_of(array->dtype()));
     }
     return {node.primitive, node.inputs, first};

@@ -98,7 +98,8 @@ class Analysis {
     }
     std::vector<const Array*> operands(scalars.size());
     std::transform(scalars.begin(), scalars.end(), operands.begin(), [](auto& x) { return &x; });
-    return is_zero(runtime::evaluate(node.primitive, node.attributes, {}, operands, {dtype}));
+    return is_zero(runtime::Evaluator(Device::Cpu)
+                       .evaluate(node.primitive, node.attributes, {}, operands, {dtype}));
   }
 
   /// For x + 0, 0 + x and x - 0, where x is state: what is left in the other rows.

@@ -58,24 +58,38 @@ thread_local Workspace::Contents kept_contents;
 }  // namespace
 
 Block::Block(int64_t bytes) : bytes_(bytes) {
-  Counters& count = counters();
+  const int64_t live = memory_of(Device::Cpu).live_bytes;
   // Linux grants more than it has and kills the process on first touch, so refuse here instead.
-  if (bytes <= memory_limit() - count.live_bytes) data_ = static_cast<std::byte*>(allocate(bytes));
+  if (bytes <= memory_limit() - live) data_ = static_cast<std::byte*>(allocate(bytes));
   if (data_ == nullptr) {
     fail<MemoryError>("cannot allocate {} bytes: {} are in use, and this machine allows {}.", bytes,
-                      count.live_bytes.load(), memory_limit());
+                      live, memory_limit());
   }
-  if (MemoryWatch* watch = MemoryWatch::current()) watch->note_other(data_, bytes);
-  const int64_t live = count.live_bytes += bytes;
-  int64_t peak = count.peak_bytes;
-  while (live > peak && !count.peak_bytes.compare_exchange_weak(peak, live)) {
+  count();
+}
+
+Block::Block(std::byte* data, int64_t bytes, Device device, Release release)
+    : data_(data), bytes_(bytes), device_(device), release_(release) {
+  count();
+}
+
+void Block::count() const {
+  if (MemoryWatch* watch = MemoryWatch::current()) watch->note_other(data_, bytes_);
+  MemoryCounters& memory = memory_of(device_);
+  const int64_t live = memory.live_bytes += bytes_;
+  int64_t peak = memory.peak_bytes;
+  while (live > peak && !memory.peak_bytes.compare_exchange_weak(peak, live)) {
   }
 }
 
 Block::~Block() {
   if (data_ == nullptr) return;
-  deallocate(data_, bytes_);
-  counters().live_bytes -= bytes_;
+  if (release_ != nullptr) {
+    release_(device_, data_);
+  } else {
+    deallocate(data_, bytes_);
+  }
+  memory_of(device_).live_bytes -= bytes_;
 }
 
 Workspace::Workspace(int64_t bytes) : block_(std::move(kept_workspace)) {

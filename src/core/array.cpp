@@ -9,7 +9,6 @@ namespace plait {
 
 class Storage {
  public:
-  Device device = Device::Cpu;
   /// Empty if the memory is borrowed.
   Block block;
   std::vector<std::shared_ptr<const void>> owners;
@@ -41,13 +40,30 @@ bool Layout::is_contiguous() const {
   return true;
 }
 
-Array Array::empty(DType dtype, const Ints& sizes) {
+Array detail::ArrayMaker::adopt(Block block, const Layout& layout) {
   Array array;
-  array.layout_ = Layout::contiguous(dtype, sizes);
+  array.layout_ = layout;
+  array.data_ = block.data();
+  array.device_ = block.device();
   array.storage_ = std::make_shared<Storage>();
-  array.storage_->block = Block(array.layout_.bytes());
-  array.data_ = array.storage_->block.data();
+  array.storage_->block = std::move(block);
   return array;
+}
+
+Array detail::ArrayMaker::borrow(const void* data, const Layout& layout, Device device,
+                                 std::shared_ptr<const void> owner) {
+  Array array;
+  array.layout_ = layout;
+  array.data_ = static_cast<std::byte*>(const_cast<void*>(data));
+  array.device_ = device;
+  array.storage_ = std::make_shared<Storage>();
+  if (owner) array.storage_->owners.push_back(std::move(owner));
+  return array;
+}
+
+Array Array::empty(DType dtype, const Ints& sizes) {
+  const Layout layout = Layout::contiguous(dtype, sizes);
+  return detail::ArrayMaker::adopt(Block(layout.bytes()), layout);
 }
 
 Array Array::from_strings(const Ints& sizes, std::vector<std::string> strings) {
@@ -63,21 +79,15 @@ Array Array::from_strings(const Ints& sizes, std::vector<std::string> strings) {
 }
 
 Array Array::borrow(const void* data, const Layout& layout, std::shared_ptr<const void> owner) {
-  Array array;
-  array.layout_ = layout;
-  array.storage_ = std::make_shared<Storage>();
-  if (owner) array.storage_->owners.push_back(std::move(owner));
-  array.data_ = static_cast<std::byte*>(const_cast<void*>(data));
-  return array;
+  return detail::ArrayMaker::borrow(data, layout, Device::Cpu, std::move(owner));
 }
-
-Device Array::device() const { return storage_->device; }
 
 Array Array::view(const Layout& layout, int64_t offset) const {
   Array array;
   array.storage_ = storage_;
   array.data_ = data_ + offset * size_of(dtype());
   array.layout_ = layout;
+  array.device_ = device_;
   return array;
 }
 

@@ -12,13 +12,14 @@ Counters& counters() {
 
 Stats stats() {
   const Counters& now = counters();
-  return {now.traces, now.compiles, now.live_bytes, now.peak_bytes};
+  const MemoryCounters& host = memory_of(Device::Cpu);
+  return {now.traces, now.compiles, host.live_bytes, host.peak_bytes};
 }
 
 void reset_peak() {
   // Otherwise the next call would show the last one's temporaries in place of its own.
   Workspace::release();
-  counters().peak_bytes = counters().live_bytes.load();
+  for (MemoryCounters& memory : counters().memory) memory.peak_bytes = memory.live_bytes.load();
 }
 
 std::string_view version() { return PLAIT_VERSION; }

@@ -5,11 +5,9 @@
 
 #include "core/fail.h"
 #include "core/half.h"
+#include "core/opcode_list.h"
 
 namespace plait {
-
-template <class T>
-inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 /// Calls `visit.operator()<T>()`, for the dtypes that kernels do arithmetic in.
 template <class Visit>
@@ -47,6 +45,19 @@ auto dispatch_width(DType dtype, Visit&& visit) {
     case 4: return visit.template operator()<uint32_t>();
     default: return visit.template operator()<uint64_t>();
   }
+}
+
+/// Calls `visit.operator()<combiner, T>()`.
+template <class Visit>
+auto dispatch_combiner(Combiner combiner, DType dtype, Visit&& visit) {
+  return dispatch_arithmetic(dtype, [&]<class T>() {
+    switch (combiner) {
+      case Combiner::Sum: return visit.template operator()<Combiner::Sum, T>();
+      case Combiner::Product: return visit.template operator()<Combiner::Product, T>();
+      case Combiner::Min: return visit.template operator()<Combiner::Min, T>();
+      default: return visit.template operator()<Combiner::Max, T>();
+    }
+  });
 }
 
 }  // namespace plait

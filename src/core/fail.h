@@ -29,6 +29,10 @@ struct ToStringFormatter {
 
 inline std::string_view to_string(DType dtype) { return name_of(dtype); }
 
+[[noreturn]] inline void fail_on_index(std::string_view op, int64_t index, int64_t length) {
+  fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, length);
+}
+
 inline int64_t checked_add(int64_t a, int64_t b) {
   int64_t sum = 0;
   if (__builtin_add_overflow(a, b, &sum)) fail<OverflowError>("{} + {} exceeds 64 bits.", a, b);

@@ -9,8 +9,7 @@
 
 namespace plait {
 
-/// Values are numbered: the inputs, then the terms. Each is a float32. An input of another dtype is
-/// converted, so a bool is 0 or 1.
+/// Values are numbered: the inputs, then the terms. A copy converts its operand to its own dtype.
 struct Formula {
   static constexpr int kMostTerms = 48;
   /// Inputs and results together.
@@ -20,6 +19,8 @@ struct Formula {
     Opcode opcode{};
     /// Those beyond the opcode's arity are -1.
     std::array<int, 3> operands = {-1, -1, -1};
+    /// Of its value.
+    DType dtype = DType::Float32;
 
     static Term copy_of(int value) { return {Opcode::Maximum, {value, value, -1}}; }
 
@@ -43,16 +44,5 @@ struct Formula {
                         [&](const Term& term) { return term.reads(input); });
   }
 };
-
-/// Whether a formula can hold `opcode` on operands of `dtype`.
-constexpr bool fits_formula(Opcode opcode, DType dtype) {
-  using enum Opcode;
-  constexpr Opcode kOnFloats[] = {Negative, Abs,      Sign,      Sqrt,  Rsqrt,   Exp,     Expm1,
-                                  Log,      Log1p,    Tanh,      Erf,   Sigmoid, Relu,    Add,
-                                  Subtract, Multiply, Divide,    Gate,  Minimum, Maximum, Equal,
-                                  Less,     NotEqual, LessEqual, Select};
-  if (dtype == DType::Bool) return opcode == And || opcode == Or || opcode == Invert;
-  return dtype == DType::Float32 && std::ranges::count(kOnFloats, opcode) > 0;
-}
 
 }  // namespace plait

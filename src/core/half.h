@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 namespace plait {
 
@@ -52,5 +53,8 @@ struct Float16 {
     return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
   }
 };
+
+template <class T>
+inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 }  // namespace plait

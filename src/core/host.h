@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <string>
+#include <vector>
 
 namespace plait {
 
@@ -11,6 +12,8 @@ struct Host {
   std::string (*user_location)() = [] { return std::string(); };
   /// Called now and then during long work, on the calling thread. It throws to stop the work.
   void (*check_interrupt)() = [] {};
+  /// Where the host's packages are, among which NVIDIA's wheels may be.
+  std::vector<std::string> package_folders;
 };
 
 /// Set its members once, before any other use of plait.

@@ -4,6 +4,8 @@
 
 #include "core/allocator.h"
 #include "core/counters.h"
+#include "core/device.h"
+#include "core/strides.h"
 #include "plait/system.h"
 
 namespace plait {
@@ -29,28 +31,26 @@ int64_t bytes_covered(const Ranges& ranges) {
 
 }  // namespace
 
-MemoryWatch::MemoryWatch()
-    : outer_(std::exchange(current_, this)), outer_peak_(counters().peak_bytes) {
+MemoryWatch::MemoryWatch() : outer_(std::exchange(current_, this)) {
+  const auto& memory = counters().memory;
+  for (int i = 0; i < kMaxDevices; ++i) outer_peaks_[i] = memory[i].peak_bytes;
   reset_peak();
-  start_ = counters().live_bytes;
+  for (int i = 0; i < kMaxDevices; ++i) starts_[i] = memory[i].live_bytes;
 }
 
 MemoryWatch::~MemoryWatch() {
   current_ = outer_;
-  counters().peak_bytes = std::max(outer_peak_, counters().peak_bytes.load());
+  for (int i = 0; i < kMaxDevices; ++i) {
+    auto& peak = counters().memory[i].peak_bytes;
+    peak = std::max(outer_peaks_[i], peak.load());
+  }
 }
 
 void MemoryWatch::note_input(const Array& array) {
   const Layout& layout = array.layout();
-  if (layout.sizes.contains(0)) return;
-  int64_t lowest = 0;
-  int64_t end = size_of(layout.dtype);
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const int64_t reach = (layout.sizes[axis] - 1) * layout.strides[axis] * size_of(layout.dtype);
-    (reach < 0 ? lowest : end) += reach;
-  }
+  const Range extent = byte_extent(layout);
   const auto first = reinterpret_cast<uintptr_t>(array.data());
-  add(read_, first + lowest, first + end);
+  if (extent.size() > 0) add(read_[array.device()], first + extent.begin, first + extent.end);
 }
 
 void MemoryWatch::note_other(const std::byte* data, int64_t bytes) {
@@ -58,16 +58,20 @@ void MemoryWatch::note_other(const std::byte* data, int64_t bytes) {
   add(other_, first, first + bytes);
 }
 
-int64_t MemoryWatch::most_added() const { return counters().peak_bytes - start_; }
-
-int64_t MemoryWatch::still_added() const {
-  Workspace::release();
-  return counters().live_bytes - start_;
+int64_t MemoryWatch::most_added(Device device) const {
+  return memory_of(device).peak_bytes - starts_[index_of(device)];
 }
 
-int64_t MemoryWatch::input_bytes() const {
+int64_t MemoryWatch::still_added(Device device) const {
+  Workspace::release();
+  return memory_of(device).live_bytes - starts_[index_of(device)];
+}
+
+int64_t MemoryWatch::input_bytes(Device device) const {
+  const auto read = read_.find(device);
+  if (read == read_.end()) return 0;
   Ranges all = other_;
-  for (const auto& [first, end] : read_) add(all, first, end);
+  for (const auto& [first, end] : read->second) add(all, first, end);
   return bytes_covered(all) - bytes_covered(other_);
 }
 

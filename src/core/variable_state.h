@@ -12,14 +12,16 @@ namespace plait {
 
 class VariableState {
  public:
-  /// `value` must be contiguous and not borrowed, as must every later one.
+  /// `value` must be contiguous and not borrowed, as must every later one, on the same device.
   VariableState(Array value, bool trainable, std::string name)
       : layout_(value.layout()),
+        device_(value.device()),
         value_(std::move(value)),
         trainable_(trainable),
         name_(std::move(name)) {}
 
   const Layout& layout() const { return layout_; }
+  Device device() const { return device_; }
   const std::string& name() const { return name_; }
   bool trainable() const { return trainable_; }
   void set_trainable(bool trainable) { trainable_ = trainable; }
@@ -57,6 +59,7 @@ class VariableState {
 
  private:
   const Layout layout_;
+  const Device device_;
   mutable std::mutex mutex_;
   Array value_;
   int background_readers_ = 0;

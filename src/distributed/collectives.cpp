@@ -2,6 +2,7 @@
 #include <limits>
 #include <map>
 
+#include "backends/cpu/kernels/kernels.h"
 #include "core/fail.h"
 #include "distributed/job.h"
 #include "ops/call.h"
@@ -16,17 +17,17 @@ namespace plait::distributed {
 namespace {
 
 /// The kernel's operands are the token and the message, and then the same two as outputs.
-cpu::Kernel prepare_exchange(Exchange what, const Layout& in, const Layout& out, int workers) {
+Kernel prepare_exchange(Exchange what, const Layout& in, const Layout& out, int workers) {
   what.dtype = out.dtype;
   what.count = out.count();
   if (in.is_contiguous()) {
-    return {[what](cpu::Operands operands, std::byte* /*scratch*/) {
+    return {[what](Operands operands, std::byte* /*scratch*/) {
       *operands[2] = *operands[0];
       run_exchange(what, operands[1], operands[3]);
     }};
   }
-  const cpu::Kernel copy = cpu::prepare_copy(in, out, workers);
-  return {[what, copy](cpu::Operands operands, std::byte* scratch) {
+  const Kernel copy = cpu::prepare_copy(in, out, workers);
+  return {[what, copy](Operands operands, std::byte* scratch) {
             *operands[2] = *operands[0];
             const Array dense = Array::empty(what.dtype, {what.count});
             copy.run(std::array{operands[1], dense.data()}.data(), scratch);

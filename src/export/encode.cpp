@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compile/rewriter.h"
+#include "core/strides.h"
 #include "core/variable_state.h"
 #include "export/names.h"
 #include "export/program.h"
@@ -226,10 +227,7 @@ class Encoder {
   /// An element that a zero stride repeats is stored once, and broadcast.
   void add_constant(const ir::Node& node, Numbering& to) {
     const Array& array = *node.attributes.constant;
-    Layout distinct = array.layout();
-    for (int axis = 0; axis < distinct.rank(); ++axis) {
-      if (distinct.strides[axis] == 0 && distinct.sizes[axis] > 1) distinct.sizes[axis] = 1;
-    }
+    const Layout distinct = without_repeats(array.layout());
     ir::Node stored = node;
     stored.attributes = {.constant = std::make_shared<const Array>(array.view(distinct))};
     add_node(stored, to);

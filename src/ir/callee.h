@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "core/kernel.h"
 #include "ir/primitive.h"
 
 namespace plait {
@@ -26,10 +26,9 @@ struct Callee {
   int mapped_axes = 0;
   /// As `Rules::infer`. It is asked again for a tile, and so must not capture mapped sizes.
   std::function<std::vector<Type>(InputTypes inputs)> infer;
-  /// The inputs may have any strides, and the outputs are contiguous. The kernel's operands are
-  /// the inputs, then the outputs.
-  std::function<cpu::Kernel(std::span<const Layout> inputs, std::span<const Layout> outputs,
-                            int workers)>
+  /// The inputs may have any strides, and the outputs are contiguous. The kernel runs on the host.
+  std::function<Kernel(std::span<const Layout> inputs, std::span<const Layout> outputs,
+                       int workers)>
       prepare;
   /// The exception to purity. Such a call passes the effect token on, so it keeps its place. It
   /// cannot be replayed, and the strings that it gives last only until it runs again.
@@ -41,6 +40,9 @@ struct Callee {
       gradient;
   /// What is too large for `settings`, such as a vocabulary. It is compared by address.
   Array data;
+  /// Whether its outputs are its first inputs. It then has no kernel, and is there for its
+  /// gradient.
+  bool is_identity = false;
 };
 
 inline bool same_callee(const Callee* a, const Callee* b) {

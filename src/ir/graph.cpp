@@ -12,8 +12,8 @@ std::vector<const Type*> type_addresses(const Graph& graph, const std::vector<Va
 
 }  // namespace
 
-Value Graph::add_input(Type type) {
-  values.push_back({std::move(type)});
+Value Graph::add_input(Type type, bool on_host) {
+  values.push_back({std::move(type), -1, on_host});
   return inputs.emplace_back(static_cast<Value>(values.size() - 1));
 }
 

@@ -22,6 +22,7 @@ struct Node {
   bool is(Opcode opcode) const {
     return primitive == Primitive::Elementwise && attributes.opcode == opcode;
   }
+  bool is(const NativeOp& op) const { return attributes.native == &op; }
 };
 
 struct Graph {
@@ -29,6 +30,8 @@ struct Graph {
     Type type;
     /// The index of the node that computes it; -1 for an input.
     int node = -1;
+    /// In a graph for a GPU, whether it lies on the host instead. See `compile::place`.
+    bool on_host = false;
   };
 
   /// An output that replaces an input, and so may be written over it.
@@ -47,12 +50,13 @@ struct Graph {
   int arguments = 0;
 
   const Type& type(Value value) const { return values[value].type; }
+  bool on_host(Value value) const { return values[value].on_host; }
   /// Null for an input.
   const Node* producer(Value value) const {
     return values[value].node < 0 ? nullptr : &nodes[values[value].node];
   }
 
-  Value add_input(Type type);
+  Value add_input(Type type, bool on_host = false);
   /// Appends a node whose output types its shape rule gives. The reference lasts until the next.
   const Node& add_node(Primitive primitive, std::vector<Value> operands, Attributes attributes);
   /// As above, for a caller that has applied the shape rule already.

@@ -1,11 +1,36 @@
 #include "ir/primitive.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/sizes/size_scope.h"
+#include "ir/callee.h"
 #include "ir/rules/rules.h"
 
 namespace plait::ir {
+namespace {
+
+bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<const Array>& b) {
+  if (a == b) return true;
+  if (!a || !b || a->dtype() != b->dtype() || a->sizes() != b->sizes()) return false;
+  const auto is_readable = [](const Array& x) {
+    return x.device() == Device::Cpu && x.layout().is_contiguous();
+  };
+  return is_readable(*a) && is_readable(*b) &&
+         std::memcmp(a->data(), b->data(), a->layout().bytes()) == 0;
+}
+
+}  // namespace
+
+bool same_attributes(const Attributes& a, const Attributes& b) {
+  return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
+         a.epilogue == b.epilogue && a.native == b.native && a.device == b.device &&
+         a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
+         identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
+         same_constant(a.constant, b.constant) &&
+         (a.window && b.window ? *a.window == *b.window : a.window == b.window) &&
+         same_callee(a.callee.get(), b.callee.get());
+}
 
 std::string to_string(const Type& type) { return fmt::format("{}{}", type.dtype, type.shape); }
 

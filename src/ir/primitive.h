@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -30,49 +31,46 @@ struct Type {
 std::string to_string(const Type& type);
 
 // X(primitive): its inputs; the attributes it reads.
-#define PLAIT_PRIMITIVES(X)                                                                       \
-  X(Constant)     /* none; constant */                                                            \
-  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */              \
-  X(Iota)         /* an int64 scalar to count from; shape */                                      \
-  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                             \
-  X(Chain)        /* the formula's inputs, which broadcast to every result; formula, shape */     \
-  X(Convert)      /* x; dtype. It always makes a contiguous copy */                               \
-  X(StopGradient) /* x */                                                                         \
-  X(Broadcast)    /* x; shape */                                                                  \
-  X(Transpose)    /* x; axes */                                                                   \
-  X(Reshape)      /* x; shape */                                                                  \
-  X(Slice)        /* x; starts, steps, shape */                                                   \
-  X(Pad)          /* x, to be that slice of zeros; starts, steps, shape */                        \
-  X(Concatenate)  /* parts; axes = {axis} */                                                      \
-  X(Reduce)       /* x; combiner, axes */                                                         \
-  X(ArgReduce)    /* x, along its last axis; combiner */                                          \
-  X(Argsort)      /* x, along its last axis */                                                    \
-  X(ArgLargest)   /* x, along its last axis; starts = {how many} */                               \
-  X(Cumulative)   /* x, along its last axis; combiner */                                          \
-  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */         \
-  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */               \
-  X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */    \
-  X(Unfold)    /* This and the next six are the kernels of backends/cpu/kernels/windows.h, in its \
-                  order; */                                                                       \
-  X(Fold)      /* window, starts = the padding before each of its axes, */                        \
-  X(WindowMax) /* and shape, unless the inputs imply it */                                        \
-  X(WindowRoute)                                                                                  \
-  X(WindowDot)                                                                                    \
-  X(WindowSpread)                                                                                 \
-  X(WindowFilter)                                                                                 \
-  X(Matmul)       /* a, b, of one rank, then the epilogue's operands; epilogue */                 \
-  X(Pack)         /* a matrix; shape = (panels, rows, panel width) */                             \
-  X(PackedMatmul) /* a, packed b, then the epilogue's operands; epilogue, shape */                \
-  X(Convolve) /* PackedMatmul of an image's patches; also window, starts = paddings, positions */ \
-  X(ConvolveFilter) /* as Convolve, for the patches transposed and a plain matrix */              \
-  X(ConvolveBack)   /* Fold of a PackedMatmul; window and starts as for Convolve, shape */        \
-  X(Call)           /* what the callee takes; callee */                                           \
-  X(Cond)           /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */    \
-  X(While)          /* state, captured values, whether to start; graphs = {body}, loop */         \
-  X(Scan)     /* state, sequences, captured values; graphs = {body}, loop, starts = {turns} */    \
-  X(WithSize) /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */        \
-  X(Effect)   /* a token, which it passes on, then what the effect is given; effect */            \
-  X(Tiled)    /* the body's inputs but its first; graphs = {body}, tiling */
+#define PLAIT_PRIMITIVES(X)                                                                      \
+  X(Constant)     /* none; constant */                                                           \
+  X(Size)         /* none; starts = {the size}, which it gives as an int64 scalar */             \
+  X(Iota)         /* an int64 scalar to count from; shape */                                     \
+  X(Elementwise)  /* operands, which broadcast as in NumPy; opcode */                            \
+  X(Chain)        /* the formula's inputs, which broadcast to every result; formula, shape */    \
+  X(Convert)      /* x; dtype. It always makes a contiguous copy */                              \
+  X(StopGradient) /* x */                                                                        \
+  X(Broadcast)    /* x; shape */                                                                 \
+  X(Transpose)    /* x; axes */                                                                  \
+  X(Reshape)      /* x; shape */                                                                 \
+  X(Slice)        /* x; starts, steps, shape */                                                  \
+  X(Pad)          /* x, to be that slice of zeros; starts, steps, shape */                       \
+  X(Concatenate)  /* parts; axes = {axis} */                                                     \
+  X(Reduce)       /* x; combiner, axes */                                                        \
+  X(ArgReduce)    /* x, along its last axis; combiner */                                         \
+  X(Argsort)      /* x, along its last axis */                                                   \
+  X(ArgLargest)   /* x, along its last axis; starts = {how many} */                              \
+  X(Cumulative)   /* x, along its last axis; combiner */                                         \
+  X(Gather)       /* table, int64 indices; axes = {the axis indexed, after batch axes} */        \
+  X(Scatter)      /* table, int64 indices, updates; axes as for Gather, combiner */              \
+  X(LastEqual)    /* indices, each to the position of the last for its row; starts = {rows} */   \
+  X(Unfold)       /* This and the next six are those of Slide, in core/window.h; */              \
+  X(Fold)         /* window, starts = the padding before each of its axes, */                    \
+  X(WindowMax)    /* and shape, unless the inputs imply it */                                    \
+  X(WindowRoute)                                                                                 \
+  X(WindowDot)                                                                                   \
+  X(WindowSpread)                                                                                \
+  X(WindowFilter)                                                                                \
+  X(Matmul)    /* a, b, of one rank, then the epilogue's operands; epilogue */                   \
+  X(Call)      /* what the callee takes; callee */                                               \
+  X(Cond)      /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */        \
+  X(While)     /* state, captured values, whether to start; graphs = {body}, loop */             \
+  X(Scan)      /* state, sequences, captured values; graphs = {body}, loop, starts = {length} */ \
+  X(WithSize)  /* captured values, an int64 scalar; graphs, starts = {the symbol for it} */      \
+  X(Effect)    /* a token, which it passes on, then what the effect is given; effect */          \
+  X(Composite) /* its graph's inputs; graphs = {body}, name, and what that name needs */         \
+  X(Transfer)  /* x; device. In a program: from the host to the device, or back */               \
+  X(Native)    /* one back end's own op; native, and what that needs */                          \
+  X(Tiled)     /* the body's inputs but its first; graphs = {body}, tiling */
 
 enum class Primitive : uint8_t {
 #define PLAIT_ENUMERATOR(primitive) primitive,
@@ -82,6 +80,7 @@ enum class Primitive : uint8_t {
 
 struct Callee;
 struct Graph;
+struct NativeOp;
 
 inline constexpr int kNoAxis = -1;
 
@@ -105,7 +104,7 @@ struct Tiling {
 };
 
 /// A loop's body gives its next state first. While's then gives whether to go on, and its node the
-/// number of turns; Scan's gives rows, which its node stacks.
+/// number of iterations; Scan's gives rows, which its node stacks.
 struct Loop {
   int state = 0;
   /// Inputs that a Scan's body gets one row of at a time.
@@ -145,9 +144,17 @@ struct Attributes {
   Loop loop;
   std::shared_ptr<const Effect> effect;
   std::shared_ptr<const Callee> callee;
+  /// A string literal, which says what a Composite computes.
+  std::string_view name;
+  const NativeOp* native = nullptr;
+  /// Where a Transfer goes. Any other node has it only if the user asked for the host.
+  std::optional<Device> device;
   /// No part of the node's meaning.
   std::shared_ptr<const Origin> origin;
 };
+
+/// Whether two nodes that hold no graphs give the same from the same inputs.
+bool same_attributes(const Attributes& a, const Attributes& b);
 
 /// The types of a node's inputs.
 class InputTypes {
@@ -171,29 +178,72 @@ struct AxisLink {
   Combiner combiner = Combiner::Sum;
 };
 
+/// The output types. Throws if the inputs do not suit, and guards what it needs of their sizes.
+using Infer = std::vector<Type> (*)(InputTypes inputs, const Attributes& attributes);
+/// Uses only proofs.
+using Link = std::vector<AxisLink> (*)(InputTypes inputs, const Type& output,
+                                       const Attributes& attributes);
+/// Floating-point operations. A multiply-add is two, and any elementwise function one.
+using CountFlops = double (*)(std::span<const Layout> inputs, const Layout& output,
+                              const Attributes& attributes);
+using MayThrow = bool (*)(const Type& output, const Attributes& attributes);
+using IsPure = bool (*)(const Attributes& attributes);
+
+enum class Output : uint8_t {
+  Computed,
+  /// Its input's memory under other strides, at least when that is contiguous.
+  View,
+};
+
+/// All that passes know of a primitive. Nothing has a default, so a new one must answer each. The
+/// traits of a node that holds graphs leave out the nodes in them.
 struct Rules {
-  /// The output types. Throws if the inputs do not suit, and guards what it needs of their sizes.
-  std::vector<Type> (*infer)(InputTypes inputs, const Attributes& attributes);
-  /// Uses only proofs.
-  std::vector<AxisLink> (*link)(InputTypes inputs, const Type& output,
-                                const Attributes& attributes);
+  constexpr Rules(Infer infer, Link link, Output output, MayThrow may_throw, IsPure is_pure,
+                  CountFlops count_flops)
+      : infer(infer),
+        link(link),
+        output(output),
+        may_throw(may_throw),
+        is_pure(is_pure),
+        count_flops(count_flops) {}
+
+  Infer infer;
+  Link link;
+  Output output;
+  /// Whether a run can end in it, by an error or an interrupt.
+  MayThrow may_throw;
+  /// Whether it does nothing but give its outputs, or throw.
+  IsPure is_pure;
+  CountFlops count_flops;
 };
 
 const Rules& rules_of(Primitive primitive);
 std::string_view name_of(Primitive primitive);
 
-/// Whether the output is its input's memory under other strides, at least when that is contiguous.
-constexpr bool is_view(Primitive primitive) {
-  return primitive >= Primitive::StopGradient && primitive <= Primitive::Slice;
-}
+inline bool is_view(Primitive primitive) { return rules_of(primitive).output == Output::View; }
 
-constexpr bool slides(Primitive primitive) {
-  return primitive >= Primitive::Unfold && primitive <= Primitive::WindowFilter;
-}
+/// Empty unless the primitive slides a window.
+std::optional<Slide> slide_of(Primitive primitive);
 
-constexpr bool convolves(Primitive primitive) {
-  return primitive >= Primitive::Convolve && primitive <= Primitive::ConvolveBack;
-}
+/// A batch of products, each of (rows, depth) by (depth, columns).
+struct ProductSizes {
+  Dim batch;
+  Dim rows;
+  Dim depth;
+  Dim columns;
+};
+
+/// An op that one back end's passes make for its kernels. It is pure, and cannot throw.
+struct NativeOp {
+  std::string_view name;
+  Infer infer;
+  CountFlops count_flops;
+  /// Null unless it multiplies matrices.
+  ProductSizes (*product_sizes)(InputTypes inputs, const Type& output,
+                                const Attributes& attributes);
+  /// Whether its result is a matrix that an `Epilogue` can finish.
+  bool takes_epilogue;
+};
 
 /// The shape that operands of `op` broadcast to. Equal symbolic sizes unify, even when both are 1.
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);

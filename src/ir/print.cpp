@@ -12,7 +12,8 @@ std::string list(const Graph& graph, const std::vector<Value>& values, bool type
   std::string text;
   for (const Value value : values) {
     text += fmt::format("{}%{}", text.empty() ? "" : ", ", value);
-    if (typed) text += fmt::format(": {}", graph.type(value));
+    if (typed)
+      text += fmt::format(": {}{}", graph.type(value), graph.on_host(value) ? "@host" : "");
   }
   return text;
 }
@@ -41,7 +42,8 @@ std::string describe(const Node& node) {
   using enum Primitive;
   const Attributes& with = node.attributes;
   if (node.primitive == Elementwise) return std::string(info(with.opcode).name);
-  std::string text(name_of(node.primitive));
+  std::string text(with.native != nullptr ? with.native->name : name_of(node.primitive));
+  if (!with.name.empty()) text += fmt::format(" {}", with.name);
   if (node.primitive == Reduce || node.primitive == ArgReduce || node.primitive == Cumulative ||
       node.primitive == Scatter) {
     text += fmt::format(" {}", name_of(with.combiner));
@@ -61,7 +63,8 @@ std::string describe(const Node& node) {
   if (with.epilogue.relu) text += " +relu";
   if (with.epilogue.gate) text += " +gate";
   if (with.tiling) text += fmt::format(" {} of {}", with.tiling->rows, with.tiling->extent);
-  if (with.constant && with.constant->sizes().empty() && with.constant->dtype() != DType::String) {
+  if (with.constant && with.constant->sizes().empty() && with.constant->dtype() != DType::String &&
+      with.constant->device() == Device::Cpu) {
     text += scalar_text(*with.constant);
   }
   return text;

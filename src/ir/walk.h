@@ -33,7 +33,7 @@ inline bool reads_iterator(const Node& node) {
 
 /// Whether running the node itself may run the host's code.
 inline bool reaches_host(const Node& node) {
-  return node.attributes.effect || reads_iterator(node);
+  return !rules_of(node.primitive).is_pure(node.attributes);
 }
 
 }  // namespace plait::ir

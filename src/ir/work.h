@@ -18,19 +18,11 @@ struct Work {
   double gathered = 0;
 };
 
-/// A batch of products, each of (rows, depth) by (depth, columns).
-struct ProductSizes {
-  Dim batch;
-  Dim rows;
-  Dim depth;
-  Dim columns;
-};
-
 /// Empty unless the node multiplies matrices.
 std::optional<ProductSizes> product_sizes(const Graph& graph, const Node& node);
 
 /// The bytes of its elements, with those that a broadcast repeats counted once.
-double distinct_bytes(Layout layout);
+double distinct_bytes(const Layout& layout);
 
 /// For a node that holds graphs, only the bytes of its own operands, other than the tables that a
 /// fused loop gathers from.

@@ -23,12 +23,12 @@ Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, 
     for (int axis = 0; axis < out[0].rank(); ++axis) {
       cpu::LoopNest::Loop loop{out[0].sizes[axis]};
       for (size_t i = 0; i <= in.size(); ++i) {
-        loop.strides[i] = cpu::byte_stride(i < in.size() ? in[i] : out[0], axis);
+        loop.strides[i] = byte_stride(i < in.size() ? in[i] : out[0], axis);
       }
       nest.add(loop);
     }
-    return cpu::Kernel{[visit, nest, operand_count = in.size() + 1, count = out[0].count()](
-                           cpu::Operands operands, std::byte* /*scratch*/) {
+    return Kernel{[visit, nest, operand_count = in.size() + 1, count = out[0].count()](
+                      Operands operands, std::byte* /*scratch*/) {
       Elements first{};
       std::copy_n(operands, operand_count, first.begin());
       nest.for_each(first, {0, count}, visit);
@@ -46,19 +46,12 @@ Tensors call_for_gradient(size_t count, const Tensors& inputs, GradientRule grad
     for (int i = 0; i < std::ssize(types); ++i) types[i] = in[i];
     return types;
   };
-  const auto prepare = [](std::span<const Layout> in, std::span<const Layout> out, int workers) {
-    std::vector<cpu::Kernel> copies;
-    for (size_t i = 0; i < out.size(); ++i)
-      copies.push_back(cpu::prepare_copy(in[i], out[i], workers));
-    return cpu::Kernel{[copies, first = in.size()](cpu::Operands at, std::byte* /*scratch*/) {
-      for (size_t i = 0; i < copies.size(); ++i) {
-        copies[i].run(std::array{at[i], at[first + i]}.data(), nullptr);
-      }
-    }};
-  };
-  return call(
-      {"custom_gradient", std::to_string(count), 0, infer, prepare, false, std::move(gradient)},
-      inputs);
+  return call({.name = "custom_gradient",
+               .settings = std::to_string(count),
+               .infer = infer,
+               .gradient = std::move(gradient),
+               .is_identity = true},
+              inputs);
 }
 
 }  // namespace plait::ops

@@ -30,7 +30,7 @@ Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, 
                         std::function<void(const Elements&)> visit, GradientRule gradient = {},
                         Array data = {});
 
-/// Copies of the first `count` of `inputs`, which `gradient` differentiates for all of them.
+/// The first `count` of `inputs`, which `gradient` differentiates for all of them.
 Tensors call_for_gradient(size_t count, const Tensors& inputs, GradientRule gradient);
 
 }  // namespace plait::ops

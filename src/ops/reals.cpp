@@ -8,8 +8,8 @@
 namespace plait::ops {
 namespace {
 
-cpu::Kernel prepare_matrices(void (*kernel)(numerics::Operands), std::span<const Layout> inputs,
-                             std::span<const Layout> outputs) {
+Kernel prepare_matrices(void (*kernel)(numerics::Operands), std::span<const Layout> inputs,
+                        std::span<const Layout> outputs) {
   std::vector<Layout> layouts(inputs.begin(), inputs.end());
   layouts.insert(layouts.end(), outputs.begin(), outputs.end());
   const int batch = inputs[0].rank() - 2;
@@ -17,12 +17,11 @@ cpu::Kernel prepare_matrices(void (*kernel)(numerics::Operands), std::span<const
   int64_t count = 1;
   for (int axis = 0; axis < batch; ++axis) {
     cpu::LoopNest::Loop loop{inputs[0].sizes[axis]};
-    for (size_t i = 0; i < layouts.size(); ++i)
-      loop.strides[i] = cpu::byte_stride(layouts[i], axis);
+    for (size_t i = 0; i < layouts.size(); ++i) loop.strides[i] = byte_stride(layouts[i], axis);
     nest.add(loop);
     count *= loop.size;
   }
-  return {[=](cpu::Operands operands, std::byte* /*scratch*/) {
+  return {[=](Operands operands, std::byte* /*scratch*/) {
     Elements first{};
     std::copy_n(operands, layouts.size(), first.begin());
     nest.for_each(first, {0, count}, [&](const Elements& at) {

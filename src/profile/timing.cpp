@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/host.h"
 #include "core/thread_pool.h"
+#include "plait/device.h"
 #include "plait/system.h"
 #include "runtime/record/recorder.h"
 
@@ -44,11 +45,13 @@ int64_t rank_of_bound(int64_t n) {
 
 /// Runs `call` until it is warm, and gives how many calls fill a turn.
 int64_t warm_up(const Call& call, const TimingOptions& options, Timings& timings) {
+  synchronize();
   const double start = now();
   const double length = std::min(kWarmupSeconds, options.most_seconds / 10);
   for (; options.warmup ? timings.warmup < *options.warmup : now() - start < length;
        ++timings.warmup) {
     call();
+    synchronize();
     poll_interrupt();
   }
   if (options.repeats || timings.warmup == 0) return 1;
@@ -61,6 +64,7 @@ void take_turn(const Call& call, int64_t count, Timings& timings) {
   for (int64_t i = 0; i < count; ++i) {
     const double start = now();
     call();
+    synchronize();
     const double end = now();
     timings.seconds.push_back(end - start);
   }

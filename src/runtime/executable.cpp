@@ -5,12 +5,13 @@
 
 #include "core/allocator.h"
 #include "plait/system.h"
+#include "runtime/backend.h"
 #include "runtime/evaluate.h"
-#include "runtime/instantiate.h"
 
 namespace plait::runtime {
 
-Executable::Executable(Program program) : program_(std::move(program)) {
+Executable::Executable(Program program, Device device)
+    : program_(std::move(program)), device_(device) {
   for (const Program* each = &program_; each != nullptr; each = each->general.get()) {
     std::ranges::copy(each->cached_inputs, std::back_inserter(cached_inputs_));
   }
@@ -27,12 +28,12 @@ Executable::Instance Executable::make_instance(const Bindings& sizes, Probe prob
     return result;
   };
   static std::atomic<uint64_t> made = 0;
-  Instance instance{sizes, layouts(graph().outputs), ++made};
-  const bool suits =
+  Instance instance{sizes, layouts(graph().outputs), ++made, tf32_enabled()};
+  const bool holds =
       std::ranges::all_of(program_.conditions, [&](const Condition& c) { return sizes(c); });
-  instance.kernel =
-      instantiate(suits ? program_ : *program_.general,
-                  {sizes, layouts(graph().inputs), instance.outputs, thread_count(), true, probe});
+  instance.kernel = instantiate(holds ? program_ : *program_.general,
+                                {device_, sizes, layouts(graph().inputs), instance.outputs,
+                                 thread_count(), true, probe, true});
   return instance;
 }
 
@@ -42,10 +43,11 @@ std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindi
   {
     const std::lock_guard lock(instances.mutex);
     for (const auto& instance : instances.kept) {
-      if (instance->sizes == sizes) return instance;
+      if (instance->sizes == sizes && instance->uses_tf32 == tf32_enabled()) return instance;
     }
   }
   auto instance = std::make_shared<const Instance>(make_instance(sizes, probe));
+  backend_of(device_).load_prepared();
 
   // Enough for the full and the last batch of training and of validation.
   constexpr size_t kMostInstances = 4;
@@ -59,6 +61,20 @@ int64_t Executable::arena_bytes(const Bindings& sizes) const {
   return std::max(make_instance(sizes, {}).kernel.scratch_bytes, kAlignment);
 }
 
+void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
+  Backend& backend = backend_of(device_);
+  const Block arena = backend.allocate(std::max(kernel.scratch_bytes, kAlignment));
+  try {
+    kernel.run(operands, arena.data());
+  } catch (...) {
+    // The device may have failed earlier than the host did, and the next call must not hear of it.
+    backend.check();
+    throw;
+  }
+  if (graph().updates.empty()) backend.check();
+  backend.pace();
+}
+
 std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
                                    const std::vector<bool>& writable, Probe probe,
                                    std::optional<uint64_t> version) const {
@@ -66,25 +82,33 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
       probe.recorder != nullptr ? probe.recorder->state_of<Instances>(probe.site) : nullptr;
   const auto instance = instance_for(sizes, probe, probed ? *probed : instances_);
   std::vector<Array> outputs(instance->outputs.size());
-  for (const auto& [output, input] : graph().updates) {
-    if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
-  }
   std::vector<std::byte*> operands;
   operands.reserve(inputs.size() + outputs.size() + 1);
   for (Array& input : inputs) {
-    if (!input.layout().is_contiguous()) input = contiguous(input);
+    const Device device = device_of(graph().inputs[operands.size()]);
+    if (input.device() != device || !input.layout().is_contiguous())
+      input = contiguous(input, device);
     operands.push_back(input.data());
+  }
+  for (const auto& [output, input] : graph().updates) {
+    if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Layout& layout = instance->outputs[i];
-    if (!outputs[i].has_value()) outputs[i] = Array::empty(layout.dtype, layout.sizes);
+    if (!outputs[i].has_value()) {
+      outputs[i] = Evaluator(device_of(graph().outputs[i])).allocate(layout.dtype, layout.sizes);
+    }
     operands.push_back(outputs[i].data());
   }
-  Workspace arena(instance->kernel.scratch_bytes);
-  bool is_warm = version && arena.holds({instance->serial, *version});
-  operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
-  instance->kernel.run(operands.data(), arena.data());
-  if (version) arena.leave({instance->serial, *version});
+  if (device_ == Device::Cpu) {
+    Workspace arena(instance->kernel.scratch_bytes);
+    bool is_warm = version && arena.holds({instance->serial, *version});
+    operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
+    instance->kernel.run(operands.data(), arena.data());
+    if (version) arena.leave({instance->serial, *version});
+  } else {
+    run_on_gpu(instance->kernel, operands.data());
+  }
   // Kernels move only pointers, into the inputs and the constants. To keep those alive instead
   // would let a variable hold on to every value that it ever had.
   for (Array& output : outputs) {

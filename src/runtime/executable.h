@@ -4,7 +4,7 @@
 #include <mutex>
 #include <span>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "core/kernel.h"
 #include "core/sizes/polynomial.h"
 #include "runtime/program.h"
 #include "runtime/record/probes.h"
@@ -14,13 +14,14 @@ namespace plait::runtime {
 /// Safe to run from several threads at once.
 class Executable {
  public:
-  explicit Executable(Program program);
+  Executable(Program program, Device device);
 
   const ir::Graph& graph() const { return program_.graph; }
 
   /// The inputs whose packed copies may outlast a run.
   const std::vector<int>& cached_inputs() const { return cached_inputs_; }
 
+  /// Inputs may lie anywhere. On a GPU the run may not be over when this returns, but cannot fail.
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
   /// If it throws, no input has changed. Packed weights are reused while `version` is unchanged.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
@@ -36,7 +37,8 @@ class Executable {
     std::vector<Layout> outputs;
     /// No other instance has had it, or will.
     uint64_t serial = 0;
-    cpu::Kernel kernel;
+    bool uses_tf32 = false;
+    Kernel kernel;
   };
 
   struct Instances {
@@ -49,7 +51,11 @@ class Executable {
   std::shared_ptr<const Instance> instance_for(const Bindings& sizes, Probe probe,
                                                Instances& instances) const;
 
+  Device device_of(ir::Value value) const { return graph().on_host(value) ? Device::Cpu : device_; }
+  void run_on_gpu(const Kernel& kernel, Operands operands) const;
+
   const Program program_;
+  const Device device_;
   std::vector<int> cached_inputs_;
   /// Those with probes are the recorder's to keep, so these pay nothing for profiling.
   mutable Instances instances_;

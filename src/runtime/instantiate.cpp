@@ -2,62 +2,78 @@
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/chain.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/host.h"
-#include "ir/callee.h"
-#include "runtime/footprint.h"
-#include "runtime/operation.h"
+#include "runtime/backend.h"
 
 namespace plait::runtime {
 namespace {
 
 using ir::Primitive;
 
-/// An offset from one of the kernel's operands or from its arena, or a constant's own address.
+/// An offset from one of the kernel's operands or arenas, or a constant's own address.
 struct Address {
   static constexpr int kArena = -1;
+  static constexpr int kHostArena = -2;
   int operand = kArena;
   int64_t offset = 0;
   std::byte* constant = nullptr;
 };
 
-struct Step {
-  cpu::Kernel kernel;
+struct Launch {
+  Kernel kernel;
   std::vector<Address> operands;
+  bool on_host = true;
+  /// Whether it is the first to write a variable, after work on a GPU that may have failed.
+  bool checks = false;
   bool polls = false;
   const ir::Origin* origin = nullptr;
 };
 
-/// The arena holds the buffers, then the operand list of the step that is running, then its
-/// scratch.
+/// The arena holds the buffers, then the scratch of the kernel that is running. The host's arena
+/// holds that kernel's operand list, then the same two for the host. On the CPU it ends the other.
 struct Sequence {
-  std::vector<Step> steps;
-  int64_t list_offset = 0;
+  std::vector<Launch> launches;
+  Backend* backend = nullptr;
   int64_t scratch_offset = 0;
+  int64_t host_scratch_offset = 0;
+  /// 0 on the CPU.
+  int64_t host_bytes = 0;
 
-  void operator()(cpu::Operands operands, std::byte* arena) const {
+  void operator()(Operands operands, std::byte* arena) const {
     run(operands, arena, [] {});
   }
 
   template <class After>
-  void run(cpu::Operands operands, std::byte* arena, const After& after_each) const {
-    auto** list = reinterpret_cast<std::byte**>(arena + list_offset);
-    for (const Step& step : steps) {
+  void run(Operands operands, std::byte* arena, const After& after_each) const {
+    if (host_bytes == 0) return run(operands, arena, arena + scratch_offset, after_each);
+    const Block host(host_bytes);
+    run(operands, arena, host.data(), after_each);
+  }
+
+  template <class After>
+  void run(Operands operands, std::byte* arena, std::byte* host, const After& after_each) const {
+    auto** list = reinterpret_cast<std::byte**>(host);
+    for (const Launch& launch : launches) {
       std::byte** next = list;
-      for (const auto& [operand, offset, constant] : step.operands) {
-        std::byte* base = constant != nullptr ? constant : operand < 0 ? arena : operands[operand];
+      for (const auto& [operand, offset, constant] : launch.operands) {
+        std::byte* base = constant != nullptr          ? constant
+                          : operand >= 0               ? operands[operand]
+                          : operand == Address::kArena ? arena
+                                                       : host;
         *next++ = base + offset;
       }
+      if (launch.checks) backend->check();
       try {
-        step.kernel.run(list, arena + scratch_offset);
+        launch.kernel.run(list,
+                          launch.on_host ? host + host_scratch_offset : arena + scratch_offset);
       } catch (const Error&) {
-        rethrow_with_origin(step.origin);
+        rethrow_with_origin(launch.origin);
       }
       after_each();
-      if (step.polls) poll_interrupt();
+      if (launch.polls) poll_interrupt();
     }
   }
 };
@@ -66,26 +82,46 @@ struct ProbedSequence {
   Sequence sequence;
   std::shared_ptr<Tally> tally;
 
-  void operator()(cpu::Operands operands, std::byte* arena) const {
+  void operator()(Operands operands, std::byte* arena) const {
     if (!tally->count_run()) return sequence(operands, arena);
-    std::vector<double> marks;
-    marks.reserve(sequence.steps.size() + 1);
-    marks.push_back(now());
-    sequence.run(operands, arena, [&] { marks.push_back(now()); });
-    tally->add_timed_run(marks);
+    std::vector<Mark> marks;
+    marks.reserve(sequence.launches.size() + 1);
+    const auto mark = [&] { marks.push_back(sequence.backend->mark()); };
+    mark();
+    sequence.run(operands, arena, mark);
+    tally->add_timed_run(sequence.backend->seconds_at(marks));
   }
 };
 
+/// Appends to `offsets` where each buffer starts, after `start`, and gives where the last ends.
+int64_t lay_out(std::span<const Dim> buffers, const Bindings& sizes, int64_t start,
+                int64_t alignment, std::vector<int64_t>& offsets) {
+  for (const Dim& bytes : buffers) {
+    offsets.push_back(start);
+    start = checked_add(start, checked_add(sizes(bytes), alignment - 1)) / alignment * alignment;
+  }
+  return start;
+}
+
+/// Of the list for the node with the most operands, and the flag of a cached pack.
+int64_t operand_list_bytes(const ir::Graph& graph) {
+  size_t most = 0;
+  for (const ir::Node& node : graph.nodes) {
+    most = std::max(most, node.inputs.size() + node.outputs.size());
+  }
+  return round_up(static_cast<int64_t>((most + 1) * sizeof(void*)), kAlignment);
+}
+
 /// A variable that a branch leaves alone is copied onto itself, which needs no doing.
-cpu::Kernel skipping_self_copy(cpu::Kernel copy) {
-  return {[run = std::move(copy.run)](cpu::Operands operands, std::byte* scratch) {
+Kernel skipping_self_copy(Kernel copy) {
+  return {[run = std::move(copy.run)](Operands operands, std::byte* scratch) {
     if (operands[0] != operands[1]) run(operands, scratch);
   }};
 }
 
 /// For a kernel of one input and one output, with a bool after them.
-cpu::Kernel skipping_if_done(cpu::Kernel kernel) {
-  return {[run = std::move(kernel.run)](cpu::Operands operands, std::byte* scratch) {
+Kernel skipping_if_done(Kernel kernel) {
+  return {[run = std::move(kernel.run)](Operands operands, std::byte* scratch) {
             if (*operands[2] == std::byte{0}) run(operands, scratch);
           },
           kernel.scratch_bytes};
@@ -97,40 +133,44 @@ class Instantiation {
       : program_(program),
         graph_(program.graph),
         setting_(setting),
+        backend_(backend_of(setting.device)),
         layouts_(graph_.values.size()),
         addresses_(graph_.values.size()) {
-    for (const Dim& bytes : program.buffers) {
-      offsets_.push_back(arena_bytes_);
-      arena_bytes_ = checked_add(arena_bytes_, checked_add(setting.sizes(bytes), kAlignment - 1)) /
-                     kAlignment * kAlignment;
-    }
+    arena_bytes_ = lay_out(program.buffers, setting.sizes, 0,
+                           is_on_cpu() ? kAlignment : kDeviceAlignment, offsets_);
+    host_bytes_ = lay_out(program.host_buffers, setting.sizes, operand_list_bytes(graph_),
+                          kAlignment, host_offsets_);
     for (int i = 0; i < std::ssize(graph_.inputs); ++i) {
       layouts_[graph_.inputs[i]] = setting.inputs[i];
       addresses_[graph_.inputs[i]] = {i};
     }
   }
 
-  cpu::Kernel finish() && {
+  Kernel finish() && {
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) add(graph_.nodes[i], i);
-    int64_t list_bytes = 0;
     int64_t scratch_bytes = 0;
-    for (const Step& step : steps_) {
-      list_bytes =
-          std::max<int64_t>(list_bytes, std::ssize(step.operands) * int64_t{sizeof(void*)});
-      scratch_bytes = std::max(scratch_bytes, step.kernel.scratch_bytes);
+    int64_t host_scratch_bytes = 0;
+    for (const Launch& launch : launches_) {
+      int64_t& most = launch.on_host ? host_scratch_bytes : scratch_bytes;
+      most = std::max(most, round_up(launch.kernel.scratch_bytes, kAlignment));
     }
-    const int64_t scratch_offset = checked_add(arena_bytes_, round_up(list_bytes, kAlignment));
-    const int64_t bytes = checked_add(scratch_offset, round_up(scratch_bytes, kAlignment));
-    Sequence sequence{std::move(steps_), arena_bytes_, scratch_offset};
+    const int64_t host_bytes = checked_add(host_bytes_, host_scratch_bytes);
+    const int64_t bytes = checked_add(arena_bytes_, is_on_cpu() ? host_bytes : scratch_bytes);
+    Sequence sequence{std::move(launches_), &backend_, arena_bytes_, host_bytes_,
+                      is_on_cpu() ? 0 : host_bytes};
     if (setting_.probe.recorder == nullptr) return {std::move(sequence), bytes};
     for (size_t i = 0; i < tallied_.size(); ++i) {
-      tallied_[i].idle_bytes += bytes - sequence.steps[i].kernel.scratch_bytes;
+      const Launch& launch = sequence.launches[i];
+      const bool uses_arena = is_on_cpu() || !launch.on_host;
+      tallied_[i].idle_bytes += bytes - (uses_arena ? launch.kernel.scratch_bytes : 0);
     }
-    auto tally = std::make_shared<Tally>(setting_.probe, std::move(tallied_));
+    auto tally = std::make_shared<Tally>(setting_.probe, setting_.device, std::move(tallied_));
     return {ProbedSequence{std::move(sequence), std::move(tally)}, bytes};
   }
 
  private:
+  bool is_on_cpu() const { return setting_.device == Device::Cpu; }
+
   void add(const ir::Node& node, int index) {
     if (node.primitive == Primitive::Constant) {
       layouts_[node.outputs[0]] = node.attributes.constant->layout();
@@ -138,7 +178,7 @@ class Instantiation {
     } else if (ir::is_view(node.primitive)) {
       add_view(node);
     } else {
-      add_step(node, index);
+      add_launch(node, index);
     }
   }
 
@@ -157,6 +197,8 @@ class Instantiation {
     layouts_[value] = Layout::contiguous(type.dtype, setting_.sizes(type.shape));
     if (kind == Place::Kind::Buffer) {
       addresses_[value].offset = offsets_[index];
+    } else if (kind == Place::Kind::HostBuffer) {
+      addresses_[value] = {Address::kHostArena, host_offsets_[index]};
     } else {
       addresses_[value].operand = static_cast<int>(graph_.inputs.size()) + index;
       if (graph_.outputs[index] == value) layouts_[value] = setting_.outputs[index];
@@ -184,24 +226,36 @@ class Instantiation {
     return std::ranges::binary_search(program_.cached_packs, index);
   }
 
-  cpu::Kernel kernel_of(const ir::Node& node, std::span<const Layout> inputs,
-                        std::span<const Layout> outputs) const {
-    const ir::Attributes& with = node.attributes;
-    const int workers = setting_.workers;
-    if (with.callee) return with.callee->prepare(inputs, outputs, workers);
-    if (with.formula) return cpu::prepare_chain(*with.formula, inputs, outputs[0].sizes, workers);
-    return prepare_kernel(node.primitive, with, setting_.sizes, inputs, outputs[0], workers);
+  Kernel prepare_transfer(const ir::Node& node, const Layout& layout) const {
+    const auto direction =
+        graph_.on_host(node.outputs[0]) ? Direction::ToHost : Direction::ToDevice;
+    return {
+        [&backend = backend_, bytes = layout.bytes(), direction](Operands operands, std::byte*) {
+          backend.transfer(operands[1], operands[0], bytes, direction);
+        }};
   }
 
-  void add_step(const ir::Node& node, int index) {
-    Step& step = steps_.emplace_back();
+  Kernel prepare(const ir::Node& node, bool on_host, std::span<const Layout> inputs,
+                 std::span<const Layout> outputs) const {
+    Operation operation{node.primitive, node.attributes, setting_.sizes,
+                        inputs,         outputs,         setting_.workers};
+    if (on_host) return backend_of(Device::Cpu).prepare(operation);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (graph_.on_host(node.inputs[i])) operation.host_inputs |= uint64_t{1} << i;
+    }
+    operation.origin = node.attributes.origin;
+    return backend_.prepare(operation);
+  }
+
+  void add_launch(const ir::Node& node, int index) {
+    Launch& launch = launches_.emplace_back();
     std::vector<Layout> operands;
     operands.reserve(node.inputs.size() + node.outputs.size());
     for (const ir::Value output : node.outputs) place(output);
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const ir::Value value : *values) {
         operands.push_back(layouts_[value]);
-        step.operands.push_back(addresses_[value]);
+        launch.operands.push_back(addresses_[value]);
       }
     }
     const auto inputs = std::span(operands).first(node.inputs.size());
@@ -209,41 +263,51 @@ class Instantiation {
     const bool interruptible = setting_.interruptible && index < program_.commit;
     const std::vector<Program>& nested = program_.nested[index];
     const Probe probe = add_probe(node, index, inputs, outputs);
+    launch.checks = setting_.is_outermost && !is_on_cpu() && index == program_.commit;
+    launch.on_host = is_on_cpu() || (nested.empty() && graph_.on_host(node.outputs[0]));
     if (!nested.empty()) {
-      const Setting inner{setting_.sizes, inputs, outputs, setting_.workers, interruptible, probe};
-      step.kernel = instantiate_nested(node, nested, inner);
+      launch.kernel = instantiate_nested(node, nested,
+                                         {setting_.device, setting_.sizes, inputs, outputs,
+                                          setting_.workers, interruptible, probe});
       return;
     }
-    step.origin = node.attributes.origin.get();
-    step.kernel = kernel_of(node, inputs, outputs);
+    if (node.primitive == Primitive::Transfer) {
+      launch.kernel = prepare_transfer(node, outputs[0]);
+      return;
+    }
+    launch.origin = node.attributes.origin.get();
+    launch.kernel = prepare(node, launch.on_host, inputs, outputs);
     if (is_cached(index)) {
-      step.operands.push_back({static_cast<int>(graph_.inputs.size() + graph_.outputs.size())});
-      step.kernel = skipping_if_done(std::move(step.kernel));
+      launch.operands.push_back({static_cast<int>(graph_.inputs.size() + graph_.outputs.size())});
+      launch.kernel = skipping_if_done(std::move(launch.kernel));
     }
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {
-      step.kernel = skipping_self_copy(std::move(step.kernel));
+      launch.kernel = skipping_self_copy(std::move(launch.kernel));
     }
-    // Reading the clock is only worth it after a step that may have taken a while.
-    step.polls = interruptible && outputs[0].count() >= 1 << 14;
+    // Reading the clock is only worth it after a kernel that may have taken a while.
+    launch.polls = interruptible && outputs[0].count() >= 1 << 14;
   }
 
   const Program& program_;
   const ir::Graph& graph_;
   const Setting& setting_;
+  Backend& backend_;
   std::vector<Layout> layouts_;
   std::vector<Address> addresses_;
   std::vector<int64_t> offsets_;
+  std::vector<int64_t> host_offsets_;
   int64_t arena_bytes_ = 0;
-  std::vector<Step> steps_;
-  /// Only under a probe: by step, and by node.
-  std::vector<Tally::Step> tallied_;
+  int64_t host_bytes_ = 0;
+  std::vector<Launch> launches_;
+  /// Only under a probe: by launch, and by node.
+  std::vector<Tally::Entry> tallied_;
   std::vector<int64_t> in_use_;
 };
 
 }  // namespace
 
-cpu::Kernel instantiate(const Program& program, const Setting& setting) {
+Kernel instantiate(const Program& program, const Setting& setting) {
   return Instantiation(program, setting).finish();
 }
 

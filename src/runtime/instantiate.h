@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "core/kernel.h"
 #include "core/sizes/polynomial.h"
 #include "runtime/program.h"
 #include "runtime/record/probes.h"
@@ -12,6 +12,7 @@ namespace plait::runtime {
 
 /// The circumstances that a program or a node runs in.
 struct Setting {
+  Device device = Device::Cpu;
   Bindings sizes;
   std::span<const Layout> inputs;
   /// Contiguous, except where a copy writes them.
@@ -19,17 +20,17 @@ struct Setting {
   int workers = 1;
   bool interruptible = false;
   Probe probe;
+  /// Whether its updates are of variables, so that the device's errors must be known before them.
+  bool is_outermost = false;
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
 /// With cached packs there is one more operand, a bool: whether the arena has their results.
 /// It refers to the program's constants, so the program must outlive it.
-cpu::Kernel instantiate(const Program& program, const Setting& setting);
+Kernel instantiate(const Program& program, const Setting& setting);
 
 /// The kernel of a node that holds graphs, whose programs are `nested`.
-cpu::Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested,
-                               const Setting& setting);
-
-cpu::Kernel instantiate_loop(const ir::Tiling& tiling, const Program& body, const Setting& setting);
+Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested,
+                          const Setting& setting);
 
 }  // namespace plait::runtime

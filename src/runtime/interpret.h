@@ -4,14 +4,15 @@
 #include <span>
 #include <vector>
 
-#include "core/sizes/polynomial.h"
-#include "ir/graph.h"
+#include "runtime/evaluate.h"
 #include "runtime/record/probes.h"
 
 namespace plait::runtime {
 
-/// Each array is freed after its last use.
-std::vector<Array> interpret(const ir::Graph& graph, const Bindings& sizes,
-                             std::span<const Array> inputs, Probe probe = {});
+/// Each array is freed after its last use. In a rehearsal, where no value is known, both sides of a
+/// branch run, a loop's body runs once, and a part sized at run time counts as its results alone.
+std::vector<Array> interpret(const ir::Graph& graph, const Evaluator& evaluator,
+                             const Bindings& sizes, std::span<const Array> inputs,
+                             Probe probe = {});
 
 }  // namespace plait::runtime

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/sizes/polynomial.h"
 #include "ir/graph.h"
 
 namespace plait::runtime {
@@ -15,13 +16,15 @@ struct Place {
     Output,
     /// A buffer of the arena.
     Buffer,
+    /// In a program for a GPU, a buffer on the host.
+    HostBuffer,
   };
   Kind kind = Kind::Given;
   int index = 0;
 };
 
 /// The graph obeys what kernels need, so running it takes no decisions:
-/// - every reshape is a view, and the operands of epilogues are contiguous;
+/// - every reshape is a view, and the operands of epilogues and transfers are contiguous;
 /// - each output is the whole of a value that a kernel writes, and no other output is;
 /// - an update may be given its input's memory.
 struct Program {
@@ -30,9 +33,10 @@ struct Program {
   std::vector<Place> places;
   /// The bytes of each buffer, as a formula in the symbols.
   std::vector<Dim> buffers;
+  std::vector<Dim> host_buffers;
   /// By node, the programs of the graphs that it holds.
   std::vector<std::vector<Program>> nested;
-  /// The first node that may write over an input. Up to it, a run can be abandoned without a trace.
+  /// Nodes before this index write no variable, so a failure there changes nothing.
   int commit = 0;
   /// Nodes whose results keep their buffers, and depend on no inputs but `cached_inputs`. A run
   /// that finds them in the arena from the last one skips them. Nested programs have none.
@@ -43,5 +47,8 @@ struct Program {
   std::vector<Condition> conditions;
   std::shared_ptr<const Program> general;
 };
+
+/// By node, the bytes of the arena's buffers that hold a value while it runs.
+std::vector<int64_t> buffers_in_use(const Program& program, const Bindings& sizes);
 
 }  // namespace plait::runtime

@@ -41,10 +41,12 @@ bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attrib
 }
 
 /// Arithmetic among weak tensors stays weak, as it would have stayed NumPy's or Python's.
-bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype) {
+bool gives_weak(Primitive primitive, const ir::Attributes& with, std::span<const Tensor> inputs,
+                DType dtype) {
   if (primitive == Primitive::Size) return true;
-  if (primitive == Primitive::Convert || primitive >= Primitive::Call ||
-      primitive == Primitive::Iota || !is_float(dtype)) {
+  if (primitive == Primitive::Transfer) return is_weak(inputs[0]);
+  if (primitive == Primitive::Convert || primitive == Primitive::Iota || with.callee ||
+      !with.graphs.empty() || !is_float(dtype)) {
     return false;
   }
   bool any = false;
@@ -56,15 +58,62 @@ bool gives_weak(Primitive primitive, std::span<const Tensor> inputs, DType dtype
   return any && dtype == DType::Float64;
 }
 
-Array evaluate_recorded(Primitive primitive, const ir::Attributes& attributes,
-                        std::span<const Array* const> inputs, const ir::Type& type) {
+/// Where an op runs at once, and whether its result then holds to that device.
+struct Site {
+  Device device = Device::Cpu;
+  bool is_committed = false;
+};
+
+Site choose_site(Primitive primitive, const ir::Attributes& with, std::span<const Tensor> inputs,
+                 bool is_folded) {
+  if (primitive == Primitive::Transfer) return {*with.device, true};
+  const auto is_on_gpu = [](const Tensor& x) { return x.data().array.device() != Device::Cpu; };
+  const auto on_gpu = std::ranges::find_if(inputs, is_on_gpu);
+  // What a trace folds is a constant, which the compiler will put where it is needed.
+  if (const auto scope = scoped_device()) {
+    return is_folded && on_gpu == inputs.end() ? Site{} : Site{*scope, true};
+  }
+  const std::string_view op = primitive == Primitive::Elementwise ? info(with.opcode).name
+                              : with.callee ? std::string_view(with.callee->name)
+                                            : name_of(primitive);
+  if (const auto device = committed_device(op, inputs)) return {*device, true};
+  if (on_gpu != inputs.end()) return {on_gpu->device()};
+  return {is_folded ? Device::Cpu : default_device()};
+}
+
+/// A tape must see the copies that a `DeviceScope` causes, since it may be read outside the scope.
+std::optional<Tensors> moved_into_scope(std::span<const Tensor> inputs) {
+  const auto is_elsewhere = [](const Tensor& x) {
+    return x.data().is_committed && x.device() != *scoped_device();
+  };
+  if (std::ranges::none_of(inputs, is_elsewhere)) return std::nullopt;
+  Tensors moved;
+  for (const Tensor& x : inputs)
+    moved.push_back(is_elsewhere(x) ? to_device(x, *scoped_device()) : x);
+  return moved;
+}
+
+/// Honours a `DeviceScope` that was opened inside the traced function.
+void place_in_trace(TracePlacement& placement, ir::Attributes& attributes) {
+  const auto scope = scoped_device();
+  if (!scope || placement.is_scoped_to(*scope)) return;
+  if (*scope == Device::Cpu) {
+    attributes.device = Device::Cpu;
+  } else {
+    placement.require(*scope, "a block under plait.device");
+  }
+}
+
+Array evaluate_recorded(const runtime::Evaluator& evaluator, Primitive primitive,
+                        const ir::Attributes& attributes, std::span<const Array* const> inputs,
+                        const ir::Type& type) {
   // What is folded counts as tracing.
   const auto recorder = context().trace == nullptr ? runtime::Recorder::current() : nullptr;
   if (MemoryWatch* watch = MemoryWatch::current(); watch != nullptr && !ir::is_view(primitive)) {
     for (const Array* input : inputs) watch->note_input(*input);
   }
-  runtime::OpTimer timer({recorder.get()}, primitive, inputs, type, {});
-  Array result = runtime::evaluate(primitive, attributes, {}, inputs, type);
+  runtime::OpTimer timer({recorder.get()}, evaluator.device(), primitive, inputs, type, {});
+  Array result = evaluator.evaluate(primitive, attributes, {}, inputs, type);
   if (timer.stop()) {
     // Finding the user's line takes microseconds.
     constexpr double kWorthLocating = 200e-6;
@@ -85,30 +134,35 @@ void count_folded(Trace& trace, Primitive primitive, const ir::Attributes& attri
 }
 
 Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
-               const ir::Attributes& attributes, ir::Type type) {
+               const ir::Attributes& attributes, ir::Type type, Site site) {
   SmallList<const Array*> arrays(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     arrays[i] = &inputs[i].data().array;
     if (!arrays[i]->has_value()) fail_on_escaped(inputs[i]);
   }
+  const runtime::Evaluator evaluator(site.device);
   auto data = std::make_shared<detail::TensorData>();
   data->array = runtime::Recorder::is_on()
-                    ? evaluate_recorded(primitive, attributes, arrays.span(), type)
-                    : runtime::evaluate(primitive, attributes, {}, arrays.span(), type);
-  data->weak = gives_weak(primitive, inputs, type.dtype);
+                    ? evaluate_recorded(evaluator, primitive, attributes, arrays.span(), type)
+                    : evaluator.evaluate(primitive, attributes, {}, arrays.span(), type);
+  data->weak = gives_weak(primitive, attributes, inputs, type.dtype);
+  data->is_committed = site.is_committed && type.dtype != DType::String;
   data->type = std::move(type);
   return Tensor(std::move(data));
 }
 
 Tensors call_now(const ir::Callee& callee, std::span<const Tensor> inputs,
-                 std::span<const ir::Type> types) {
+                 std::span<const ir::Type> types, Site site) {
   std::vector<const Array*> arrays;
   for (const Tensor& x : inputs) {
     if (!x.is_concrete()) fail_on_escaped(x);
     arrays.push_back(&x.array());
   }
-  const std::vector<Array> results = runtime::evaluate_call(callee, {}, arrays, types);
-  return {results.begin(), results.end()};
+  const std::vector<Array> results =
+      runtime::Evaluator(site.device).call(callee, {}, arrays, types);
+  Tensors outputs(results.begin(), results.end());
+  if (site.is_committed) std::ranges::for_each(outputs, commit);
+  return outputs;
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
@@ -141,11 +195,11 @@ Tensors add_to(Trace& trace, Primitive primitive, std::span<const Tensor> inputs
   for (const Tensor& x : inputs) operands.push_back(trace.value_of(x));
   ir::Graph& graph = trace.graph();
   Tensors outputs;
-  for (const ir::Value value :
-       graph.add_node(primitive, std::move(operands), std::move(attributes), std::move(types))
-           .outputs) {
-    outputs.push_back(
-        trace.tensor_of(value, gives_weak(primitive, inputs, graph.type(value).dtype)));
+  const ir::Node& node =
+      graph.add_node(primitive, std::move(operands), std::move(attributes), std::move(types));
+  for (const ir::Value value : node.outputs) {
+    outputs.push_back(trace.tensor_of(
+        value, gives_weak(primitive, node.attributes, inputs, graph.type(value).dtype)));
   }
   return outputs;
 }
@@ -160,12 +214,18 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
       rules_of(primitive).infer(ir::InputTypes(input_types.span()), attributes);
 
   const Context& now = context();
+  if (!now.tapes.empty() && now.trace == nullptr && scoped_device() &&
+      primitive != Primitive::Transfer) {
+    if (const auto moved = moved_into_scope(inputs)) return bind_all(primitive, *moved, attributes);
+  }
   Tensors outputs;
   std::shared_ptr<const ir::Origin> origin = attributes.origin;
   if (now.trace == nullptr && types.size() > 1) {
-    outputs = call_now(*attributes.callee, inputs, types);
+    outputs = call_now(*attributes.callee, inputs, types,
+                       choose_site(primitive, attributes, inputs, false));
   } else if (now.trace == nullptr || folds(primitive, inputs, attributes, types, *now.trace)) {
-    outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0])));
+    const Site site = choose_site(primitive, attributes, inputs, now.trace != nullptr);
+    outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0]), site));
     if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
     if (now.trace != nullptr) {
       count_folded(now.trace->root(), primitive, attributes, inputs, outputs[0]);
@@ -175,6 +235,7 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
   } else {
     ir::Attributes located = attributes;
     if (!origin) origin = located.origin = current_origin();
+    place_in_trace(now.trace->root().placement, located);
     outputs = add_to(*now.trace, primitive, inputs, std::move(located), std::move(types));
   }
   for (const auto& tape : now.tapes) {

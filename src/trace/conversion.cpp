@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/kernels/scalar_ops.h"
 #include "core/dispatch.h"
 
+#include "core/scalar_ops.h"
 #include "trace/bind.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -20,7 +20,7 @@ Array literal_as(Exact number, DType dtype) {
       if (!std::in_range<T>(number)) fail<OverflowError>("{} does not fit in {}.", number, dtype);
     }
     Array array = Array::empty(dtype, {});
-    *array.data_as<T>() = cpu::convert<T>(number);
+    *array.data_as<T>() = convert<T>(number);
     return array;
   });
 }

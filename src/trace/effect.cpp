@@ -1,4 +1,5 @@
 #include "plait/debug.h"
+#include "runtime/evaluate.h"
 #include "trace/bind.h"
 #include "trace/trace.h"
 
@@ -8,7 +9,7 @@ void run_effect(ir::Effect effect, const Tensors& operands) {
   Trace* trace = context().trace;
   if (trace == nullptr) {
     std::vector<Array> arrays;
-    for (const Tensor& x : operands) arrays.push_back(x.array());
+    for (const Tensor& x : operands) arrays.push_back(runtime::fetch(x.array()));
     effect(arrays);
     return;
   }

@@ -23,17 +23,21 @@ Tensor make_fused(const Shape& shape, const std::function<Tensor(const Shape&)>&
   Shape symbolic = shape;
   symbolic[0] = sizes.add_symbol("rows", *shape[0].constant());
   ir::Graph graph;
+  Device device{};
   {
     Trace trace;
     const ContextScope scope(&trace);
     const ir::Value result = trace.value_of(make(symbolic));
     graph = std::move(trace.graph());
     graph.outputs = {result};
+    device = trace.placement.device();
   }
   sizes.seal();
   graph = map_sizes(std::move(graph), [&](const Dim& size) { return sizes.resolve(size); });
-  const runtime::Executable executable(compile::compile(std::move(graph), {}));
-  return Tensor(executable.run(sizes.seen(), {}, {})[0]);
+  const runtime::Executable executable(compile::compile(std::move(graph), device, {}), device);
+  Tensor result(executable.run(sizes.seen(), {}, {})[0]);
+  if (scoped_device()) commit(result);
+  return result;
 }
 
 }  // namespace plait

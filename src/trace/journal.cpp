@@ -9,6 +9,7 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/memory_watch.h"
+#include "runtime/evaluate.h"
 #include "runtime/record/recorder.h"
 
 namespace plait {
@@ -59,7 +60,7 @@ void Journal::add(const std::shared_ptr<VariableState>& variable, bool assigns) 
   entry.used = true;
   if (!assigns || entry.saved || (initializing_ > 0 && variable->serial() >= first_young_)) return;
   const double start = runtime::now();
-  save(entry, variable->load());
+  save(entry, runtime::fetch(variable->load()));
   seconds_ += runtime::now() - start;
 }
 
@@ -101,15 +102,16 @@ void Journal::restore() {
     if (entry.strings.has_value()) {
       value = entry.strings;
     } else {
-      if (!exclusive) value = Array::empty(value.dtype(), value.sizes());
+      if (!exclusive || value.device() != Device::Cpu)
+        value = Array::empty(value.dtype(), value.sizes());
       load(entry, value);
     }
-    variable->store(std::move(value));
+    variable->store(runtime::fetch(value, variable->device()));
   }
 }
 
-Memory Journal::take_used() {
-  Memory bytes;
+Memory Journal::take_used(Device device) {
+  Memory bytes{.device = device};
   for (auto& [address, entry] : entries_) {
     const auto variable = entry.variable.lock();
     if (std::exchange(entry.used, false) && variable) bytes.add(*variable);

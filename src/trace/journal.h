@@ -25,8 +25,8 @@ class Journal {
 
   /// Gives each variable the value that it had before its first assignment. May be called again.
   void restore();
-  /// The variables that were used since the last call.
-  Memory take_used();
+  /// The variables that were used since the last call, for work on `device`.
+  Memory take_used(Device device);
   /// The time that saving values has taken, which is no part of the work being watched.
   double seconds() const { return seconds_; }
 

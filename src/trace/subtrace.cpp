@@ -158,6 +158,26 @@ Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors 
   return outputs;
 }
 
+Tensors composite(ir::Attributes attributes, Tensors operands,
+                  const std::function<Tensors()>& body) {
+  if (context().trace == nullptr) return body();
+  Subtrace trace;
+  Tensors results = [&] {
+    const ContextScope scope(&trace);
+    return body();
+  }();
+  if (std::ranges::all_of(results, &Tensor::is_concrete)) return results;
+  for (const Tensor& result : results) trace.value_of(result);
+  append_captured(operands, trace);
+  attributes.graphs = {trace.finish(operands, results)};
+  Tensors outputs = bind_all(Primitive::Composite, operands, attributes);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    // The tensor is new, so nothing has read the flag; a copy would hide it from the tapes.
+    const_cast<detail::TensorData&>(outputs[i].data()).weak = is_weak(results[i]);
+  }
+  return outputs;
+}
+
 uint32_t name_a_scan() {
   static std::atomic<uint32_t> count = 0;
   return ++count;

@@ -39,6 +39,11 @@ Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors 
 Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors& sequences,
                   Subtrace& body, Tensors next, const Tensors& rows);
 
+/// What `body` gives. In a trace that is one Composite node, with `attributes`, whose first inputs
+/// are `operands`. The body may only bind primitives that have one output and hold no graph.
+Tensors composite(ir::Attributes attributes, Tensors operands,
+                  const std::function<Tensors()>& body);
+
 /// A value for `ir::Loop::name` that no scan has had.
 uint32_t name_a_scan();
 

@@ -75,7 +75,7 @@ Array Tensor::dense(DType dtype) const {
 
 Array Tensor::single(DType dtype) const {
   if (array().layout().count() != 1) fail("item: {} does not have exactly one element.", shape());
-  return dtype == this->dtype() ? array() : dense(dtype);
+  return dtype == this->dtype() ? runtime::fetch(array()) : dense(dtype);
 }
 
 Tensor detached(const Tensor& x, bool weak) {

@@ -18,6 +18,8 @@ struct detail::TensorData {
   /// A weak tensor takes the dtype of a tensor of its kind that it meets. Literals, sizes and
   /// users' float64 arrays are weak.
   bool weak = false;
+  /// Whether the ops that use it must run where its array lies. Otherwise it is copied to them.
+  bool is_committed = false;
   /// A literal's value before it was rounded to its default dtype.
   /// For a number that changes between calls or turns, it is a 64-bit scalar.
   std::variant<std::monostate, int64_t, double, Tensor> literal;

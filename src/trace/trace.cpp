@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "compile/rewriter.h"
+#include "core/strides.h"
 #include "core/variable_state.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
@@ -12,6 +13,18 @@
 #include "trace/tensor_data.h"
 
 namespace plait {
+namespace {
+
+/// The compiler reads small constants, so those come to the host.
+Array as_constant(const Array& array) {
+  constexpr int64_t kMostFetched = int64_t{1} << 16;
+  if (array.is_borrowed()) return runtime::copy_as(array, array.dtype());
+  const bool is_small =
+      array.device() != Device::Cpu && without_repeats(array.layout()).count() <= kMostFetched;
+  return is_small ? runtime::fetch(array) : array;
+}
+
+}  // namespace
 
 Context& context() {
   thread_local Context current;
@@ -27,6 +40,7 @@ Tensor Context::read(const Variable& variable) const {
   // Each read is a tensor of its own, so that no gradient flows back through an assignment.
   Tensor value = trace != nullptr ? detached(trace->current_value(variable))
                                   : Tensor(variable.state()->load());
+  if (trace == nullptr) commit(value);
   for (const auto& tape : tapes) {
     if (tape->open) tape->record_read(variable, value);
   }
@@ -53,16 +67,21 @@ ir::Value Trace::value_of(const Tensor& x) {
   captured_.push_back(x);
   // Even a concrete tensor is a branch's input, since an outer tape may be following it.
   if (is_branch()) return known_[&data] = graph_.add_input(data.type);
-  const Array& array = data.array;
-  return known_[&data] = graph_.add_constant(
-             array.is_borrowed() ? runtime::copy_as(array, array.dtype()) : array);
+  if (data.is_committed) placement.meet(data.array.device(), "a tensor from outside");
+  return known_[&data] = graph_.add_constant(as_constant(data.array));
 }
 
 int Trace::load(const Variable& variable) {
   Slot& slot = slots_[variable.state()];
   if (slot.loaded < 0) {
     slot.loaded = static_cast<int>(loaded_.size());
-    const ir::Value input = graph_.add_input({variable.dtype(), variable.shape()});
+    const bool is_token = effect_token_ && variable.state() == effect_token_->state();
+    if (!is_token && variable.dtype() != DType::String) {
+      placement.meet(variable.device(), variable.name().empty()
+                                            ? "a variable"
+                                            : fmt::format("the variable '{}'", variable.name()));
+    }
+    const ir::Value input = graph_.add_input({variable.dtype(), variable.shape()}, is_token);
     loaded_.emplace_back(variable, input);
     if (!slot.assigned) slot.value = tensor_of(input);
   }
@@ -95,16 +114,19 @@ std::optional<Array> Trace::evaluate_now(const Tensor& x) const {
     if (!known) return std::nullopt;
     inputs[i] = *known;
   }
-  return runtime::interpret(needed, {}, inputs)[0];
+  return runtime::interpret(needed, runtime::Evaluator(root().placement.device()), {}, inputs)[0];
 }
 
 Tensor Trace::add_supplied(ir::Type type) {
-  return tensor_of(supplied_.emplace_back(graph_.add_input(std::move(type))));
+  return tensor_of(supplied_.emplace_back(graph_.add_input(std::move(type), true)));
 }
 
 const Variable& Trace::effect_token() {
   if (is_branch()) return root().effect_token();
-  if (!effect_token_) effect_token_.emplace(Tensor(false), false);
+  if (!effect_token_) {
+    const DeviceScope host(Device::Cpu);
+    effect_token_.emplace(Tensor(false), false);
+  }
   return *effect_token_;
 }
 

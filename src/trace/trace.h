@@ -7,6 +7,7 @@
 #include "compile/review.h"
 #include "ir/graph.h"
 #include "plait/variable.h"
+#include "trace/placement.h"
 #include "trace/tape.h"
 
 namespace plait {
@@ -58,6 +59,7 @@ class Trace {
 
   /// The function's trace: this one, or the one that it is nested in.
   Trace& root() { return is_branch() ? outer_.trace->root() : *this; }
+  const Trace& root() const { return is_branch() ? outer_.trace->root() : *this; }
   /// Whether a tape that is open around this branch follows `x`, and so must see it enter.
   bool is_followed_outside(const Tensor& x) const;
   /// The value of `x` in the call being traced, if constants and variables alone give it.
@@ -84,6 +86,8 @@ class Trace {
 
   /// What ran at once, because its operands were concrete.
   compile::Amount folded;
+  /// Only that of `root` counts.
+  TracePlacement placement;
 
  private:
   struct Slot {

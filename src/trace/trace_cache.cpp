@@ -87,10 +87,12 @@ std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments,
     if (!argument.is_concrete()) fail_on_escaped(argument);
   }
   check_signature(arguments);
+  const auto device = scoped_device() ? std::nullopt : committed_device(options_.name, arguments);
   const auto all = traces();
   for (auto trace = all->rbegin(); trace != all->rend(); ++trace) {
     Call call{*trace};
-    if (call.function->bind_shapes(arguments, call.sizes) && take_arguments(arguments, call) &&
+    if (call.function->placement().suits(device) &&
+        call.function->bind_shapes(arguments, call.sizes) && take_arguments(arguments, call) &&
         call.function->bind_supplied(supply, call.sizes, call.arguments) &&
         call.function->broken_guard(call.sizes) == nullptr) {
       return call;

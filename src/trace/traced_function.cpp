@@ -3,36 +3,22 @@
 #include <algorithm>
 
 #include "compile/compile.h"
+#include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/memory_watch.h"
 #include "core/variable_state.h"
 #include "ir/walk.h"
+#include "runtime/backend.h"
 #include "runtime/evaluate.h"
 #include "runtime/executable.h"
-#include "runtime/footprint.h"
 #include "runtime/interpret.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
 namespace plait {
-namespace {
-
-std::vector<Array> run_op_by_op(const ir::Graph& graph, const Bindings& sizes,
-                                std::span<const Array> inputs, runtime::Probe probe = {}) {
-  std::vector<Array> outputs = runtime::interpret(graph, sizes, inputs, probe);
-  for (Array& output : outputs) {
-    if (output.is_borrowed()) output = runtime::copy_as(output, output.dtype());
-  }
-  for (const ir::Graph::Update& update : graph.updates) {
-    outputs[update.output] = runtime::contiguous(outputs[update.output]);
-  }
-  return outputs;
-}
-
-}  // namespace
 
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
@@ -41,25 +27,31 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   report_ = {options.name, runtime::now()};
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
+  if (!scoped_device()) placement_ = TracePlacement(committed_device(options.name, arguments));
   const compile::Amount folded = trace(body);
+  const Device device = report_.device = placement_.device();
   forget_updates_of_local_variables();
   serial_ = ++counters().traces;
 
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
-  report_.review = compile::review(graph_, scope.seen(),
+  if (device == Device::Cpu) {
+    for (const ir::Value input : graph_.inputs) graph_.values[input].on_host = false;
+  }
+  ir::Graph inlined = compile::inline_composites(graph_, nullptr);
+  report_.review = compile::review(inlined, scope.seen(),
                                    options.jit_compile && options.compile.restrict_updates);
   report_.review.folded = folded;
   report_.trace_seconds = runtime::now() - report_.started;
   if (options.jit_compile) {
     executable_ = std::make_shared<const runtime::Executable>(
-        compile::compile(std::move(graph_), options.compile));
+        compile::compile(std::move(graph_), device, options.compile), device);
     graph_ = executable_->graph();
     ++counters().compiles;
     report_.compile_seconds = runtime::now() - report_.started - report_.trace_seconds;
   } else {
-    graph_ = compile::without_dead_nodes(std::move(graph_));
+    graph_ = compile::without_dead_nodes(std::move(inlined));
   }
   reaches_host_ = ir::any_node(graph_, [](const ir::Graph& /*owner*/, const ir::Node& node) {
     return ir::reaches_host(node);
@@ -88,6 +80,7 @@ void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& argumen
 
 compile::Amount TracedFunction::trace(const Body& body) {
   Trace trace;
+  trace.placement = placement_;
   const ContextScope scope(&trace);
   ir::Graph& graph = trace.graph();
   Tensors traced;
@@ -116,6 +109,8 @@ compile::Amount TracedFunction::trace(const Body& body) {
     graph.inputs.push_back(input);
   }
   graph_ = std::move(graph);
+  placement_ = trace.placement;
+  placement_.settle();
   return trace.folded;
 }
 
@@ -193,6 +188,10 @@ std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& s
           "tensor {} among its arguments changed between a NumPy float64 array and a tensor", i);
     }
   }
+  if (!placement_.suits(scoped_device() ? std::nullopt
+                                        : committed_device(report_.name, arguments))) {
+    return fmt::format("it ran on {}, and this call is for another device", report_.device);
+  }
   std::vector<Array> inputs(arguments.size());
   const Guard* guard =
       shapes_fit && bind_supplied(supply, sizes, inputs) ? broken_guard(sizes) : nullptr;
@@ -223,6 +222,10 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     writable.push_back(exclusive);
   }
   std::vector<Array> outputs = execute(sizes, inputs, writable, version);
+  for (const auto& [output, input] : graph_.updates) {
+    const Device home = variables_[input - first_variable].device();
+    if (outputs[output].device() != home) outputs[output] = runtime::fetch(outputs[output], home);
+  }
   for (const ir::Graph::Update& update : graph_.updates) {
     variables_[update.input - first_variable].state()->store(std::move(outputs[update.output]));
   }
@@ -230,6 +233,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   results.reserve(weak_results_.size());
   for (size_t i = 0; i < weak_results_.size(); ++i) {
     const Tensor result(std::move(outputs[i]));
+    if (!weak_results_[i]) commit(result);
     results.push_back(weak_results_[i] ? detached(result, true) : result);
   }
   return results;
@@ -247,12 +251,27 @@ std::optional<uint64_t> TracedFunction::cached_version() const {
   return sum;
 }
 
+std::vector<Array> TracedFunction::run_op_by_op(const Bindings& sizes,
+                                                std::span<const Array> inputs,
+                                                runtime::Probe probe) const {
+  const runtime::Evaluator evaluator(report_.device);
+  std::vector<Array> outputs = runtime::interpret(graph_, evaluator, sizes, inputs, probe);
+  for (Array& output : outputs) {
+    output =
+        output.is_borrowed() ? evaluator.copy_as(output, output.dtype()) : evaluator.fetch(output);
+  }
+  for (const ir::Graph::Update& update : graph_.updates) {
+    outputs[update.output] = runtime::contiguous(outputs[update.output], report_.device);
+  }
+  return outputs;
+}
+
 std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Array> inputs,
                                            const std::vector<bool>& writable,
                                            std::optional<uint64_t> version) const {
   const auto run_with = [&](runtime::Probe probe) {
     return executable_ ? executable_->run(sizes, inputs, writable, probe, version)
-                       : run_op_by_op(graph_, sizes, inputs, probe);
+                       : run_op_by_op(sizes, inputs, probe);
   };
   const auto recorder = runtime::Recorder::current();
   if (!recorder) return run_with({});
@@ -260,30 +279,39 @@ std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Arra
     for (const Array& input : inputs) watch->note_input(input);
   }
   const int site = recorder->site_of(serial_, report_.name, [&] { return std::any(report_); });
-  const double start = runtime::now();
+  runtime::Backend& backend = runtime::backend_of(report_.device);
+  const runtime::Mark start = backend.mark();
   std::vector<Array> outputs = run_with({recorder.get(), site, true});
-  recorder->add_run({site, start, runtime::now() - start, counters().live_bytes});
+  const std::vector<double> times = backend.seconds_at(std::array{start, backend.mark()});
+  recorder->add_run({site, times[0], times[1] - times[0], memory_of(report_.device).live_bytes});
   return outputs;
 }
 
 Memory TracedFunction::memory(const Bindings& sizes, std::span<const Array> arguments) const {
-  Memory memory{.inputs = report_.review.constant_bytes};
-  std::vector<Layout> layouts;
+  const Device device = report_.device;
+  Memory memory{.inputs = report_.review.constant_bytes, .device = device};
   int64_t copies = 0;
   for (const Array& argument : arguments) {
-    const Layout& layout = layouts.emplace_back(argument.layout());
-    memory.inputs = checked_add(memory.inputs, static_cast<int64_t>(ir::distinct_bytes(layout)));
-    if (!layout.is_contiguous()) copies += layout.bytes();
+    const auto bytes = static_cast<int64_t>(ir::distinct_bytes(argument.layout()));
+    if (argument.device() != device) memory.host = checked_add(memory.host, bytes);
+    memory.inputs = checked_add(memory.inputs, bytes);
+    if (!argument.layout().is_contiguous()) copies += argument.layout().bytes();
   }
-  for (const Variable& variable : variables_) {
-    memory.add(*variable.state());
-    layouts.push_back(variable.state()->layout());
-  }
+  for (const Variable& variable : variables_) memory.add(*variable.state());
   for (size_t i = 0; i < weak_results_.size(); ++i) {
     memory.outputs = checked_add(memory.outputs, sizes(graph_.type(graph_.outputs[i]).bytes()));
   }
   if (!executable_) {
-    const int64_t peak = runtime::peak_of_interpreting(graph_, sizes, layouts);
+    std::vector<Array> inputs(arguments.begin(), arguments.end());
+    for (const Variable& variable : variables_) inputs.push_back(variable.state()->load());
+    // The copies of the arguments are counted as inputs.
+    for (Array& input : inputs) {
+      input = detail::ArrayMaker::borrow(input.data(), input.layout(),
+                                         device_for(input.dtype(), device), nullptr);
+    }
+    runtime::Rehearsal rehearsal;
+    runtime::interpret(graph_, runtime::Evaluator(device, &rehearsal), sizes, inputs);
+    const int64_t peak = rehearsal.peak_bytes[index_of(device)];
     memory.temporaries = std::max<int64_t>(peak - memory.outputs, 0);
     return memory;
   }

@@ -10,12 +10,14 @@
 #include "plait/function.h"
 #include "plait/variable.h"
 #include "trace/memory.h"
+#include "trace/placement.h"
 
 namespace plait {
 
 namespace runtime {
 class Executable;
-}
+struct Probe;
+}  // namespace runtime
 
 class TracedFunction {
  public:
@@ -46,6 +48,7 @@ class TracedFunction {
     double trace_seconds = 0;
     double compile_seconds = 0;
     compile::Review review;
+    Device device = Device::Cpu;
   };
 
   struct Parameter {
@@ -66,6 +69,7 @@ class TracedFunction {
   const std::any& note() const { return note_; }
   std::string graph_text() const { return to_string(graph_); }
 
+  const TracePlacement& placement() const { return placement_; }
   const Report& report() const { return report_; }
   const std::vector<Guard>& guards() const { return guards_; }
   const ir::Graph& graph() const { return graph_; }
@@ -95,11 +99,14 @@ class TracedFunction {
   std::vector<Array> execute(const Bindings& sizes, std::span<Array> inputs,
                              const std::vector<bool>& writable,
                              std::optional<uint64_t> version) const;
+  std::vector<Array> run_op_by_op(const Bindings& sizes, std::span<const Array> inputs,
+                                  runtime::Probe probe) const;
   /// Changes with any variable whose packed copy outlasts a run.
   std::optional<uint64_t> cached_version() const;
   void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;
+  TracePlacement placement_;
   std::vector<Guard> guards_;
   std::vector<Variable> variables_;
   std::vector<bool> weak_results_;

@@ -12,8 +12,9 @@
 namespace plait {
 namespace {
 
-Array storable(const Array& array) {
-  return array.is_borrowed() ? runtime::copy_as(array, array.dtype()) : runtime::contiguous(array);
+Array storable(const Array& array, Device device) {
+  return array.is_borrowed() ? runtime::copy_as(array, array.dtype(), device)
+                             : runtime::contiguous(array, device);
 }
 
 Array initial_array(const Tensor& initial) {
@@ -26,7 +27,9 @@ Array initial_array(const Tensor& initial) {
         "to it, or make the variable outside the function.",
         type_of(initial));
   }
-  return storable(*value);
+  const bool stays =
+      !scoped_device() && (initial.data().is_committed || value->device() != Device::Cpu);
+  return storable(*value, stays ? value->device() : default_device());
 }
 
 Tensor in_dtype_of(const Variable& variable, std::string_view op, const Tensor& value) {
@@ -55,6 +58,7 @@ Variable::Variable(const Tensor& initial, bool trainable, std::string name)
 
 DType Variable::dtype() const { return state_->layout().dtype; }
 Shape Variable::shape() const { return to_shape(state_->layout().sizes); }
+Device Variable::device() const { return state_->device(); }
 const std::string& Variable::name() const { return state_->name(); }
 bool Variable::trainable() const { return state_->trainable(); }
 void Variable::set_trainable(bool trainable) const { state_->set_trainable(trainable); }
@@ -75,7 +79,7 @@ void Variable::assign(const Tensor& value) const {
   } else {
     if (!converted.is_concrete()) fail_on_escaped(converted);
     Journal::note(state_, true);
-    state_->store(storable(converted.array()));
+    state_->store(storable(converted.array(), device()));
   }
 }
 

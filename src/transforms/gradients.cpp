@@ -103,7 +103,7 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
   const Tensors& in = entry.inputs;
   const Tensor& x = in[index];
   const Tensor& g = gradient;
-  if (ir::slides(entry.primitive)) return window_gradient(entry, index, g);
+  if (ir::slide_of(entry.primitive)) return window_gradient(entry, index, g);
   switch (entry.primitive) {
     case Primitive::Elementwise: {
       // What is subtracted is often a mean or a maximum, and then has few elements to negate.
@@ -112,6 +112,7 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
       return full.has_value() ? sum_to(full, x.shape()) : full;
     }
     case Primitive::Convert: return astype(g, x.dtype());
+    case Primitive::Transfer: return to_device(g, x.device());
     case Primitive::Broadcast: return sum_to(g, x.shape());
     case Primitive::Transpose: return transpose_back(g, with.axes);
     case Primitive::Reshape: return reshape(g, x.shape());

@@ -1,4 +1,7 @@
-// Gradients of the nodes that hold graphs. Each runs its graph again under a tape.
+// Gradients of the nodes that hold graphs. Each but a convolution runs its graph again under a
+// tape.
+#include "ir/rules/product.h"
+#include "ops/nn/convolution.h"
 #include "plait/autodiff.h"
 #include "plait/control_flow.h"
 #include "plait/ops/creation.h"
@@ -42,6 +45,33 @@ Tensors spread(const Tensors& some, const Mask& mask) {
   return all;
 }
 
+Tensor convolution_gradient(const TapeEntry& entry, size_t index, const Tensor& g) {
+  const ir::Attributes& where = entry.attributes;
+  const Tensors& in = entry.inputs;
+  if (where.name == ir::kConvolution) {
+    return index == 0 ? convolve_for_image(g, in[1], in[0].shape(), where)
+                      : convolve_for_filter(in[0], g, where);
+  }
+  if (where.name == ir::kConvolutionFilter) {
+    return index == 0 ? convolve_for_image(in[1], g, in[0].shape(), where)
+                      : convolve(in[0], g, where);
+  }
+  return index == 0 ? convolve(g, in[1], where) : convolve_for_filter(g, in[0], where);
+}
+
+Tensors composite_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
+  if (!entry.attributes.window) {
+    return composite({.name = "gradient"}, {}, [&] {
+      return pull_back(*entry.attributes.graphs[0], entry.inputs, wanted, gradients);
+    });
+  }
+  Tensors results;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i]) results.push_back(convolution_gradient(entry, i, gradients[0]));
+  }
+  return results;
+}
+
 Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
   const auto& graphs = entry.attributes.graphs;
   const size_t count = entry.inputs.size() - 1;
@@ -53,6 +83,7 @@ Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tenso
     case Primitive::Cond:
       return cond(
           entry.inputs[0], [&] { return through(0, 1); }, [&] { return through(1, 1); });
+    case Primitive::Composite: return composite_gradients(entry, wanted, gradients);
     case Primitive::Scan:
       return loop_gradients(entry, entry.attributes.starts[0], wanted, gradients);
     case Primitive::While:

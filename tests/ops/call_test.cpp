@@ -18,7 +18,7 @@ Tensors ends(const Tensor& x) {
     return std::vector<ir::Type>(2, {in[0].dtype, {in[0].shape[0]}});
   };
   const auto prepare = [](std::span<const Layout> inputs, std::span<const Layout>, int) {
-    return cpu::Kernel{[in = inputs[0]](cpu::Operands operands, std::byte*) {
+    return Kernel{[in = inputs[0]](Operands operands, std::byte*) {
       for (int64_t row = 0; row < in.sizes[0]; ++row) {
         const float* line = reinterpret_cast<float*>(operands[0]) + row * in.strides[0];
         reinterpret_cast<float*>(operands[1])[row] = line[0];

@@ -6,13 +6,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 LAYERS = [
-    *("core", "cpu", "numerics", "ir", "runtime", "compile", "trace", "ops"),
+    *("core", "ir", "runtime", "compile", "backends", "trace", "ops", "transforms"),
     *("data", "distributed", "nn", "export", "profile"),
 ]
-# A public header belongs to the layer that implements it.
+# A public header belongs to the layer that implements it, or to the first that needs its types.
 PUBLIC = {
-    "core": "array dim dtype errors ints system",
-    "compile": "compile_options",
+    "core": "array device dim dtype errors ints system",
+    "runtime": "compile_options",
     "trace": "debug function tensor variable",
     "ops": "autodiff control_flow ops transforms",
     "data": "columns data text",
@@ -20,7 +20,12 @@ PUBLIC = {
     "nn": "nn",
     "export": "export plait",
 }
-ONLY_USER = {"hwy": "cpu", "Eigen": "numerics", "unsupported": "numerics", "nanobind": None}
+ONLY_USER = {
+    "hwy": "backends/cpu/",
+    "Eigen": "backends/cpu/numerics/",
+    "unsupported": "backends/cpu/numerics/",
+    "nanobind": "nothing",
+}
 
 
 def layer_of(header):
@@ -44,12 +49,24 @@ def may_include(file, header):
         return False
     if folder == "plait" or folder in LAYERS:
         return LAYERS.index(layer_of(header)) <= LAYERS.index(own)
-    return ONLY_USER.get(folder, own) == own
+    return file.startswith(ONLY_USER.get(folder, ""))
 
 
 def test_cpp_includes_only_the_layers_above():
     assert {path.name for path in (ROOT / "src").iterdir()} == set(LAYERS)
     assert {pair for pair in includes() if not may_include(*pair)} == set()
+
+
+def test_only_the_list_of_devices_knows_the_cuda_back_end():
+    users = {file for file, header in includes() if header.startswith("backends/cuda/")}
+    assert {file for file in users if not file.startswith("backends/cuda/")} == {
+        "backends/devices.cpp"
+    }
+    assert not [
+        (file, header)
+        for file, header in includes()
+        if file.startswith("backends/cuda/") and header.startswith("backends/cpu/")
+    ]
 
 
 def imports(path):

@@ -5,6 +5,7 @@ from typing import Any, SupportsIndex
 
 import numpy
 
+from plait import DeviceError as DeviceError
 from plait._core import (
     data as data,
     distributed as distributed,
@@ -134,6 +135,10 @@ class Operand:
     @property
     def shape(self) -> tuple[Any, ...]:
         """Integers, and in a traced function a Dim for each size that may vary."""
+
+    @property
+    def device(self) -> str:
+        """Where it lies: 'cpu' or 'cuda:0'."""
 
     @property
     def ndim(self) -> int: ...
@@ -318,10 +323,11 @@ class Tensor(Operand):
 
     def __setstate__(self, arg: tuple, /) -> None: ...
 
-def asarray(value: plait._typing.TensorLike, dtype: plait._typing.DTypeLike | None = None) -> Tensor:
+def asarray(value: plait._typing.TensorLike, dtype: plait._typing.DTypeLike | None = None, device: str | None = None) -> Tensor:
     """
     A tensor with the elements of `value`. Arrays keep their dtype, and Python's floats and
-    integers become float32 and int32 (or int64 if they need it).
+    integers become float32 and int32 (or int64 if they need it). New data goes to `device`,
+    or else to the default device. A tensor moves only if `device` is given.
     """
 
 def as_operand(value: plait._typing.TensorLike) -> Tensor:
@@ -366,6 +372,100 @@ class Variable(Operand):
     def assign_add(self, value: plait._typing.TensorLike) -> Variable: ...
 
     def assign_sub(self, value: plait._typing.TensorLike) -> Variable: ...
+
+class device:
+    """
+    Under it, this thread's ops run on the device, and new tensors and variables
+    are made there. Operands that lie elsewhere are copied.
+    """
+
+    def __init__(self, name: str) -> None: ...
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *error: object) -> None: ...
+
+class DeviceInfo:
+    """What a device is."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_simulated(self) -> bool: ...
+
+    @property
+    def compute_capability(self) -> int: ...
+
+    @property
+    def driver_version(self) -> int: ...
+
+    @property
+    def nvrtc_version(self) -> int: ...
+
+class DeviceStats:
+    """A device's counters at one moment."""
+
+    @property
+    def live_bytes(self) -> int: ...
+
+    @property
+    def peak_bytes(self) -> int: ...
+
+    @property
+    def total_bytes(self) -> int: ...
+
+    @property
+    def driver_bytes(self) -> int: ...
+
+    @property
+    def kernels_compiled(self) -> int: ...
+
+    @property
+    def kernels_cached(self) -> int: ...
+
+    @property
+    def launches(self) -> int: ...
+
+    @property
+    def bytes_to_device(self) -> int: ...
+
+    @property
+    def bytes_to_host(self) -> int: ...
+
+    def __repr__(self) -> str: ...
+
+def device_info(device: str | None = None) -> DeviceInfo:
+    """The name and the versions of a device, or of the default one."""
+
+def device_stats(device: str | None = None) -> DeviceStats:
+    """Waits for a device, or the default one, and gives its counters."""
+
+def devices() -> list[str]:
+    """'cpu', then 'cuda:0' and so on for each GPU that the driver has."""
+
+def default_device() -> str:
+    """
+    That of the innermost `plait.device`, else what PLAIT_DEVICE names, else 'cpu'.
+    """
+
+def is_device_scoped() -> bool: ...
+
+def synchronize() -> None:
+    """Waits for the work that is queued on every GPU in use."""
+
+def tf32_enabled() -> bool:
+    """Whether float32 products on a GPU may use TF32."""
+
+def set_tf32_enabled(enabled: bool) -> None:
+    """
+    With False, float32 products on a GPU keep all their digits, and are slower.
+    """
+
+def send(value: Any, device: str) -> Tensor:
+    """
+    An array or a tensor on a GPU, with the type that it has as an argument of a call.
+    """
 
 class Origin:
     @property
@@ -448,6 +548,9 @@ class TraceReport:
     @property
     def review(self) -> Review: ...
 
+    @property
+    def device(self) -> str: ...
+
 class Memory:
     @property
     def weights(self) -> int: ...
@@ -463,6 +566,12 @@ class Memory:
 
     @property
     def temporaries(self) -> int: ...
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def host(self) -> int: ...
 
 class Recorder:
     @staticmethod
@@ -532,13 +641,13 @@ class MemoryWatch:
 
     def note_input(self, arg: Any, /) -> None: ...
 
-    def input_bytes(self) -> int: ...
+    def input_bytes(self, arg: str, /) -> int: ...
 
     def __enter__(self) -> None: ...
 
-    def most_added(self) -> int: ...
+    def most_added(self, arg: str, /) -> int: ...
 
-    def still_added(self) -> int: ...
+    def still_added(self, arg: str, /) -> int: ...
 
     def __exit__(self, *error: object) -> None: ...
 
@@ -549,7 +658,7 @@ class Journal:
 
     def restore(self) -> None: ...
 
-    def take_used(self) -> Memory: ...
+    def take_used(self, arg: str, /) -> Memory: ...
 
     def seconds(self) -> float: ...
 

@@ -118,18 +118,19 @@ class Trial:
 
     def count(self, undo: Undo) -> None:
         """Counts the work and the memory of one call."""
-        undo.journal.take_used()
+        device = _core.default_device()
+        undo.journal.take_used(device)
         watch = _core.MemoryWatch()
         with Recording() as self._counted, _core.every_op_timed(), watch:
             for array in _arrays(self.arguments):
                 watch.note_input(array)
             with _python_bytes() as python:
                 result = self.call()
-            most = watch.most_added() + python[1]
-            outputs = min(max(watch.still_added(), 0) + python[0], most)
-            inputs = watch.input_bytes()
+            most = watch.most_added(device) + python[1]
+            outputs = min(max(watch.still_added(device), 0) + python[0], most)
+            inputs = watch.input_bytes(device)
         del result
-        state = undo.journal.take_used()
+        state = undo.journal.take_used(device)
         inputs += sum(report.review.constant_bytes for report in self._counted.reports)
         self._memory = Memory(state.weights, state.optimizer_state, inputs, outputs, most - outputs)
 

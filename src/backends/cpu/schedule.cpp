@@ -5,11 +5,12 @@
 
 #include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/packed.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
 #include "ir/work.h"
 
-namespace plait::runtime {
+namespace plait::cpu {
 namespace {
 
 using ir::Primitive;
@@ -19,7 +20,7 @@ constexpr double kNanosecondsPerElement = 0.15;
 constexpr int64_t kEnoughTiles = 8;
 
 /// The bytes that a tile touches and the time it takes.
-std::pair<double, double> measure(const Program& body, const Bindings& sizes) {
+std::pair<double, double> measure(const runtime::Program& body, const Bindings& sizes) {
   const ir::Graph& graph = body.graph;
   const auto count = [&](ir::Value value) { return product(sizes(graph.type(value).shape)); };
   double bytes = 0;
@@ -33,10 +34,10 @@ std::pair<double, double> measure(const Program& body, const Bindings& sizes) {
   for (const ir::Node& node : graph.nodes) {
     if (ir::is_view(node.primitive) || node.inputs.empty()) continue;
     if (const auto each = ir::product_sizes(graph, node)) {
-      nanoseconds += cpu::matmul_nanoseconds(sizes(each->batch) * sizes(each->rows),
-                                             sizes(each->depth), sizes(each->columns));
+      nanoseconds += matmul_nanoseconds(sizes(each->batch) * sizes(each->rows), sizes(each->depth),
+                                        sizes(each->columns));
     } else if (const auto& formula = node.attributes.formula) {
-      nanoseconds += cpu::chain_nanoseconds(*formula, count(node.outputs[0]));
+      nanoseconds += chain_nanoseconds(*formula, count(node.outputs[0]));
     } else {
       const bool gathers = node.primitive == Primitive::Gather;
       const int64_t elements =
@@ -57,7 +58,7 @@ int64_t best_tile_rows(const LoopCost& cost, int64_t cache_bytes) {
     const double fits = static_cast<double>(cache_bytes) / 4 / bytes_per_row;
     const double repays = std::ceil(kLeastRatio * cost.nanoseconds_per_tile /
                                     std::max(cost.nanoseconds_per_row, 1.0));
-    return static_cast<int64_t>(std::max({1.0, fits, std::min(repays, 2.0 * cpu::kMatmulRowStep)}));
+    return static_cast<int64_t>(std::max({1.0, fits, std::min(repays, 2.0 * kMatmulRowStep)}));
   }
   // Other loops do so little with each byte that they gain from staying near the first level. But
   // each tile also adds to the totals, which for wide rows takes as long as several rows do.
@@ -72,14 +73,14 @@ Schedule in_equal_tiles(int64_t extent, int64_t rows, int parts, bool has_produc
   const int64_t tiles = parts * std::max<int64_t>(divide_up(extent, parts * rows), 1);
   rows = std::max<int64_t>(divide_up(extent, tiles), 1);
   const bool has_slack = tiles >= kEnoughTiles * parts;
-  const int64_t step = has_products ? (has_slack ? cpu::kMatmulRowStep : 2) : 16;
+  const int64_t step = has_products ? (has_slack ? kMatmulRowStep : 2) : 16;
   if (rows >= (has_slack ? step : 8 * step)) rows = round_up(rows, step);
   return {rows, static_cast<int>(std::clamp<int64_t>(divide_up(extent, rows), 1, parts))};
 }
 
 }  // namespace
 
-LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes) {
+LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, Bindings sizes) {
   // What does not grow with the tile, such as weights, cancels in the difference.
   constexpr int64_t kProbe = 64;
   const SymbolId rows = *as_symbol(tiling.rows);
@@ -92,7 +93,7 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
   for (const ir::Node& node : body.graph.nodes) {
     const auto product = ir::product_sizes(body.graph, node);
     if (!product) continue;
-    if (node.primitive != Primitive::Matmul && node.primitive != Primitive::ConvolveFilter) {
+    if (node.primitive != Primitive::Matmul && !node.is(kConvolveFilter)) {
       cost.weight_bytes += static_cast<double>(sizes(body.graph.type(node.inputs[1]).bytes()));
     }
     for (const Dim& size : {product->rows, product->depth}) {
@@ -105,7 +106,7 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings s
   const auto& nodes = body.graph.nodes;
   cost.is_one_product =
       std::ranges::count_if(nodes, is_kernel) == 1 &&
-      std::ranges::count(nodes, Primitive::PackedMatmul, &ir::Node::primitive) == 1;
+      std::ranges::any_of(nodes, [](const ir::Node& node) { return node.is(kPackedMatmul); });
   for (size_t i = 0; i < tiling.outputs.size(); ++i) {
     if (tiling.outputs[i].axis != ir::kNoAxis) continue;
     cost.total_bytes += static_cast<double>(sizes(body.graph.type(body.graph.outputs[i]).bytes()));
@@ -139,4 +140,4 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
   return in_equal_tiles(extent, rows, parts_for(time, most), cost.product_rows > 0);
 }
 
-}  // namespace plait::runtime
+}  // namespace plait::cpu

@@ -6,7 +6,7 @@
 #include "core/sizes/polynomial.h"
 #include "runtime/program.h"
 
-namespace plait::runtime {
+namespace plait::cpu {
 
 /// What a loop's body needs for each row of the tiled axis, and for each worker.
 struct LoopCost {
@@ -22,7 +22,7 @@ struct LoopCost {
   bool is_one_product = false;
 };
 
-LoopCost estimate_cost(const ir::Tiling& tiling, const Program& body, Bindings sizes);
+LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, Bindings sizes);
 
 struct Schedule {
   int64_t rows = 1;
@@ -34,4 +34,4 @@ Range rows_of_part(int64_t extent, const Schedule& schedule, int part);
 
 Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int64_t cache_bytes);
 
-}  // namespace plait::runtime
+}  // namespace plait::cpu

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <map>
 
+#include "backends/cpu/backend.h"
+#include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/schedule.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
@@ -11,9 +13,8 @@
 #include "core/host.h"
 #include "core/machine.h"
 #include "core/thread_pool.h"
-#include "runtime/instantiate.h"
 
-namespace plait::runtime {
+namespace plait::cpu {
 namespace {
 
 /// An output that the tiles are combined into.
@@ -22,7 +23,7 @@ struct Total {
   int operand = 0;
   Combiner combiner{};
   Layout layout;
-  cpu::Kernel combine;
+  Kernel combine;
   /// In a worker's scratch: its total, and where the body leaves a tile's share of it. A product
   /// adds its share to the total itself, and has no such place.
   int64_t total_offset = 0;
@@ -41,9 +42,9 @@ struct Piece {
   size_t combiner = 0;
 };
 
-class Loop {
+class TiledLoop {
  public:
-  Loop(const ir::Tiling& tiling, const Program& body, const Setting& setting)
+  TiledLoop(const ir::Tiling& tiling, const runtime::Program& body, const runtime::Setting& setting)
       : extent_(setting.sizes(tiling.extent)), interruptible_(setting.interruptible) {
     schedule_ = choose_schedule(extent_, estimate_cost(tiling, body, setting.sizes),
                                 setting.workers, cache_bytes());
@@ -78,7 +79,7 @@ class Loop {
 
   int64_t scratch_bytes() const { return checked_multiply(part_bytes_, schedule_.parts); }
 
-  void operator()(cpu::Operands operands, std::byte* scratch) const {
+  void operator()(Operands operands, std::byte* scratch) const {
     std::atomic<bool> failed = false;
     run_parts(schedule_.parts, [&](int part) {
       try {
@@ -104,8 +105,7 @@ class Loop {
 
   void add_total(Combiner combiner, const Layout& layout, bool accumulates) {
     Total& total = totals_.emplace_back(Total{static_cast<int>(steps_.size()), combiner, layout});
-    total.combine =
-        cpu::prepare_elementwise(opcode_of(combiner), std::array{layout, layout}, layout, 1);
+    total.combine = prepare_elementwise(opcode_of(combiner), std::array{layout, layout}, layout, 1);
     if (schedule_.parts > 1) total.total_offset = reserve(layout.bytes());
     if (!accumulates) total.share_offset = reserve(layout.bytes());
   }
@@ -121,7 +121,7 @@ class Loop {
             Layout::contiguous(total.layout.dtype, {std::min(kPiece, count - first)});
         if (first == 0 || row.count() < kPiece) {
           combiners_.push_back(
-              cpu::prepare_elementwise(opcode_of(total.combiner), std::array{row, row}, row, 1));
+              prepare_elementwise(opcode_of(total.combiner), std::array{row, row}, row, 1));
         }
         const int64_t offset = first * size_of(row.dtype);
         pieces_.push_back(
@@ -135,7 +135,7 @@ class Loop {
         parts_for(elements * (schedule_.parts - 1) * kNanosecondsPerElement, schedule_.parts);
   }
 
-  void combine_workers(cpu::Operands operands, std::byte* scratch) const {
+  void combine_workers(Operands operands, std::byte* scratch) const {
     run_parts(combining_parts_, [&](int own) {
       const Range some = share(std::ssize(pieces_), own, combining_parts_);
       for (const Piece& piece : std::span(pieces_).subspan(some.begin, some.size())) {
@@ -148,8 +148,8 @@ class Loop {
     });
   }
 
-  cpu::Kernel instantiate_body(const ir::Tiling& tiling, const Program& body,
-                               const Setting& setting, int64_t rows) const {
+  Kernel instantiate_body(const ir::Tiling& tiling, const runtime::Program& body,
+                          const runtime::Setting& setting, int64_t rows) const {
     const auto cut = [&](Layout layout, int axis) {
       if (axis != ir::kNoAxis) layout.sizes[axis] = layout.sizes[axis] / extent_ * rows;
       return layout;
@@ -163,13 +163,14 @@ class Loop {
       outputs.push_back(cut(setting.outputs[i], tiling.outputs[i].axis));
     }
     // Workers that the loop has no rows for can still share the kernels of its body.
-    Setting inner{setting.sizes, inputs, outputs, schedule_.parts == 1 ? setting.workers : 1};
+    runtime::Setting inner{Device::Cpu, setting.sizes, inputs, outputs,
+                           schedule_.parts == 1 ? setting.workers : 1};
     inner.probe = setting.probe;
     inner.sizes.set(*as_symbol(tiling.rows), rows);
     return instantiate(body, inner);
   }
 
-  void run_part(cpu::Operands operands, std::byte* own, int part,
+  void run_part(Operands operands, std::byte* own, int part,
                 const std::atomic<bool>& failed) const {
     const auto total_of = [&](const Total& total) {
       return part == 0 ? operands[total.operand] : own + total.total_offset;
@@ -179,7 +180,7 @@ class Loop {
     list[0] = reinterpret_cast<std::byte*>(&start);
     std::copy_n(operands, steps_.size(), list + 1);
     for (const Total& total : totals_) {
-      cpu::fill_identity(total.combiner, total.layout.dtype, total_of(total), total.layout.count());
+      fill_identity(total.combiner, total.layout.dtype, total_of(total), total.layout.count());
       list[1 + total.operand] = total.share_offset ? own + *total.share_offset : total_of(total);
     }
     const Range rows = rows_of_part(extent_, schedule_, part);
@@ -201,10 +202,10 @@ class Loop {
   std::vector<int64_t> steps_;
   std::vector<Total> totals_;
   std::vector<Piece> pieces_;
-  std::vector<cpu::Kernel> combiners_;
+  std::vector<Kernel> combiners_;
   int combining_parts_ = 1;
   /// By the length of a tile.
-  std::map<int64_t, cpu::Kernel> bodies_;
+  std::map<int64_t, Kernel> bodies_;
   /// A worker's scratch holds the body's operand list, the totals, then the body's arena.
   int64_t arena_offset_ = 0;
   int64_t part_bytes_ = 0;
@@ -212,11 +213,11 @@ class Loop {
 
 }  // namespace
 
-cpu::Kernel instantiate_loop(const ir::Tiling& tiling, const Program& body,
-                             const Setting& setting) {
-  Loop loop(tiling, body, setting);
+Kernel prepare_tiled(const ir::Tiling& tiling, const runtime::Program& body,
+                     const runtime::Setting& setting) {
+  TiledLoop loop(tiling, body, setting);
   const int64_t scratch_bytes = loop.scratch_bytes();
   return {std::move(loop), scratch_bytes};
 }
 
-}  // namespace plait::runtime
+}  // namespace plait::cpu

@@ -83,8 +83,8 @@ Tensor encoded_rows(const std::string& name, const Encoder& encoder, const Tenso
   };
   const auto prepare = [=](std::span<const Layout> in, std::span<const Layout> /*out*/,
                            int /*workers*/) {
-    return cpu::Kernel{[=, rows = in[0].sizes[0], stride = cpu::byte_stride(in[0], 0)](
-                           cpu::Operands at, std::byte* /*scratch*/) {
+    return Kernel{[=, rows = in[0].sizes[0], stride = byte_stride(in[0], 0)](
+                      Operands at, std::byte* /*scratch*/) {
       for (int64_t i = 0; i < rows; ++i) {
         const std::span row(reinterpret_cast<int64_t*>(at[1]) + i * width, width);
         std::ranges::fill(row, 0);

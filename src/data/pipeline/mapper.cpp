@@ -38,6 +38,7 @@ class Mapper {
   Mapper(std::string_view op, const Fields& inputs, MapSource source)
       : op_(op), source_(std::move(source)) {
     const ContextScope eager(nullptr);
+    const DeviceScope host(Device::Cpu);
     const MapSource::Prepared first = source_.prepare(examples_of(inputs, 0));
     describe_results(first.call, inputs);
     if (!first.stands_alone || !first.call.function->guards().empty()) loosen(first.call, inputs);
@@ -94,6 +95,7 @@ class Mapper {
 
   /// The stages that follow rely on the types of the results, so another trace must keep to them.
   TraceCache::Call prepare(const Element& element, uint64_t counter) const {
+    const DeviceScope host(Device::Cpu);
     Tensors arguments = {Tensor(scalar(counter))};
     for (size_t i = 0; i < element.size(); ++i) arguments.emplace_back(element[i]);
     TraceCache::Call call = source_.prepare(arguments).call;

@@ -29,7 +29,7 @@ size_t index_of(const std::vector<Extent>& extents, const Extent& wanted) {
 }
 
 /// Writes a node's outputs, which have these layouts.
-using Step = std::function<void(Reader&, std::span<const Layout>, cpu::Operands outputs)>;
+using Step = std::function<void(Reader&, std::span<const Layout>, Operands outputs)>;
 
 /// Adds a node that runs `step` on every call, in order with the other effects.
 Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> types, Step step) {
@@ -45,8 +45,8 @@ Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> 
   };
   const auto prepare = [step = std::move(step)](std::span<const Layout>,
                                                 std::span<const Layout> outputs, int) {
-    return cpu::Kernel{[step, layouts = std::vector(outputs.begin() + 1, outputs.end())](
-                           cpu::Operands operands, std::byte*) {
+    return Kernel{[step, layouts = std::vector(outputs.begin() + 1, outputs.end())](
+                      Operands operands, std::byte*) {
       *operands[2] = *operands[0];
       step(*Reader::find(ops::element<int64_t>(operands[1])), layouts, operands + 3);
     }};
@@ -194,7 +194,7 @@ Tensors bind_next(const Reader& reader, const Shape& sizes) {
   }
   // The program gets only pointers to strings, so the node keeps them until it runs again.
   const auto held = std::make_shared<Element>();
-  const auto step = [held](Reader& from, std::span<const Layout> layouts, cpu::Operands outputs) {
+  const auto step = [held](Reader& from, std::span<const Layout> layouts, Operands outputs) {
     const Element element = take_one(from);
     for (size_t i = 0; i < layouts.size(); ++i) {
       const Array array = element[i];
@@ -216,7 +216,7 @@ SizedBlock::SizedBlock(const Reader& reader) {
         SizeScope::current()->add_symbol(name, extent.usual, {extent.least, Interval::kHighest}));
   }
   const auto step = [symbols = symbols_, guards = guards_](Reader& from, std::span<const Layout>,
-                                                           cpu::Operands outputs) {
+                                                           Operands outputs) {
     const std::optional<Element> element = from.peek(0);
     // `take` has the error to raise.
     const std::vector<int64_t> sizes =
@@ -299,7 +299,7 @@ Tensors SizedBlock::close(Tensors results) {
 
 Tensor Iterator::has_next() const {
   if (!is_tracing()) return reader_->peek(0).has_value();
-  const auto step = [](Reader& from, std::span<const Layout>, cpu::Operands outputs) {
+  const auto step = [](Reader& from, std::span<const Layout>, Operands outputs) {
     ops::element<bool>(outputs[0]) = from.peek(0).has_value();
   };
   return bind_step("has_next", *reader_, {{DType::Bool}}, step)[0];

@@ -24,7 +24,7 @@ Array own_copy(const Array& array) {
 }
 
 Array owned(const Array& array) {
-  return array.is_borrowed() || !array.layout().is_contiguous() ? own_copy(array) : array;
+  return array.is_borrowed() ? own_copy(array) : runtime::contiguous(array);
 }
 
 Extent Extent::free(int64_t usual, int64_t least) {
@@ -59,7 +59,7 @@ Values::Values(const Tensors& traced, std::span<const Array> arrays) {
 }
 
 Array Values::operator()(const Tensor& x) const {
-  if (x.is_concrete()) return x.array();
+  if (x.is_concrete()) return runtime::fetch(x.array());
   const auto found = arrays_.find(&x.data());
   if (found == arrays_.end()) fail_on_escaped(x);
   return found->second;

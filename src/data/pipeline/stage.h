@@ -30,7 +30,7 @@ struct Element {
 
 /// A contiguous copy that keeps nothing else alive.
 Array own_copy(const Array& array);
-/// `array` as an element may hold it.
+/// `array` as an element may hold it: contiguous, and on the host.
 Array owned(const Array& array);
 
 /// The length of an axis. Free ones with the same symbol are equal within each element.

@@ -31,8 +31,11 @@ Links link_call(InputTypes in, const Type& /*out*/, const Attributes& with) {
   return links;
 }
 
+bool is_call_pure(const Attributes& with) { return !with.callee->reads_iterator; }
+
 }  // namespace
 
-const Rules kCallRules = {infer_call, link_call};
+const Rules kCallRules = {infer_call, link_call,    Output::Computed,
+                          can_throw,  is_call_pure, no_flops};
 
 }  // namespace plait::ir

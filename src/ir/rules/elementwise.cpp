@@ -61,14 +61,49 @@ Types infer_convert(InputTypes in, const Attributes& with) {
 
 Types infer_same(InputTypes in, const Attributes& /*with*/) { return {in[0]}; }
 
+bool elementwise_may_throw(const Type& out, const Attributes& with) {
+  return may_throw(with.opcode, out.dtype);
+}
+
+bool chain_may_throw(const Type& /*out*/, const Attributes& with) {
+  return std::ranges::any_of(with.formula->terms, [](const Formula::Term& term) {
+    return may_throw(term.opcode, term.dtype);
+  });
+}
+
+double elementwise_flops(Layouts in, const Layout& out, const Attributes& /*with*/) {
+  return count_floats({in.back().dtype, out.sizes});
+}
+
+double chain_flops(Layouts in, const Layout& out, const Attributes& with) {
+  const Formula& formula = *with.formula;
+  double flops = 0;
+  for (const Formula::Term& term : formula.terms) {
+    if (term.is_copy()) continue;
+    const int last = term.operands[info(term.opcode).arity - 1];
+    const DType dtype =
+        last < formula.inputs ? in[last].dtype : formula.terms[last - formula.inputs].dtype;
+    flops += count_floats({dtype, out.sizes});
+  }
+  return flops;
+}
+
 }  // namespace
 
-const Rules kConstantRules = {infer_constant, opaque};
-const Rules kSizeRules = {infer_size, opaque};
-const Rules kIotaRules = {infer_iota, link_iota};
-const Rules kElementwiseRules = {infer_elementwise, link_broadcasting};
-const Rules kChainRules = {infer_chain, opaque};
-const Rules kConvertRules = {infer_convert, link_broadcasting};
-const Rules kStopGradientRules = {infer_same, link_broadcasting};
+const Rules kConstantRules = {infer_constant, opaque, Output::Computed,
+                              never_throws,   pure,   no_flops};
+const Rules kSizeRules = {infer_size, opaque, Output::Computed, never_throws, pure, no_flops};
+const Rules kIotaRules = {infer_iota, link_iota, Output::Computed, never_throws, pure, no_flops};
+const Rules kElementwiseRules = {
+    infer_elementwise, link_broadcasting, Output::Computed, elementwise_may_throw, pure,
+    elementwise_flops};
+const Rules kChainRules = {infer_chain,     opaque, Output::Computed,
+                           chain_may_throw, pure,   chain_flops};
+const Rules kConvertRules = {infer_convert, link_broadcasting, Output::Computed, never_throws,
+                             pure,          no_flops};
+// It waits for the device, and so finds the errors of the work before it.
+const Rules kTransferRules = {infer_same, opaque, Output::Computed, can_throw, pure, no_flops};
+const Rules kStopGradientRules = {infer_same, link_broadcasting, Output::View, never_throws,
+                                  pure,       no_flops};
 
 }  // namespace plait::ir

@@ -167,16 +167,26 @@ Links link_scatter(InputTypes /*in*/, const Type& /*out*/, const Attributes& wit
   return links;
 }
 
+double scatter_flops(Layouts in, const Layout& /*out*/, const Attributes& with) {
+  return with.combiner == Combiner::Replace ? 0 : count_floats(in[2]);
+}
+
 }  // namespace
 
-const Rules kBroadcastRules = {infer_broadcast, link_broadcasting};
-const Rules kTransposeRules = {infer_transpose, link_transpose};
-const Rules kReshapeRules = {infer_reshape, link_reshape};
-const Rules kSliceRules = {infer_window, link_window};
-const Rules kPadRules = {infer_window, link_window};
-const Rules kConcatenateRules = {infer_concatenate, link_concatenate};
-const Rules kGatherRules = {infer_gather, link_gather};
-const Rules kScatterRules = {infer_scatter, link_scatter};
-const Rules kLastEqualRules = {infer_last_equal, opaque};
+const Rules kBroadcastRules = {infer_broadcast, link_broadcasting, Output::View, never_throws, pure,
+                               no_flops};
+const Rules kTransposeRules = {infer_transpose, link_transpose, Output::View,
+                               never_throws,    pure,           no_flops};
+const Rules kReshapeRules = {infer_reshape, link_reshape, Output::View,
+                             never_throws,  pure,         no_flops};
+const Rules kSliceRules = {infer_window, link_window, Output::View, never_throws, pure, no_flops};
+const Rules kPadRules = {infer_window, link_window, Output::Computed, never_throws, pure, no_flops};
+const Rules kConcatenateRules = {
+    infer_concatenate, link_concatenate, Output::Computed, never_throws, pure, no_flops};
+const Rules kGatherRules = {infer_gather, link_gather, Output::Computed, can_throw, pure, no_flops};
+const Rules kScatterRules = {infer_scatter, link_scatter, Output::Computed,
+                             can_throw,     pure,         scatter_flops};
+const Rules kLastEqualRules = {infer_last_equal, opaque, Output::Computed,
+                               can_throw,        pure,   no_flops};
 
 }  // namespace plait::ir

@@ -117,13 +117,28 @@ Types infer_tiled(InputTypes in, const Attributes& with) {
   return whole(types_of(body, body.outputs));
 }
 
+Types infer_composite(InputTypes in, const Attributes& with) {
+  const Graph& body = *with.graphs.at(0);
+  check_inputs(with.name, in, 0, types_of(body, body.inputs));
+  return types_of(body, body.outputs);
+}
+
+/// A loop over a size that may be large polls for interrupts.
+bool tiled_may_throw(const Type& /*out*/, const Attributes& with) {
+  return !with.tiling->extent.is_constant();
+}
+
+bool impure(const Attributes& /*with*/) { return false; }
+
 }  // namespace
 
-const Rules kCondRules = {infer_cond, opaque};
-const Rules kWhileRules = {infer_while, opaque};
-const Rules kScanRules = {infer_scan, opaque};
-const Rules kWithSizeRules = {infer_with_size, opaque};
-const Rules kEffectRules = {infer_effect, opaque};
-const Rules kTiledRules = {infer_tiled, opaque};
+const Rules kCondRules = {infer_cond, opaque, Output::Computed, never_throws, pure, no_flops};
+const Rules kWhileRules = {infer_while, opaque, Output::Computed, can_throw, pure, no_flops};
+const Rules kScanRules = {infer_scan, opaque, Output::Computed, can_throw, pure, no_flops};
+const Rules kWithSizeRules = {infer_with_size, opaque, Output::Computed, can_throw, pure, no_flops};
+const Rules kEffectRules = {infer_effect, opaque, Output::Computed, can_throw, impure, no_flops};
+const Rules kCompositeRules = {infer_composite, opaque, Output::Computed,
+                               never_throws,    pure,   no_flops};
+const Rules kTiledRules = {infer_tiled, opaque, Output::Computed, tiled_may_throw, pure, no_flops};
 
 }  // namespace plait::ir

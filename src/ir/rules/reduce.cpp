@@ -79,10 +79,15 @@ Links link_lines(InputTypes in, const Type& /*out*/, const Attributes& /*with*/)
 
 }  // namespace
 
-const Rules kReduceRules = {infer_reduce, link_reduce};
-const Rules kArgReduceRules = {infer_arg_reduce, link_lines};
-const Rules kArgsortRules = {infer_argsort, link_lines};
-const Rules kArgLargestRules = {infer_arg_largest, link_lines};
-const Rules kCumulativeRules = {infer_cumulative, link_lines};
+const Rules kReduceRules = {infer_reduce, link_reduce, Output::Computed,
+                            never_throws, pure,        flop_per_input};
+const Rules kArgReduceRules = {infer_arg_reduce, link_lines, Output::Computed,
+                               never_throws,     pure,       flop_per_input};
+const Rules kArgsortRules = {infer_argsort, link_lines, Output::Computed,
+                             never_throws,  pure,       no_flops};
+const Rules kArgLargestRules = {infer_arg_largest, link_lines, Output::Computed,
+                                never_throws,      pure,       flop_per_input};
+const Rules kCumulativeRules = {infer_cumulative, link_lines, Output::Computed,
+                                never_throws,     pure,       flop_per_input};
 
 }  // namespace plait::ir

@@ -1,4 +1,4 @@
-// Declares each primitive's rules, which the rules_*.cpp files define, and what they share.
+// Declares each primitive's rules, which the files of this folder define, and what they share.
 #pragma once
 
 #include "core/fail.h"
@@ -21,6 +21,23 @@ inline Types one(DType dtype, Shape shape) {
 
 inline Links opaque(InputTypes /*in*/, const Type& /*out*/, const Attributes& /*with*/) {
   return {};
+}
+
+inline bool never_throws(const Type& /*out*/, const Attributes& /*with*/) { return false; }
+inline bool can_throw(const Type& /*out*/, const Attributes& /*with*/) { return true; }
+inline bool pure(const Attributes& /*with*/) { return true; }
+
+/// The elements of a float array, and 0 for any other. In double, because a shape that was only
+/// asked about may hold more than 64 bits can count.
+double count_floats(const Layout& layout);
+
+using Layouts = std::span<const Layout>;
+
+inline double no_flops(Layouts /*in*/, const Layout& /*out*/, const Attributes& /*with*/) {
+  return 0;
+}
+inline double flop_per_input(Layouts in, const Layout& /*out*/, const Attributes& /*with*/) {
+  return count_floats(in[0]);
 }
 
 /// Links each output axis to the inputs that, aligned at their ends, are not broadcast along it.

@@ -84,14 +84,41 @@ Links link_into_filter(InputTypes /*in*/, const Type& /*out*/, const Attributes&
   return {{{0, 0}, kNoAxis}};
 }
 
+/// `each` flops for every tap at every position of input `index`, or of the output if that is -1.
+template <int each, int index>
+double tap_flops(Layouts in, const Layout& out, const Attributes& with) {
+  const auto taps = static_cast<double>(product(with.window->sizes));
+  return each * taps * count_floats(index < 0 ? out : in[index]);
+}
+
 }  // namespace
 
-const Rules kUnfoldRules = {infer_unfold, link_images};
-const Rules kFoldRules = {infer_fold, link_images};
-const Rules kWindowMaxRules = {infer_window_max, link_images};
-const Rules kWindowRouteRules = {infer_window_route, link_images};
-const Rules kWindowDotRules = {infer_window_dot, link_filtered};
-const Rules kWindowSpreadRules = {infer_window_spread, link_filtered};
-const Rules kWindowFilterRules = {infer_window_filter, link_into_filter};
+std::optional<Slide> slide_of(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::Unfold: return Slide::Unfold;
+    case Primitive::Fold: return Slide::Fold;
+    case Primitive::WindowMax: return Slide::Max;
+    case Primitive::WindowRoute: return Slide::Route;
+    case Primitive::WindowDot: return Slide::Dot;
+    case Primitive::WindowSpread: return Slide::Spread;
+    case Primitive::WindowFilter: return Slide::Filter;
+    default: return std::nullopt;
+  }
+}
+
+const Rules kUnfoldRules = {infer_unfold, link_images, Output::Computed,
+                            never_throws, pure,        no_flops};
+const Rules kFoldRules = {infer_fold,   link_images, Output::Computed,
+                          never_throws, pure,        flop_per_input};
+const Rules kWindowMaxRules = {infer_window_max, link_images, Output::Computed,
+                               never_throws,     pure,        tap_flops<1, -1>};
+const Rules kWindowRouteRules = {infer_window_route, link_images, Output::Computed,
+                                 never_throws,       pure,        tap_flops<1, 1>};
+const Rules kWindowDotRules = {infer_window_dot, link_filtered, Output::Computed,
+                               never_throws,     pure,          tap_flops<2, -1>};
+const Rules kWindowSpreadRules = {infer_window_spread, link_filtered, Output::Computed,
+                                  never_throws,        pure,          tap_flops<2, 0>};
+const Rules kWindowFilterRules = {
+    infer_window_filter, link_into_filter, Output::Computed, never_throws, pure, tap_flops<2, 1>};
 
 }  // namespace plait::ir

@@ -16,7 +16,7 @@ Dim least(const Dim& a, const Dim& b) {
 }
 Dim most(const Dim& a, const Dim& b) { return proven(a >= b) ? a : proven(b >= a) ? b : max(a, b); }
 
-struct Window {
+struct AxisWindow {
   Dim start;
   Dim count;
   int64_t step = 1;
@@ -24,7 +24,7 @@ struct Window {
 
 /// The start of an empty window is never read, so each bound needs only one clamp. That gives
 /// `x[1:]` and `x[:-1]` the same expression for their length.
-Window window_of(const Slice& slice, const Dim& size) {
+AxisWindow window_of(const Slice& slice, const Dim& size) {
   if (slice.step == 0) fail("index: the step of a slice cannot be 0.");
   const int64_t step = std::clamp(slice.step, -ops::kBeyondAnySize, ops::kBeyondAnySize);
   const auto position = [&](const Dim& bound) { return ops::from_end(resolve(bound), size); };
@@ -97,13 +97,13 @@ class Selection {
   int axis() const { return window_.steps.size(); }
   Dim next_size() const { return x_.shape()[axis()]; }
 
-  void narrow(const Window& window) {
+  void narrow(const AxisWindow& window) {
     window_.starts.push_back(window.start);
     window_.shape.push_back(window.count);
     window_.steps.push_back(window.step);
   }
 
-  void keep(const Window& window) {
+  void keep(const AxisWindow& window) {
     narrow(window);
     shape_.push_back(window.count);
   }

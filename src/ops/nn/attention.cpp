@@ -8,24 +8,16 @@
 #include "plait/ops/linalg.h"
 #include "plait/ops/nn_activations.h"
 #include "plait/ops/shape.h"
+#include "trace/subtrace.h"
 
 namespace plait {
+namespace {
 
-Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                             const AttentionOptions& options) {
-  constexpr std::string_view kOp = "dot_product_attention";
-  if (query.rank() != 4 || key.rank() != 4 || value.rank() != 4) {
-    fail("`{}` only supports 4D inputs, not {}, {} and {}.", kOp, query.shape(), key.shape(),
-         value.shape());
-  }
+/// `given` are the query, the key and the value, of one dtype.
+Tensor attend(const Tensors& given, const AttentionOptions& options) {
+  const Tensor& query = given[0];
+  const Tensor& key = given[1];
   const Dim& heads = query.shape()[2];
-  const Dim& shared = key.shape()[2];
-  if (decide(shared == 0) || !decide(mod(heads, shared) == 0) ||
-      !decide(value.shape()[2] == shared)) {
-    fail("{}: the heads of {} cannot share those of {} and {}.", kOp, query.shape(), key.shape(),
-         value.shape());
-  }
-  const Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
   const auto by_head = [&](const Tensor& x) {
     const Shape& is = x.shape();
     Tensor moved = swapaxes(ops::widened(x), 1, 2);
@@ -51,6 +43,26 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
   if (seen) scores = where(*seen, scores, -0.7 * std::numeric_limits<float>::max());
   return ops::narrowed(swapaxes(matmul(softmax(scores, -1), by_head(given[2])), 1, 2),
                        given[0].dtype());
+}
+
+}  // namespace
+
+Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                             const AttentionOptions& options) {
+  constexpr std::string_view kOp = "dot_product_attention";
+  if (query.rank() != 4 || key.rank() != 4 || value.rank() != 4) {
+    fail("`{}` only supports 4D inputs, not {}, {} and {}.", kOp, query.shape(), key.shape(),
+         value.shape());
+  }
+  const Dim& heads = query.shape()[2];
+  const Dim& shared = key.shape()[2];
+  if (decide(shared == 0) || !decide(mod(heads, shared) == 0) ||
+      !decide(value.shape()[2] == shared)) {
+    fail("{}: the heads of {} cannot share those of {} and {}.", kOp, query.shape(), key.shape(),
+         value.shape());
+  }
+  const Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
+  return composite({.name = "attention"}, {}, [&] { return Tensors{attend(given, options)}; })[0];
 }
 
 }  // namespace plait

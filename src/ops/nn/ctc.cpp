@@ -193,16 +193,16 @@ std::pair<Tensor, Tensor> ctc_beam_decode(const Tensor& logits, const Tensor& le
   };
   const auto prepare = [=](std::span<const Layout> in, std::span<const Layout> /*out*/,
                            int /*workers*/) {
-    return cpu::Kernel{[=, x = in[0], n = in[1]](cpu::Operands at, std::byte* /*scratch*/) {
+    return Kernel{[=, x = in[0], n = in[1]](Operands at, std::byte* /*scratch*/) {
       const int64_t longest = x.sizes[1];
       std::vector<double> emitted(x.sizes[2]);
       for (int64_t row = 0; row < x.sizes[0]; ++row) {
         BeamSearch search(beam_width, static_cast<int32_t>(blank));
-        const int64_t length = ops::element<int64_t>(at[1] + row * cpu::byte_stride(n, 0));
+        const int64_t length = ops::element<int64_t>(at[1] + row * byte_stride(n, 0));
         for (int64_t t = 0; t < std::min(length, longest); ++t) {
-          std::byte* step = at[0] + row * cpu::byte_stride(x, 0) + t * cpu::byte_stride(x, 1);
+          std::byte* step = at[0] + row * byte_stride(x, 0) + t * byte_stride(x, 1);
           for (int64_t k = 0; k < x.sizes[2]; ++k) {
-            emitted[k] = ops::element<double>(step + k * cpu::byte_stride(x, 2));
+            emitted[k] = ops::element<double>(step + k * byte_stride(x, 2));
           }
           search.step(emitted);
         }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/rules/rules.h"
+#include "ops/nn/convolution.h"
 #include "ops/nn/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
@@ -146,8 +147,8 @@ Tensor conv(const Tensor& x, const Tensor& kernel, const WindowOptions& options)
     const Shape sizes = ops::head(kernel.shape(), kernel.rank() - 2);
     return depthwise_conv(x, reshape(kernel, ops::joined(sizes, {groups, filters})), options);
   }
-  const Tensor patches = given.placement.unfold(given.image);
-  const Shape positions = ops::head(patches.shape(), x.rank() - 1);
+  ir::Attributes where = given.placement.over(given.image.shape());
+  const Shape positions = ops::head(where.shape, x.rank() - 1);
   if (std::any_of(positions.begin() + 1, positions.end(), [](auto& n) { return proven(n == 0); }) &&
       !proven(product(x.shape()) == 0)) {
     fail(
@@ -157,9 +158,12 @@ Tensor conv(const Tensor& x, const Tensor& kernel, const WindowOptions& options)
   const Dim rows = product(positions);
   Tensor y;
   if (groups == 1) {
-    y = matmul(reshape(patches, {rows, taps * each}),
-               reshape(given.kernel, {taps * each, filters}));
+    const Tensor filter = reshape(given.kernel, {taps * each, filters});
+    where.starts.insert(where.starts.end(), positions.begin() + 1, positions.end());
+    y = given.placement.is_pointwise() ? matmul(reshape(given.image, {rows, each}), filter)
+                                       : ops::convolve(given.image, filter, where);
   } else {
+    const Tensor patches = given.placement.unfold(given.image);
     const Tensor left = transpose(reshape(patches, {rows, taps, groups, each}), Ints{2, 0, 1, 3});
     const Tensor right = swapaxes(reshape(given.kernel, {taps * each, groups, filters}), 0, 1);
     y = swapaxes(matmul(reshape(left, {groups, rows, taps * each}), right), 0, 1);
@@ -199,9 +203,9 @@ Tensor conv_transpose(const Tensor& x, const Tensor& kernel, const WindowOptions
     with.shape[axis + 1] = max((positions[axis + 1] - 1) * stride + last, 0);
   }
   const Tensor columns = reshape(given.kernel, {placement.taps() * given.inner(), given.outer()});
-  const Tensor patches = reshape(matmul(given.image, swapaxes(columns, 0, 1)),
-                                 ops::joined(positions, {placement.taps(), given.inner()}));
-  return given.finish(bind(Primitive::Fold, {patches}, with));
+  with.starts.insert(with.starts.end(), positions.begin() + 1, positions.end());
+  const Tensor values = reshape(given.image, {product(positions), given.outer()});
+  return given.finish(ops::convolve_for_image(values, columns, with.shape, with));
 }
 
 Tensor max_pool(const Tensor& x, const Ints& sizes, const WindowOptions& options) {

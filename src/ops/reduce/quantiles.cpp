@@ -57,7 +57,7 @@ Tensor quantiles(std::string_view op, const Tensor& x, const Tensor& q, const Ax
 }
 
 template <class T>
-void search(bool right, const Layout& sorted, const Layout& values, cpu::Operands operands) {
+void search(bool right, const Layout& sorted, const Layout& values, Operands operands) {
   // NaN sorts last.
   const auto precedes = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
   const auto* table = reinterpret_cast<const T*>(operands[0]);

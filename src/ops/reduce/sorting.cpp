@@ -66,10 +66,9 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, bool right) {
   const auto prepare = [right](std::span<const Layout> in, std::span<const Layout> /*out*/,
                                int /*workers*/) {
     const auto run = dispatch_arithmetic(in[0].dtype, []<class T>() { return &search<T>; });
-    return cpu::Kernel{
-        [=, table = in[0], wanted = in[1]](cpu::Operands at, std::byte* /*scratch*/) {
-          run(right, table, wanted, at);
-        }};
+    return Kernel{[=, table = in[0], wanted = in[1]](Operands at, std::byte* /*scratch*/) {
+      run(right, table, wanted, at);
+    }};
   };
   return reshape(
       ops::call({"searchsorted", right ? "right" : "left", 0, infer, prepare}, operands)[0],

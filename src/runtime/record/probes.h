@@ -8,6 +8,12 @@
 
 namespace plait::runtime {
 
+/// A point in a device's work, whose time is known once the work before it is done.
+struct Mark {
+  double seconds = 0;
+  std::shared_ptr<void> event;
+};
+
 /// Where the kernels of a program, or single ops, report to. Off by default.
 struct Probe {
   Recorder* recorder = nullptr;
@@ -16,17 +22,17 @@ struct Probe {
   bool makes_spans = false;
 };
 
-/// The steps of one instance of a program. Several workers may run them at once.
+/// The kernels of one instance of a program. Several workers may run them at once.
 class Tally {
  public:
-  struct Step {
+  struct Entry {
     int site = 0;
     ir::Work work;
     /// The bytes of the arena that hold nothing while it runs.
     int64_t idle_bytes = 0;
   };
 
-  Tally(Probe probe, std::vector<Step> steps);
+  Tally(Probe probe, Device device, std::vector<Entry> entries);
   /// Reports the runs since the last timed one.
   ~Tally();
   Tally(const Tally&) = delete;
@@ -37,18 +43,19 @@ class Tally {
     return untold_.fetch_add(1, std::memory_order_relaxed) + 1 >=
            stride_.load(std::memory_order_relaxed);
   }
-  /// `marks` has the time before the first step, then the time after each.
+  /// `marks` has the time before the first kernel, then the time after each.
   void add_timed_run(std::span<const double> marks);
 
  private:
   void report();
 
   Probe probe_;
-  std::vector<Step> steps_;
+  Device device_;
+  std::vector<Entry> entries_;
   std::atomic<int64_t> untold_ = 0;
   std::atomic<int64_t> stride_ = 1;
   std::mutex mutex_;
-  /// By step, the last timing, which also stands for the runs around it.
+  /// By entry, the last timing, which also stands for the runs around it.
   std::vector<double> seconds_;
 };
 
@@ -56,12 +63,12 @@ class Tally {
 class OpTimer {
  public:
   /// Small ops are sampled.
-  OpTimer(Probe probe, ir::Primitive primitive, std::span<const Array* const> inputs,
+  OpTimer(Probe probe, Device device, ir::Primitive primitive, std::span<const Array* const> inputs,
           const ir::Type& result, const Bindings& sizes);
 
   /// Tells whether the op was timed, and so should be reported.
   bool stop() {
-    if (weight_ > 0) seconds_ = now() - start_;
+    if (weight_ > 0) measure();
     return weight_ > 0;
   }
   double seconds() const { return seconds_; }
@@ -77,7 +84,11 @@ class OpTimer {
   };
 
  private:
+  void measure();
+
   Probe probe_;
+  Device device_;
+  Mark first_;
   /// How many ops this one stands for.
   double weight_ = 0;
   double start_ = 0;

@@ -1,7 +1,8 @@
 #include <cfloat>
 
 #include "backends/cpu/each_target.h"
-#include "backends/cpu/kernels/scalar_ops.h"
+#include "core/dispatch.h"
+#include "core/scalar_ops.h"
 #include "ops/support.h"
 
 namespace plait::testing {
@@ -120,7 +121,7 @@ TEST_P(Elementwise, RandomBitsAreThreefry) {
 
 TEST(InverseErf, InvertsErf) {
   for (const double x : {0.0, 1e-12, -1e-4, 0.3, -1.0, 2.5}) {
-    EXPECT_NEAR(cpu::inverse_erf(std::erf(x)), x, 1e-13 * std::abs(x));
+    EXPECT_NEAR(inverse_erf(std::erf(x)), x, 1e-13 * std::abs(x));
   }
 }
 

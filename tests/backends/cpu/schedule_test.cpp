@@ -6,10 +6,10 @@
 namespace plait::testing {
 namespace {
 
-using runtime::choose_schedule;
+using cpu::choose_schedule;
 
 constexpr int64_t kCache = 1 << 20;
-constexpr runtime::LoopCost kNetwork = {2000, 1500, 1, 100'000};
+constexpr cpu::LoopCost kNetwork = {2000, 1500, 1, 100'000};
 
 TEST(Schedule, TinyWorkStaysOnTheCallingThread) {
   EXPECT_EQ(choose_schedule(8, kNetwork, 64, kCache).parts, 1);
@@ -23,7 +23,7 @@ TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
     EXPECT_EQ(parts, workers);
     EXPECT_LT(rows * 2000, kCache / 2);
     for (int part = 0; part < parts; ++part) {
-      EXPECT_LE(runtime::rows_of_part(extent, {rows, parts}, part).size(), extent / parts + rows);
+      EXPECT_LE(cpu::rows_of_part(extent, {rows, parts}, part).size(), extent / parts + rows);
     }
   }
 }
@@ -31,8 +31,7 @@ TEST(Schedule, TilesFitTheCacheAndWorkersGetNearlyEqualShares) {
 TEST(Schedule, WorkersCoverEachRowOnceInEqualSharesHoweverFewTheTiles) {
   for (const int workers : {2, 3, 64}) {
     for (int64_t extent = 0; extent < 3000; extent += 37) {
-      const runtime::Schedule schedule =
-          choose_schedule(extent, {8000, 9000, 1, 0}, workers, kCache);
+      const cpu::Schedule schedule = choose_schedule(extent, {8000, 9000, 1, 0}, workers, kCache);
       int64_t next = 0;
       for (int part = 0; part < schedule.parts; ++part) {
         const Range rows = rows_of_part(extent, schedule, part);
@@ -45,13 +44,13 @@ TEST(Schedule, WorkersCoverEachRowOnceInEqualSharesHoweverFewTheTiles) {
 }
 
 TEST(Schedule, ManyWorkersDoNotAllKeepTotalsForLittleWork) {
-  constexpr runtime::LoopCost kLargeTotals = {2000, 15'000, 1, 4e6};
+  constexpr cpu::LoopCost kLargeTotals = {2000, 15'000, 1, 4e6};
   EXPECT_EQ(choose_schedule(256, kLargeTotals, 64, kCache).parts, 6);
   EXPECT_EQ(choose_schedule(100'000, kLargeTotals, 64, kCache).parts, 64);
 }
 
 TEST(Schedule, FewRowsLeaveTheWorkersToShareLargeWeightsByColumn) {
-  constexpr runtime::LoopCost kWide = {8000, 100'000, 1, 0, 1'250'000, 20e6};
+  constexpr cpu::LoopCost kWide = {8000, 100'000, 1, 0, 1'250'000, 20e6};
   for (const int workers : {2, 64}) {
     const auto [rows, parts] = choose_schedule(32, kWide, workers, kCache);
     EXPECT_EQ(rows, 32);

@@ -4,7 +4,8 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/loop_nest.h"
-#include "backends/cpu/kernels/scalar_ops.h"
+#include "core/dispatch.h"
+#include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 
 namespace plait::cpu {

@@ -28,7 +28,7 @@ class Assembler {
   }
 
   ChainStep step_for(int term) {
-    auto [opcode, operands] = formula_.terms[term];
+    auto [opcode, operands, dtype] = formula_.terms[term];
     ChainStep step{opcode, in_register(term) < 0};
     step.function = active_loops().long_functions[index_of(opcode)];
     step.swapped = in_register(term) == 1;
@@ -49,7 +49,7 @@ class Assembler {
 
   /// Which operand of a term is the term before it, or -1.
   int in_register(int term) const {
-    const auto& [opcode, operands] = formula_.terms[term];
+    const auto& [opcode, operands, dtype] = formula_.terms[term];
     const int previous = formula_.inputs + term - 1;
     if (term == 0) return -1;
     if (operands[0] == previous) return 0;

@@ -14,15 +14,8 @@
 namespace plait::cpu {
 namespace {
 
-Layout trailing_axes(const Layout& layout, int first) {
-  return {layout.dtype, Ints(layout.sizes.begin() + first, layout.sizes.end()),
-          Ints(layout.strides.begin() + first, layout.strides.end())};
-}
-
 int64_t checked_row(std::string_view op, int64_t index, int64_t length) {
-  if (index < -length || index >= length) {
-    fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, length);
-  }
+  if (index < -length || index >= length) fail_on_index(op, index, length);
   return index < 0 ? index + length : index;
 }
 

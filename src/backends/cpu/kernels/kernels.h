@@ -1,21 +1,13 @@
 // The CPU kernels. Each is prepared once for concrete layouts, then run on any number of buffers.
 #pragma once
 
-#include <functional>
 #include <span>
 
+#include "core/kernel.h"
 #include "core/opcode.h"
 #include "plait/array.h"
 
 namespace plait::cpu {
-
-/// The first element of each operand: the inputs in order, then the output.
-using Operands = std::byte* const*;
-
-struct Kernel {
-  std::function<void(Operands operands, std::byte* scratch)> run;
-  int64_t scratch_bytes = 0;
-};
 
 // Throughout, `workers` is the most threads that the kernel may use, and the output is contiguous
 // unless its layout is a parameter.

@@ -4,8 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "core/arithmetic.h"
-#include "plait/array.h"
+#include "core/strides.h"
 
 namespace plait::cpu {
 
@@ -59,15 +58,5 @@ class LoopNest {
   std::array<Loop, kMaxRank> loops_;
   int depth_ = 0;
 };
-
-/// The byte stride of `layout` along `axis` of a result of `rank` axes that it is broadcast to.
-inline int64_t byte_stride(const Layout& layout, int axis, int rank) {
-  const int own = axis - (rank - layout.rank());
-  return own < 0 || layout.sizes[own] == 1 ? 0 : layout.strides[own] * size_of(layout.dtype);
-}
-
-inline int64_t byte_stride(const Layout& layout, int axis) {
-  return byte_stride(layout, axis, layout.rank());
-}
 
 }  // namespace plait::cpu

@@ -6,9 +6,10 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/kernels/product_blocks.h"
-#include "backends/cpu/kernels/scalar_ops.h"
 #include "core/allocator.h"
+#include "core/dispatch.h"
 #include "core/machine.h"
+#include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 
 namespace plait::cpu {

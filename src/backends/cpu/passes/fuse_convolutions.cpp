@@ -1,13 +1,15 @@
-// A convolution is traced as Unfold and a product, and its gradients as products and Fold. In a
+// The body of a convolution is Unfold and a product, and its gradients are products and Fold. In a
 // tiled loop each such pair becomes one node, so that the patches are never made.
 #include <algorithm>
 
-#include "compile/passes.h"
+#include "backends/cpu/packed.h"
+#include "backends/cpu/passes/passes.h"
 #include "compile/rewriter.h"
 
-namespace plait::compile {
+namespace plait::cpu {
 namespace {
 
+using namespace compile;
 using ir::Primitive;
 using ir::Value;
 
@@ -42,12 +44,13 @@ class ConvolutionFuser {
     return flat.size() == 2 && identical(flat[1], shape[shape.size() - 2] * shape.back());
   }
 
-  /// Adds `primitive` in place of `node`, with the window of `slide`, an Unfold or a Fold.
-  void replace(ir::Node node, Primitive primitive, std::vector<Value> inputs, const ir::Node& slide,
-               Value patches) {
+  /// Adds `op` in place of `node`, with the window of `slide`, an Unfold or a Fold.
+  void replace(ir::Node node, const ir::NativeOp& op, std::vector<Value> inputs,
+               const ir::Node& slide, Value patches) {
     const Shape& shape = old_.type(patches).shape;
-    node.primitive = primitive;
+    node.primitive = Primitive::Native;
     ir::Attributes& with = node.attributes;
+    with.native = &op;
     with.shape = old_.type(node.outputs[0]).shape;
     with.window = slide.attributes.window;
     with.starts = slide.attributes.starts;
@@ -58,7 +61,7 @@ class ConvolutionFuser {
   bool fuse_unfold(const ir::Node& node) {
     // Products with fewer columns have kernels of their own, which need the patches in rows.
     constexpr int64_t kLeastColumns = 8;
-    const bool is_forward = node.primitive == Primitive::PackedMatmul;
+    const bool is_forward = node.is(kPackedMatmul);
     if (!is_forward && node.primitive != Primitive::Matmul) return false;
     Value matrix = node.inputs[0];
     if (!is_forward) {
@@ -73,20 +76,21 @@ class ConvolutionFuser {
     }
     std::vector<Value> inputs = rewriter_[node.inputs];
     inputs[0] = rewriter_[unfold->inputs[0]];
-    replace(node, is_forward ? Primitive::Convolve : Primitive::ConvolveFilter, std::move(inputs),
-            *unfold, unfold->outputs[0]);
+    replace(node, is_forward ? kConvolve : kConvolveFilter, std::move(inputs), *unfold,
+            unfold->outputs[0]);
     return true;
   }
 
   bool fuse_fold(const ir::Node& node) {
     if (node.primitive != Primitive::Fold) return false;
     const Value patches = node.inputs[0];
-    const ir::Node* product = reshaped_from(Primitive::PackedMatmul, patches);
-    if (product == nullptr || product->attributes.epilogue != Epilogue{} || uses_[patches] != 1 ||
+    const ir::Node* product = reshaped_from(Primitive::Native, patches);
+    if (product == nullptr || !product->is(kPackedMatmul) ||
+        product->attributes.epilogue != Epilogue{} || uses_[patches] != 1 ||
         uses_[product->outputs[0]] != 1 || !has_row_for_each(product->outputs[0], patches)) {
       return false;
     }
-    replace(node, Primitive::ConvolveBack, rewriter_[product->inputs], node, patches);
+    replace(node, kConvolveBack, rewriter_[product->inputs], node, patches);
     return true;
   }
 
@@ -114,4 +118,4 @@ ir::Graph fuse_convolutions(ir::Graph graph) {
   return graph;
 }
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

@@ -2,12 +2,14 @@
 #include <map>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "compile/passes.h"
+#include "backends/cpu/packed.h"
+#include "backends/cpu/passes/passes.h"
 #include "compile/rewriter.h"
 
-namespace plait::compile {
+namespace plait::cpu {
 namespace {
 
+using namespace compile;
 using ir::Primitive;
 using ir::Value;
 
@@ -30,10 +32,11 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
     }
     const auto [entry, is_new] = packed.try_emplace(matrix);
     if (is_new) {
-      const int64_t width = cpu::panel_width(type.dtype);
+      const int64_t width = panel_width(type.dtype);
       const Shape panels = {ceil_div(type.shape[1], width), type.shape[0], width};
-      operands.push_back(outer.graph().add(Primitive::Pack, {operands[position]},
-                                           {.shape = panels, .origin = product.attributes.origin}));
+      operands.push_back(outer.graph().add(
+          Primitive::Native, {operands[position]},
+          {.shape = panels, .native = &kPack, .origin = product.attributes.origin}));
       tiling.input_axes.push_back(ir::kNoAxis);
       entry->second = body.graph().add_input({type.dtype, panels});
     }
@@ -47,7 +50,8 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
       continue;
     }
     ir::Node product = node;
-    product.primitive = Primitive::PackedMatmul;
+    product.primitive = Primitive::Native;
+    product.attributes.native = &kPackedMatmul;
     product.attributes.shape = old.type(node.outputs[0]).shape;
     std::vector<Value> inputs = body[node.inputs];
     inputs[1] = *panels;
@@ -72,4 +76,4 @@ ir::Graph pack_weights(const ir::Graph& graph) {
   return std::move(rewriter).finish();
 }
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

@@ -4,7 +4,7 @@
 
 #include "compile/tile_axes.h"
 
-namespace plait::compile {
+namespace plait::cpu {
 
 SmallBatch find_small_batch(const ir::Graph& graph) {
   SmallBatch small{std::vector<bool>(graph.nodes.size())};
@@ -18,8 +18,9 @@ SmallBatch find_small_batch(const ir::Graph& graph) {
     const bool is_gradient = result.bytes().is_constant();
     const auto weight = (is_gradient ? result : b).bytes().constant();
     const ir::Type& other = is_gradient ? b : result;
-    if (a.bytes().is_constant() || !weight || *weight < kLeastGradientBytes ||
-        *weight > kMostWholeBytes || bytes_seen(a) + bytes_seen(other) > *weight) {
+    if (a.bytes().is_constant() || !weight || *weight < compile::kLeastGradientBytes ||
+        *weight > compile::kMostWholeBytes ||
+        compile::bytes_seen(a) + compile::bytes_seen(other) > *weight) {
       continue;
     }
     small.untiled_weights[i] = true;
@@ -30,4 +31,4 @@ SmallBatch find_small_batch(const ir::Graph& graph) {
   return has_gradient ? small : SmallBatch{};
 }
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

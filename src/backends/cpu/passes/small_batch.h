@@ -6,7 +6,7 @@
 
 #include "ir/graph.h"
 
-namespace plait::compile {
+namespace plait::cpu {
 
 struct SmallBatch {
   /// By node, the products whose weight outweighs their activations at the traced sizes.
@@ -18,4 +18,4 @@ struct SmallBatch {
 
 SmallBatch find_small_batch(const ir::Graph& graph);
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

@@ -2,14 +2,15 @@
 // a new symbol for the length of the cut axis.
 #include <algorithm>
 
+#include "backends/cpu/passes/passes.h"
 #include "backends/cpu/passes/tile_regions.h"
-#include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "core/sizes/polynomial.h"
 
-namespace plait::compile {
+namespace plait::cpu {
 namespace {
 
+using namespace compile;
 using ir::kNoAxis;
 using ir::Primitive;
 using ir::Value;
@@ -211,4 +212,4 @@ ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
   return result;
 }
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

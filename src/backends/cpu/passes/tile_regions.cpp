@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-namespace plait::compile {
+namespace plait::cpu {
 namespace {
 
+using namespace compile;
 using ir::Primitive;
 
 /// A per-row value that takes at most this many light kernels to get from whole arrays is computed
@@ -18,7 +19,7 @@ int own_cost(Primitive primitive) {
   if (ir::is_view(primitive)) return 0;
   const bool heavy = primitive == Primitive::Matmul || primitive == Primitive::Argsort ||
                      primitive == Primitive::Scatter || primitive == Primitive::ArgLargest ||
-                     (ir::slides(primitive) && primitive != Primitive::Unfold);
+                     (slide_of(primitive) && primitive != Primitive::Unfold);
   return heavy ? kHeavy : 1;
 }
 
@@ -165,4 +166,4 @@ Regions form_regions(const ir::Graph& graph, const Cuts& cuts) {
   return Planner(graph, cuts).run();
 }
 
-}  // namespace plait::compile
+}  // namespace plait::cpu

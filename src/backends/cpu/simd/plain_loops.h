@@ -1,10 +1,23 @@
 // Elementwise loops in plain C++. They are inlined, so the caller's instruction set applies.
 #pragma once
 
-#include "backends/cpu/kernels/scalar_ops.h"
 #include "backends/cpu/simd/loops.h"
+#include "core/dispatch.h"
+#include "core/scalar_ops.h"
 
 namespace plait::cpu {
+
+template <Opcode op, class T>
+[[gnu::always_inline]] inline T checked(T x) {
+  if (is_refused<op>(x)) refuse(op, 0, 0);
+  return apply<op>(x);
+}
+
+template <Opcode op, class T>
+[[gnu::always_inline]] inline auto checked(T a, T b) {
+  if (is_refused<op>(a, b)) refuse(op, static_cast<int64_t>(a), static_cast<int64_t>(b));
+  return apply<op>(a, b);
+}
 
 template <class In, class Out, Out (*function)(In)>
 [[gnu::always_inline]] inline void plain_unary(const MapArgs& args) {
@@ -34,14 +47,14 @@ template <Opcode op, class T>
     const T first_a = *a;
     const T first_b = *b;
     if (args.repeats[0] && args.repeats[1]) {
-      const Out value = apply<op>(first_a, first_b);
+      const Out value = checked<op>(first_a, first_b);
       for (int64_t i = 0; i < count; ++i) out[i] = value;
     } else if (args.repeats[0]) {
-      for (int64_t i = 0; i < count; ++i) out[i] = apply<op>(first_a, b[i]);
+      for (int64_t i = 0; i < count; ++i) out[i] = checked<op>(first_a, b[i]);
     } else if (args.repeats[1]) {
-      for (int64_t i = 0; i < count; ++i) out[i] = apply<op>(a[i], first_b);
+      for (int64_t i = 0; i < count; ++i) out[i] = checked<op>(a[i], first_b);
     } else {
-      for (int64_t i = 0; i < count; ++i) out[i] = apply<op>(a[i], b[i]);
+      for (int64_t i = 0; i < count; ++i) out[i] = checked<op>(a[i], b[i]);
     }
   }
 }

@@ -10,7 +10,7 @@ namespace {
 template <Opcode op, class T>
 void elementwise_loop(const MapArgs& args) {
   if constexpr (info(op).arity == 1) {
-    plain_unary<T, T, apply<op, T>>(args);
+    plain_unary<T, T, checked<op, T>>(args);
   } else if constexpr (info(op).arity == 2) {
     plain_binary<op, T>(args);
   } else {
@@ -68,42 +68,6 @@ void reduce_loop(const ReduceArgs& args) {
 }
 
 }  // namespace
-
-double inverse_erf(double y) {
-  const double size = std::abs(y);
-  if (!(size < 1)) return size == 1 ? y * INFINITY : NAN;
-  // Winitzki's approximation is good to 2e-3, and each of Halley's steps cubes the error.
-  constexpr double kShape = 0.147;
-  const double log = std::log1p(-size) + std::log1p(size);
-  const double middle = 2 / (std::numbers::pi * kShape) + log / 2;
-  double x = size < 1e-3 ? size : std::sqrt(std::sqrt(middle * middle - log / kShape) - middle);
-  for (int step = 0; step < 3; ++step) {
-    const double error = size < 0.5 ? std::erf(x) - size : (1 - size) - std::erfc(x);
-    x -= error / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) + x * error);
-  }
-  return std::copysign(x, y);
-}
-
-int64_t exactly(Opcode opcode, int64_t a, int64_t b) {
-  int64_t result = a;
-  switch (opcode) {
-    case Opcode::ExactAdd: return checked_add(a, b);
-    case Opcode::ExactMultiply: return checked_multiply(a, b);
-    case Opcode::ExactSubtract:
-      if (__builtin_sub_overflow(a, b, &result))
-        fail<OverflowError>("{} - {} exceeds 64 bits.", a, b);
-      return result;
-    case Opcode::ExactPower:
-      // Any other base overflows within 63 factors.
-      if (b <= 0 || (a >= -1 && a <= 1)) return raise(a, b);
-      while (--b > 0) result = checked_multiply(result, a);
-      return result;
-    default:
-      if (opcode == Opcode::AtLeast ? a < b : a > b)
-        fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
-      return a;
-  }
-}
 
 MapLoop portable_elementwise(Opcode opcode, DType dtype) {
   return dispatch_arithmetic(dtype, [&]<class T>() {

@@ -1,7 +1,6 @@
 // Vector loops for sums, minima and maxima of floats, along rows and along columns.
 #include <algorithm>
 
-#include "backends/cpu/kernels/scalar_ops.h"
 #include "backends/cpu/simd/loops.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -9,6 +8,8 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/vector-inl.h"
+#include "core/dispatch.h"
+#include "core/scalar_ops.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {

@@ -1,20 +1,22 @@
-// What each opcode and conversion does to one element. The vector loops are tested against these.
+// What each opcode and conversion does to one element. The CPU's vector loops are tested against
+// these, and the GPU's kernels include them, so they use only what backends/cuda/device/std.cuh
+// has.
 #pragma once
 
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numbers>
+#include <type_traits>
 
-#include "core/dispatch.h"
-#include "core/opcode.h"
+#include "core/half.h"
+#include "core/opcode_list.h"
 
-namespace plait::cpu {
+namespace plait {
 
 double inverse_erf(double y);
 
-/// The opcodes whose domain is `Exact`.
-int64_t exactly(Opcode opcode, int64_t a, int64_t b);
+/// Throws the error for operands that `is_refused`.
+[[noreturn]] void refuse(Opcode opcode, int64_t a, int64_t b);
 
 constexpr std::array<uint32_t, 3> threefry_keys(uint64_t key) {
   const auto low = static_cast<uint32_t>(key);
@@ -93,8 +95,6 @@ T raise(T base, T exponent) {
   if constexpr (std::is_floating_point_v<T>) {
     return std::pow(base, exponent);
   } else {
-    if (is_negative(exponent))
-      fail("power: an integer cannot have the negative power {}.", exponent);
     Wrapping<T> result = 1;
     Wrapping<T> square = wrapping(base);
     for (auto bits = wrapping(exponent); bits != 0; bits >>= 1U, square *= square) {
@@ -135,26 +135,24 @@ template <Opcode op, class T>
   if constexpr (op == Erf) return std::erf(x);
   if constexpr (op == ErfInv) return static_cast<T>(inverse_erf(x));
   if constexpr (op == Relu) return is_negative(x) ? 0 : x;
-  if constexpr (op == Divisor) {
-    if (x == 0) fail<ZeroDivisionError>("division by zero.");
-    return x;
-  }
+  if constexpr (op == Divisor) return x;
 }
 
 template <Opcode op, class T>
 [[gnu::always_inline]] inline auto apply(T a, T b) {
   using enum Opcode;
   [[maybe_unused]] constexpr unsigned kBits = 8 * sizeof(T);
-  if constexpr (op == Add) return static_cast<T>(wrapping(a) + wrapping(b));
-  if constexpr (op == Subtract) return static_cast<T>(wrapping(a) - wrapping(b));
-  if constexpr (op == Multiply) {
+  if constexpr (op == Add || op == ExactAdd) return static_cast<T>(wrapping(a) + wrapping(b));
+  if constexpr (op == Subtract || op == ExactSubtract)
+    return static_cast<T>(wrapping(a) - wrapping(b));
+  if constexpr (op == Multiply || op == ExactMultiply) {
     const auto result = wrapping(a) * wrapping(b);
     return static_cast<T>(result);
   }
   if constexpr (op == Divide) return a / b;
   if constexpr (op == FloorDivide) return floor_quotient(a, b);
   if constexpr (op == Remainder) return floor_remainder(a, b);
-  if constexpr (op == Power) return raise(a, b);
+  if constexpr (op == Power || op == ExactPower) return raise(a, b);
   if constexpr (op == Atan2) return std::atan2(a, b);
   if constexpr (op == Minimum) return a < b || is_nan(a) ? a : b;
   if constexpr (op == Maximum) return a > b || is_nan(a) ? a : b;
@@ -170,13 +168,44 @@ template <Opcode op, class T>
   if constexpr (op == NotEqual) return a != b;
   if constexpr (op == Less) return a < b;
   if constexpr (op == LessEqual) return a <= b;
-  if constexpr (info(op).domain == OpcodeInfo::Domain::Exact) return exactly(op, a, b);
+  if constexpr (op == AtLeast || op == AtMost) return a;
   if constexpr (op == RandomBits) return threefry(a, b);
+}
+
+constexpr bool product_overflows(int64_t a, int64_t b) {
+  if (a == -1) return b == std::numeric_limits<int64_t>::min();
+  return a != 0 && static_cast<int64_t>(wrapping(a) * wrapping(b)) / a != b;
+}
+
+constexpr bool power_overflows(int64_t base, int64_t exponent) {
+  if (base >= -1 && base <= 1) return false;
+  // Any other base overflows within 63 factors.
+  for (int64_t power = base; exponent > 1; --exponent, power *= base) {
+    if (product_overflows(power, base)) return true;
+  }
+  return false;
+}
+
+/// Whether the opcode is an error for these operands. `apply` gives some value for them anyway.
+template <Opcode op, class T>
+[[gnu::always_inline]] inline bool is_refused(T a, T b = T{}) {
+  using enum Opcode;
+  if constexpr (op == Divisor) return a == 0;
+  if constexpr (op == Power && std::is_integral_v<T>) return is_negative(b);
+  if constexpr (op == ExactAdd) return (apply<Add>(a, b) < a) != (b < 0);
+  if constexpr (op == ExactSubtract) return (apply<Subtract>(a, b) > a) != (b < 0);
+  if constexpr (op == ExactMultiply) return product_overflows(a, b);
+  if constexpr (op == ExactPower) return b < 0 || power_overflows(a, b);
+  if constexpr (op == AtLeast) return a < b;
+  if constexpr (op == AtMost) return a > b;
+  return false;
 }
 
 template <class To, class From>
 [[gnu::always_inline]] inline To convert(From value) {
-  if constexpr (kIsHalf<From>) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (kIsHalf<From>) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (kIsHalf<To>) {
     return To(static_cast<float>(value));
@@ -203,17 +232,4 @@ constexpr T identity() {
   return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::min();
 }
 
-/// Calls `visit.operator()<combiner, T>()`.
-template <class Visit>
-auto dispatch_combiner(Combiner combiner, DType dtype, Visit&& visit) {
-  return dispatch_arithmetic(dtype, [&]<class T>() {
-    switch (combiner) {
-      case Combiner::Sum: return visit.template operator()<Combiner::Sum, T>();
-      case Combiner::Product: return visit.template operator()<Combiner::Product, T>();
-      case Combiner::Min: return visit.template operator()<Combiner::Min, T>();
-      default: return visit.template operator()<Combiner::Max, T>();
-    }
-  });
-}
-
-}  // namespace plait::cpu
+}  // namespace plait

@@ -1,0 +1,22 @@
+// The passes that only the CPU has, in the order they run.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace plait::cpu {
+
+/// Moves the nodes that are independent along a shared axis into loops over tiles of it.
+/// `untiled_weights` is empty, or marks the nodes that are not to be cut along the data.
+ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
+               int64_t forced_rows);
+
+/// Packs, once before a loop, the matrices that each of its tiles multiplies by.
+ir::Graph pack_weights(const ir::Graph& graph);
+
+/// In tiled loops, joins Unfold and Fold to the products beside them, which then need no patches.
+ir::Graph fuse_convolutions(ir::Graph graph);
+
+/// Lets each product whose tiles are summed add them to the total itself.
+ir::Graph accumulate_products(ir::Graph graph);
+
+}  // namespace plait::cpu

@@ -1,0 +1,18 @@
+// The rules of a Native node, which are those that its back end states.
+#include "ir/rules/rules.h"
+
+namespace plait::ir {
+namespace {
+
+Types infer_native(InputTypes in, const Attributes& with) { return with.native->infer(in, with); }
+
+double native_flops(Layouts in, const Layout& out, const Attributes& with) {
+  return with.native->count_flops(in, out, with);
+}
+
+}  // namespace
+
+const Rules kNativeRules = {infer_native, opaque, Output::Computed,
+                            never_throws, pure,   native_flops};
+
+}  // namespace plait::ir
