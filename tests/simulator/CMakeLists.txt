@@ -1,0 +1,47 @@
+# The CUDA simulator and its tests. README.md describes them, and scripts/cuda.mk builds them.
+cmake_minimum_required(VERSION 3.20)
+project(plait_simulator LANGUAGES CXX)
+
+set(CUDA_WHEELS "" CACHE PATH "The `nvidia` folder that CUDA's wheels install")
+set(SIMULATOR_OUTPUT "${PROJECT_BINARY_DIR}" CACHE PATH "Where the library and driver_contract go")
+option(SIMULATOR_TESTS "Build the tests, which need GoogleTest" ON)
+
+find_path(CUDA_INCLUDE cuda.h HINTS "${CUDA_WHEELS}/cuda_runtime/include" REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unknown-pragmas)
+include_directories("${PROJECT_SOURCE_DIR}")
+include_directories(SYSTEM "${CUDA_INCLUDE}")
+
+# A folder is one unit, since most of a small file's time would go on its headers.
+function(add_folder target folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
+add_library(cuda-simulator SHARED)
+foreach(folder ptx decode machine driver)
+  add_folder(cuda-simulator ${folder})
+endforeach()
+target_link_libraries(cuda-simulator PRIVATE fmt::fmt-header-only Threads::Threads)
+# A register is read as whatever type an instruction names, and no product may be fused with a sum.
+target_compile_options(cuda-simulator PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off
+  -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(cuda-simulator PRIVATE -march=x86-64-v3)
+endif()
+target_link_options(cuda-simulator PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/exports.map" LINKER:--no-undefined
+  LINKER:-z,nodelete)
+set_target_properties(cuda-simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${SIMULATOR_OUTPUT}")
