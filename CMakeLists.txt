@@ -64,6 +64,7 @@ target_link_libraries(plait_internal INTERFACE plait fmt::fmt)
 # A parent project that names no build type would get kernels that are many times slower.
 target_compile_options(plait PRIVATE $<$<CONFIG:>:-O3>)
 include(cmake/ExportFormat.cmake)
+include(cmake/DeviceHeaders.cmake)
 include(cmake/Install.cmake)
 if(PLAIT_FUZZ)
   include(cmake/Fuzz.cmake)

@@ -1,12 +1,195 @@
 #include "backends/cuda/backend.h"
 
-#include "core/fail.h"
+#include <mutex>
+
+#include "backends/cuda/convolutions.h"
+#include "backends/cuda/kernels/kernels.h"
+#include "compile/passes.h"
+#include "core/device.h"
 
 namespace plait::cuda {
+namespace {
 
-runtime::Backend& backend(int /*index*/) { fail<DeviceError>("plait has no kernels for CUDA."); }
-int device_count() { return 0; }
-int require_device_count() { fail<DeviceError>("plait has no kernels for CUDA."); }
-void finish_all() {}
+const KernelTable& kernel_table() {
+  static const auto* const table = [] {
+    auto* made = new KernelTable;
+    for (const auto add : {add_elementwise_kernels, add_reduce_kernels, add_sort_kernels,
+                           add_gather_kernels, add_window_kernels, add_product_kernels}) {
+      add(*made);
+    }
+    return made;
+  }();
+  return *table;
+}
+
+/// An op that can fail stays by itself, so that its error names its own line.
+bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
+  return node.primitive == ir::Primitive::Convert ||
+         !may_throw(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
+}
+
+/// Tells the simulator where the kernel's operands and scratch space end.
+Kernel within_bounds(Queue& queue, const runtime::Operation& operation, Kernel kernel) {
+  std::vector<Range> extents;
+  for (const Layout& input : operation.inputs) extents.push_back(byte_extent(input));
+  for (const Layout& output : operation.outputs) extents.push_back(byte_extent(output));
+  const auto run = [&queue, extents, kernel](Operands operands, std::byte* scratch) {
+    std::vector<uint64_t> ranges;
+    const auto allow = [&](const std::byte* first, Range extent) {
+      const auto address = reinterpret_cast<uint64_t>(first);
+      ranges.insert(ranges.end(), {address + extent.begin, address + extent.end});
+    };
+    for (size_t i = 0; i < extents.size(); ++i) allow(operands[i], extents[i]);
+    allow(scratch, {0, kernel.scratch_bytes});
+    allow(Faults::of_this_thread(queue).record(), {0, sizeof(Fault)});
+    const LaunchBounds bounds(ranges);
+    kernel.run(operands, scratch);
+  };
+  return {run, kernel.scratch_bytes};
+}
+
+class CudaBackend final : public runtime::Backend {
+ public:
+  explicit CudaBackend(int index) : Backend(cuda_device(index)), gpu_(index) {}
+
+  Queue& queue() { return gpu_.queue; }
+
+  DeviceInfo info() override {
+    const api::Driver& driver = api::driver();
+    return {queue().name(), driver.is_simulated(), queue().capability(), driver.version,
+            gpu_.modules.nvrtc_version()};
+  }
+  DeviceStats stats() override {
+    finish();
+    DeviceStats now = queue().stats();
+    now.kernels_compiled = gpu_.modules.compiled();
+    now.kernels_cached = gpu_.modules.cached();
+    return now;
+  }
+
+  Block allocate(int64_t bytes) override { return queue().allocate(bytes); }
+  Block upload(const std::byte* from, int64_t bytes) override {
+    return queue().upload(from, bytes);
+  }
+  void transfer(std::byte* to, const std::byte* from, int64_t bytes,
+                runtime::Direction direction) override {
+    check();
+    if (direction == runtime::Direction::ToHost) return queue().copy_to_host(to, from, bytes);
+    queue().copy_to_device(to, from, bytes);
+  }
+
+  bool supports(ir::Primitive primitive) const override {
+    return kernel_table().contains(primitive);
+  }
+  bool takes_host_scalars(ir::Primitive primitive) const override {
+    using enum ir::Primitive;
+    return primitive == Elementwise || primitive == Chain || primitive == Convert ||
+           primitive == Iota;
+  }
+  std::optional<ir::Value> lower_composite(ir::Graph& graph, const ir::Node& node,
+                                           std::span<const ir::Value> inputs) const override {
+    return lower_convolution(graph, node, inputs);
+  }
+  runtime::Program lower(ir::Graph graph, const CompileOptions& options) override {
+    using namespace compile;
+    if (options.fuse_epilogues) graph = fuse_epilogues(graph);
+    graph = place(hoist_invariants(graph), *this);
+    if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);
+    return make_program(std::move(graph), options.plan_memory, nullptr);
+  }
+
+  Kernel prepare(const runtime::Operation& operation) override {
+    const bool is_simulated = api::driver().is_simulated();
+    Kernel kernel = kernel_table().at(operation.primitive)(gpu_, operation);
+    return is_simulated ? within_bounds(queue(), operation, std::move(kernel)) : kernel;
+  }
+  Kernel prepare_tiled(const ir::Tiling& /*tiling*/, const runtime::Program& /*body*/,
+                       const runtime::Setting& /*setting*/) override {
+    fail<InternalError>("no pass makes a tiled loop for a GPU.");
+  }
+  void load_prepared() override { gpu_.modules.load_wanted(); }
+  void check() override { Faults::of_this_thread(queue()).check(); }
+
+  /// The host stays at most two programs ahead, so that the inputs of many are never held at once.
+  void pace() override {
+    Event due = queue().record(api::kUntimed);
+    {
+      const std::lock_guard lock(mutex_);
+      for (Event& event : running_) std::swap(due, event);
+    }
+    if (due) queue().wait(due);
+  }
+  void finish() override { queue().finish(); }
+
+  runtime::Mark mark() override { return {runtime::now(), queue().record(api::kTimed)}; }
+  /// Events give only differences, so the last is taken to be when the wait for it ends.
+  std::vector<double> seconds_at(std::span<const runtime::Mark> marks) override {
+    const auto event_at = [&](size_t i) {
+      return std::static_pointer_cast<api::OpaqueEvent>(marks[i].event);
+    };
+    queue().wait(event_at(marks.size() - 1));
+    std::vector<double> seconds(marks.size(), runtime::now());
+    for (size_t i = marks.size() - 1; i > 0; --i) {
+      seconds[i - 1] = seconds[i] - queue().seconds_between(event_at(i - 1), event_at(i));
+    }
+    return seconds;
+  }
+
+ private:
+  Gpu gpu_;
+  std::mutex mutex_;
+  /// The ends of the last programs, the newest first.
+  std::array<Event, 2> running_;
+};
+
+/// By index. They are never destroyed, since the driver may go first when the process exits.
+std::array<std::atomic<CudaBackend*>, kMaxDevices - 1> started;
+
+CudaBackend& started_backend(int index) {
+  // It throws in a forked child, before a lock that another thread may have held is taken.
+  const int count = require_device_count();
+  if (index >= count) {
+    fail<DeviceError>("there is no device cuda:{}: the driver finds {} GPU{}.", index, count,
+                      count == 1 ? "" : "s");
+  }
+  if (CudaBackend* known = started[index]) return *known;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (started[index] == nullptr) started[index] = new CudaBackend(index);
+  return *started[index];
+}
+
+Queue& queue_of(Device device) { return started_backend(index_of(device) - 1).queue(); }
+
+}  // namespace
+
+runtime::Backend& backend(int index) { return started_backend(index); }
+
+int require_device_count() { return std::min(api::driver().devices, kMaxDevices - 1); }
+
+int device_count() {
+  try {
+    return require_device_count();
+  } catch (const DeviceError&) {
+    return 0;
+  }
+}
+
+void finish_all() {
+  if (api::is_forked()) return;
+  for (const auto& backend : started) {
+    if (CudaBackend* known = backend) known->finish();
+  }
+}
+
+void* stream_of(Device device) { return queue_of(device).stream(); }
+
+void precede(Device device, void* stream) {
+  queue_of(device).precede(static_cast<api::Stream>(stream));
+}
+
+void finish_all_streams(Device device) noexcept {
+  if (CudaBackend* known = started[index_of(device) - 1]) known->queue().finish_context();
+}
 
 }  // namespace plait::cuda

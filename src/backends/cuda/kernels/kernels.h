@@ -1,0 +1,43 @@
+// The host's side of the GPU's kernels. Each family's file says which primitives it serves.
+#pragma once
+
+#include <map>
+
+#include "backends/cuda/device/arguments.h"
+#include "backends/cuda/driver/faults.h"
+#include "backends/cuda/driver/modules.h"
+#include "core/kernel.h"
+#include "runtime/operation.h"
+
+namespace plait::cuda {
+
+/// What kernels are made with and run on. It lasts as long as the process.
+struct Gpu {
+  explicit Gpu(int index);
+
+  /// The module of a file of device/, after the `definitions` that it needs.
+  Module& module(std::string_view file, std::string_view definitions = "");
+
+  Queue queue;
+  Modules modules;
+};
+
+using PrepareKernel = Kernel (*)(Gpu& gpu, const runtime::Operation& operation);
+using KernelTable = std::map<ir::Primitive, PrepareKernel>;
+
+void add_elementwise_kernels(KernelTable& table);
+void add_reduce_kernels(KernelTable& table);
+void add_sort_kernels(KernelTable& table);
+void add_gather_kernels(KernelTable& table);
+void add_window_kernels(KernelTable& table);
+void add_product_kernels(KernelTable& table);
+
+// What some families are made of by others. Operands are as for the CPU's kernels of these names.
+
+Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out);
+/// The positions of the first `kept` of each line, with ties in their order.
+Kernel prepare_sort(Gpu& gpu, const Layout& in, int64_t kept, bool is_descending);
+/// Gives `kernel` copies of those of its first `count` inputs that are not contiguous.
+Kernel on_contiguous(Gpu& gpu, const runtime::Operation& operation, size_t count, Kernel kernel);
+
+}  // namespace plait::cuda

@@ -1,0 +1,98 @@
+// Matrix products, and convolutions as products whose left side is read from an image.
+#include "backends/cuda/convolutions.h"
+#include "backends/cuda/kernels/launch.h"
+#include "backends/cuda/kernels/source.h"
+
+namespace plait::cuda {
+namespace {
+
+using runtime::Operation;
+
+Factor factor_of(const Layout& layout, bool is_left) {
+  const int rows = layout.rank() - 2;
+  const int line_axis = is_left ? rows : rows + 1;
+  const int depth_axis = is_left ? rows + 1 : rows;
+  const int64_t line_stride = byte_stride(layout, line_axis);
+  const int64_t depth_stride = byte_stride(layout, depth_axis);
+  return {nullptr, axes_of(layout, Ints::range(0, rows)), line_stride, depth_stride,
+          int{line_stride == 0 ||
+              (depth_stride != 0 && std::abs(depth_stride) < std::abs(line_stride))}};
+}
+
+/// Where the tiles are too few to fill the GPU, as for a weight's gradient, blocks share the depth.
+void split_depth(ProductArguments& product, int64_t tiles) {
+  // Less would not pay for the second launch.
+  constexpr int64_t kLeastDepth = 256;
+  const int64_t wanted =
+      std::min(kBlocksToFill / std::max<int64_t>(tiles, 1), product.depth / kLeastDepth);
+  product.split_depth = round_up(divide_up(product.depth, std::max<int64_t>(wanted, 1)), kSlab);
+  product.splits = wanted > 1 ? divide_up(product.depth, product.split_depth) : 1;
+}
+
+/// `product` has its left side, its batch, its rows and its window.
+Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
+                std::string_view left, int axes) {
+  const Layout& right = operation.inputs[1];
+  const Layout& out = operation.output();
+  product.right = factor_of(right, false);
+  product.depth = right.sizes[right.rank() - 2];
+  product.columns = right.sizes.back();
+  const int64_t tiles =
+      product.batch * divide_up(product.rows, kTile) * divide_up(product.columns, kTile);
+  split_depth(product, tiles);
+
+  const bool uses_tf32 = out.dtype == DType::Float32 && tf32_enabled();
+  Module& module = gpu.module(
+      "product", fmt::format("{}constexpr bool kUsesTf32 = {};\nusing Left = struct {};\n",
+                             define_window(axes, out.dtype), uses_tf32, left));
+  const auto run = [product, epilogue = operation.attributes.epilogue, count = out.count(), tiles,
+                    make_tiles = module.function("product"),
+                    add_partials = module.function("add_partials")](Operands operands,
+                                                                    std::byte* scratch) {
+    ProductArguments bound = product;
+    const auto next = [&](bool is_given) { return is_given ? *operands++ : nullptr; };
+    bound.left.data = next(true);
+    bound.right.data = next(true);
+    bound.epilogue = {next(epilogue.scale), next(epilogue.bias),     next(epilogue.addend),
+                      next(epilogue.gate),  int{epilogue.subtracts}, int{epilogue.relu}};
+    bound.out = next(true);
+    bound.partials = scratch;
+    make_tiles(grid_of(tiles * bound.splits, kProductThreads), bound);
+    if (bound.splits > 1) add_partials(grid_for_each(count), bound);
+  };
+  return {run, product.splits > 1 ? product.splits * out.bytes() : 0};
+}
+
+Kernel prepare_matmul(Gpu& gpu, const Operation& operation) {
+  const Layout& left = operation.inputs[0];
+  ProductArguments product{factor_of(left, true)};
+  product.batch = count_of(product.left.batch);
+  product.rows = left.sizes[left.rank() - 2];
+  return multiply(gpu, operation, product, "Matrix", 1);
+}
+
+Kernel prepare_convolution(Gpu& gpu, const Operation& operation) {
+  const ir::NativeOp* op = operation.attributes.native;
+  const Layout& out = operation.output();
+  const Sliding sliding =
+      sliding_of_convolution(operation, op == &kConvolveBack ? out : operation.inputs[0]);
+  const ProductArguments product{
+      .left = {.is_depth_inner = int{op != &kConvolveFilter}},
+      .batch = 1,
+      .rows = plait::product(Ints(out.sizes.begin(), out.sizes.end() - 1)),
+      .window = geometry_of(sliding)};
+  const char* left = op == &kConvolve         ? "Patches"
+                     : op == &kConvolveFilter ? "TransposedPatches"
+                                              : "CoveringValues";
+  return on_contiguous(gpu, operation, 1,
+                       multiply(gpu, operation, product, left, sliding.positions.size()));
+}
+
+}  // namespace
+
+void add_product_kernels(KernelTable& table) {
+  table.insert(
+      {{ir::Primitive::Matmul, prepare_matmul}, {ir::Primitive::Native, prepare_convolution}});
+}
+
+}  // namespace plait::cuda
