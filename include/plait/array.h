@@ -45,6 +45,9 @@ class Array {
   /// A view of the caller's memory, which `owner` keeps alive. plait never writes to it, and never
   /// returns it or stores it in a variable.
   static Array borrow(const void* data, const Layout& layout, std::shared_ptr<const void> owner);
+  /// As `borrow`, for memory on any device. A GPU reads it in the order of `stream_of(device)`.
+  static Array borrow_on(Device device, const void* data, const Layout& layout,
+                         std::shared_ptr<const void> owner);
 
   bool has_value() const { return storage_ != nullptr; }
   const Layout& layout() const { return layout_; }

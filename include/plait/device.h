@@ -46,6 +46,10 @@ class DeviceScope {
 /// Waits for the work that is queued on every device in use.
 void synchronize();
 
+/// The CUstream in which plait queues its work on a GPU, or null for the CPU. Work that you queue
+/// there may use the `data()` of an array on that GPU.
+void* stream_of(Device device);
+
 /// Whether float32 products on a GPU may round their operands to TF32's 10 bits. They may, unless
 /// `PLAIT_TF32` is 0.
 bool tf32_enabled();

@@ -62,4 +62,7 @@ inline nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 /// NumPy's operators defer to an operand whose `__array_priority__` is above their own.
 inline constexpr int kArrayPriority = 100;
 
+/// Of a tensor or a variable.
+Device device_of_operand(nb::handle self);
+
 }  // namespace plait::python

@@ -46,7 +46,10 @@ void bind_reports(nb::module_& module) {
       .def_ro("is_constant", &Review::is_constant)
       .def_ro("crossings", &Review::crossings)
       .def_ro("dense_updates", &Review::dense_updates)
-      .def_ro("constant_bytes", &Review::constant_bytes);
+      .def_ro("constant_bytes", &Review::constant_bytes)
+      .def_ro("host_nodes", &Review::host_nodes)
+      .def_ro("transfers", &Review::transfers)
+      .def_ro("host_scalars", &Review::host_scalars);
   nb::class_<Report>(module, "TraceReport")
       .def_ro("name", &Report::name)
       .def_ro("started", &Report::started)

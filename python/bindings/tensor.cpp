@@ -18,12 +18,6 @@ ir::Type type_of_operand(nb::handle self) {
   return {variable.dtype(), variable.shape()};
 }
 
-std::string device_of_operand(nb::handle self) {
-  const bool is_variable = nb::isinstance<Variable>(self);
-  return to_string(is_variable ? nb::cast<const Variable&>(self).device()
-                               : to_tensor("device", self).device());
-}
-
 nb::object item(std::string_view op, const Tensor& x) {
   const Array& array = x.array();
   if (array.layout().count() != 1) {
@@ -105,7 +99,9 @@ void bind_reads(OperandClass& operand) {
           "shape", [](nb::handle self) { return to_python(type_of_operand(self).shape); },
           nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
           "Integers, and in a traced function a Dim for each size that may vary.")
-      .def_prop_ro("device", device_of_operand, "Where it lies: 'cpu' or 'cuda:0'.")
+      .def_prop_ro(
+          "device", [](nb::handle self) { return to_string(device_of_operand(self)); },
+          "Where it lies: 'cpu' or 'cuda:0'.")
       .def_prop_ro("ndim", [](nb::handle self) { return type_of_operand(self).rank(); })
       .def_prop_ro("size", [](nb::handle self) {
         return any(to_python(product(type_of_operand(self).shape)));
@@ -145,6 +141,11 @@ nb::object as_tensor_object(nb::handle value, std::optional<DType> dtype,
 
 }  // namespace
 
+Device device_of_operand(nb::handle self) {
+  if (nb::isinstance<Variable>(self)) return nb::cast<const Variable&>(self).device();
+  return to_tensor("device", self).device();
+}
+
 void bind_tensor(Namespace& names) {
   bind_reads(names.operand);
   nb::class_<Tensor> tensor(names.module, "Tensor", names.operand, nb::dynamic_attr(),
@@ -169,6 +170,11 @@ void bind_tensor(Namespace& names) {
       "A tensor with the elements of `value`. Arrays keep their dtype, and Python's floats and\n"
       "integers become float32 and int32 (or int64 if they need it). New data goes to `device`,\n"
       "or else to the default device. A tensor moves only if `device` is given.");
+  def(
+      names.module, "as_data",
+      [](nb::handle value, std::optional<DType> dtype) { return asarray("asarray", value, dtype); },
+      "value"_a, "dtype"_a = nb::none(),
+      "As `asarray`, but new data stays on the host until an op or a function takes it.");
   def(
       names.module, "as_operand", [](const Tensor& x) { return x; }, "value"_a,
       "`value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.");

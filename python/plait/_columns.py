@@ -68,7 +68,7 @@ class CategoricalColumn(Column):
 
 
 def _batch(features: Features, key: str) -> Tensor:
-    with_rows = _core.asarray(features[key])
+    with_rows = _core.as_data(features[key])
     if with_rows.ndim == 0:
         raise ValueError(f"The feature {key!r} is a scalar. Features come in batches of rows.")
     return with_rows
@@ -107,7 +107,7 @@ class NumericColumn(DenseColumn):
         if values.ndim == 1:
             values = _core.expand_dims(values, 1)
         if self.normalizer_fn is not None:
-            values = _core.asarray(convert_if_tracing(self.normalizer_fn)(values))
+            values = _core.as_data(convert_if_tracing(self.normalizer_fn)(values))
         if math.prod(values.shape[1:]) != self._width:
             raise ValueError(
                 f"{self._label}: each row should have the shape {self.shape}, "

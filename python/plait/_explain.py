@@ -102,6 +102,20 @@ def _outline(graph: str) -> list[str]:
     return lines
 
 
+def _placement(report: _core.TraceReport) -> list[str]:
+    if report.device == "cpu":
+        return []
+    review = report.review
+    lines = [f"Device: {report.device}"]
+    lines += [f"On the host: {node}" for node in review.host_nodes]
+    lines += [f"Transfer: {transfer}" for transfer in review.transfers]
+    if review.host_scalars:
+        lines.append(
+            f"Kernel arguments that the host works out from sizes and numbers: {review.host_scalars}"
+        )
+    return lines
+
+
 def explain(name: str, total: int, traces: list[Trace]) -> str:
     lines = [f"{name} has been traced {total} time{'' if total == 1 else 's'}."]
     if len(traces) < total:
@@ -121,5 +135,6 @@ def explain(name: str, total: int, traces: list[Trace]) -> str:
             lines.append(
                 f"  Python runs the {'loop' if site.is_loop else 'branch'} at {site}: {why}"
             )
+        lines += [f"  {line}" for line in _placement(report)]
         lines += ["  Program:", *(f"    {line}" for line in _outline(trace.graph))]
     return "\n".join(lines)

@@ -83,7 +83,7 @@ class Number:
         """As a bool, int64 or float64 scalar."""
         dtype = EXACT_DTYPES[self.kind]
         if self._recipe is not None and not self._is_live():
-            return _core.asarray(self.value(), dtype)
+            return _core.as_data(self.value(), dtype)
         if self._exact is None:
             assert self._recipe is not None
             self._exact = self._recipe.supply_input(self._slot, dtype)
@@ -217,7 +217,7 @@ def lift(value: Any) -> Any:
 
 def exact_tensor(value: Any, kind: type) -> _core.Tensor:
     value = lift(value)
-    return _core.asarray(value.exact() if type(value) is Number else value, EXACT_DTYPES[kind])
+    return _core.as_data(value.exact() if type(value) is Number else value, EXACT_DTYPES[kind])
 
 
 def kind_of(value: Any) -> type:

@@ -18,7 +18,7 @@ def on_every_call(function: Callable[..., object], /, *args: Any, **kwargs: Any)
 
     def run(arrays: list[Any]) -> None:
         with _core.eager_scope():
-            given, named = outputs.join([_core.asarray(array) for array in arrays])
+            given, named = outputs.join([_core.as_data(array) for array in arrays])
             function(*given, **named)
 
     _core.run_effect(run, tensors)

@@ -72,8 +72,8 @@ class Signature:
 def as_array(value: Any, spec: TensorSpec) -> Any:
     if isinstance(value, np.ndarray | _core.Tensor):
         return value
-    tensor = _core.asarray(value)
+    tensor = _core.as_data(value)
     # Python's numbers convert from their exact values, so no digit is lost and none overflows.
     # Any other conversion is left to the check, which refuses those that would lose a fraction.
     exact = spec.dtype.kind in _WIDER_KINDS.get(tensor.dtype.kind, "")
-    return _core.asarray(value, spec.dtype) if exact else tensor
+    return _core.as_data(value, spec.dtype) if exact else tensor

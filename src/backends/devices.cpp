@@ -96,6 +96,8 @@ DeviceScope::~DeviceScope() { scoped_device() = outer_; }
 
 void synchronize() { cuda::finish_all(); }
 
+void* stream_of(Device device) { return runtime::backend_of(device).stream(); }
+
 bool tf32_enabled() { return tf32_switch().load(std::memory_order_relaxed); }
 void set_tf32_enabled(bool enabled) { tf32_switch() = enabled; }
 

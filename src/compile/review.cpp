@@ -85,6 +85,14 @@ void find_dense_updates(const ir::Graph& graph, const std::vector<int>& state,
   }
 }
 
+bool is_scalar_arithmetic(const ir::Graph& graph, const ir::Node& node) {
+  const ir::Type& type = graph.type(node.outputs[0]);
+  const bool is_pointwise =
+      node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert;
+  return node.primitive == Primitive::Size ||
+         (is_pointwise && type.dtype != DType::String && product(type.shape).constant() == 1);
+}
+
 bool depends_on_an_input(const ir::Graph& graph) {
   const std::vector<int> uses = graph.count_uses();
   const auto is_sized = [](const ir::Node& node) {
@@ -130,6 +138,27 @@ Review review(const ir::Graph& graph, const Bindings& sizes, bool restricts_upda
     find_dense_updates(simplify(live), state, sizes, restricts_updates, result.dense_updates);
   }
   return result;
+}
+
+void review_placement(const ir::Graph& placed, Review& review) {
+  for (const ir::Node& node : placed.nodes) {
+    for (const auto& held : node.attributes.graphs) review_placement(*held, review);
+    if (!node.attributes.graphs.empty() || node.primitive == Primitive::Constant ||
+        ir::is_view(node.primitive))
+      continue;
+    const ir::Type& type = placed.type(node.outputs[0]);
+    const bool on_host = placed.on_host(node.outputs[0]);
+    const std::string location = origin_of(node).location;
+    const std::string where = location.empty() ? "" : " at " + location;
+    if (node.primitive == Primitive::Transfer) {
+      review.transfers.push_back(to_string(type) + (on_host ? " to the host" : " to the device") +
+                                 where);
+    } else if (on_host && is_scalar_arithmetic(placed, node)) {
+      ++review.host_scalars;
+    } else if (on_host) {
+      review.host_nodes.push_back(describe(node) + where);
+    }
+  }
 }
 
 }  // namespace plait::compile

@@ -45,10 +45,20 @@ struct Review {
   std::vector<DenseUpdate> dense_updates;
   /// The tensors from outside that the graph holds.
   int64_t constant_bytes = 0;
+
+  // For a GPU, in words. `review_placement` fills them.
+  /// Those that the device has no kernel for.
+  std::vector<std::string> host_nodes;
+  std::vector<std::string> transfers;
+  /// Sizes, Python's numbers and arithmetic on them, which kernels take as arguments.
+  int64_t host_scalars = 0;
 };
 
-/// Fills all but `folded`. Flops are those at `sizes`. `restricts_updates` tells whether that pass
-/// will run.
+/// Fills all but `folded` and the placement. Flops are those at `sizes`. `restricts_updates` tells
+/// whether that pass will run.
 Review review(const ir::Graph& graph, const Bindings& sizes, bool restricts_updates);
+
+/// For a graph that `place` has made.
+void review_placement(const ir::Graph& placed, Review& review);
 
 }  // namespace plait::compile

@@ -52,9 +52,6 @@ class Block {
 /// Makes arrays on any device, where the public functions make them on the host.
 struct detail::ArrayMaker {
   static Array adopt(Block block, const Layout& layout);
-  /// As `Array::borrow`.
-  static Array borrow(const void* data, const Layout& layout, Device device,
-                      std::shared_ptr<const void> owner);
 };
 
 /// Temporary memory for one call. A thread keeps its last block, unless that is large, so a steady

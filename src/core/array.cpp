@@ -50,8 +50,8 @@ Array detail::ArrayMaker::adopt(Block block, const Layout& layout) {
   return array;
 }
 
-Array detail::ArrayMaker::borrow(const void* data, const Layout& layout, Device device,
-                                 std::shared_ptr<const void> owner) {
+Array Array::borrow_on(Device device, const void* data, const Layout& layout,
+                       std::shared_ptr<const void> owner) {
   Array array;
   array.layout_ = layout;
   array.data_ = static_cast<std::byte*>(const_cast<void*>(data));
@@ -79,7 +79,7 @@ Array Array::from_strings(const Ints& sizes, std::vector<std::string> strings) {
 }
 
 Array Array::borrow(const void* data, const Layout& layout, std::shared_ptr<const void> owner) {
-  return detail::ArrayMaker::borrow(data, layout, Device::Cpu, std::move(owner));
+  return borrow_on(Device::Cpu, data, layout, std::move(owner));
 }
 
 Array Array::view(const Layout& layout, int64_t offset) const {

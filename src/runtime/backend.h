@@ -64,6 +64,17 @@ class Backend {
   /// Waits for all the queued work.
   virtual void finish() = 0;
 
+  // Beside other libraries, whose work runs in streams of their own
+
+  /// The CUstream of the queued work, or null.
+  virtual void* stream() = 0;
+  /// Has another stream wait for the work that is queued now.
+  virtual void precede(void* stream) = 0;
+  /// Waits for every library's work.
+  virtual void finish_all_streams() noexcept = 0;
+
+  // Timing
+
   virtual Mark mark() = 0;
   /// Waits for the last of `marks`, and gives each as a value of `now`.
   virtual std::vector<double> seconds_at(std::span<const Mark> marks) = 0;

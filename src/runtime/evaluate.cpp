@@ -26,7 +26,7 @@ Array rehearse_allocation(Rehearsal& rehearsal, const Layout& layout, Device dev
   int64_t& peak = rehearsal.peak_bytes[index_of(device)];
   peak = std::max(peak, live = checked_add(live, layout.bytes()));
   const auto release = [&live, bytes = layout.bytes()](const void*) { live -= bytes; };
-  return detail::ArrayMaker::borrow(&kNowhere, layout, device, {&kNowhere, release});
+  return Array::borrow_on(device, &kNowhere, layout, {&kNowhere, release});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
+#include "trace/placement.h"
 #include "trace/tensor_data.h"
 
 namespace plait {
@@ -31,7 +32,9 @@ Tensor make_literal(Exact number) {
 
 }  // namespace
 
-Tensor::Tensor(Array array) : data_(concrete(std::move(array), false)) {}
+Tensor::Tensor(Array array) : data_(concrete(std::move(array), false)) {
+  if (data_->array.device() != Device::Cpu) commit(*this);
+}
 
 Tensor Tensor::float_literal(double number) { return make_literal<float>(number); }
 

@@ -53,6 +53,10 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   } else {
     graph_ = compile::without_dead_nodes(std::move(inlined));
   }
+  if (device != Device::Cpu) {
+    compile::review_placement(
+        executable_ ? graph_ : compile::place(graph_, runtime::backend_of(device)), report_.review);
+  }
   reaches_host_ = ir::any_node(graph_, [](const ir::Graph& /*owner*/, const ir::Node& node) {
     return ir::reaches_host(node);
   });
@@ -306,8 +310,8 @@ Memory TracedFunction::memory(const Bindings& sizes, std::span<const Array> argu
     for (const Variable& variable : variables_) inputs.push_back(variable.state()->load());
     // The copies of the arguments are counted as inputs.
     for (Array& input : inputs) {
-      input = detail::ArrayMaker::borrow(input.data(), input.layout(),
-                                         device_for(input.dtype(), device), nullptr);
+      input = Array::borrow_on(device_for(input.dtype(), device), input.data(), input.layout(),
+                               nullptr);
     }
     runtime::Rehearsal rehearsal;
     runtime::interpret(graph_, runtime::Evaluator(device, &rehearsal), sizes, inputs);

@@ -75,7 +75,7 @@ class Form:
             return _numbers.exact_tensor(value, self.kind)
         if value is UNDEFINED:
             return _core.zeros(self.shape, self.dtype)
-        return _core.broadcast_to(_core.asarray(value, self.dtype), self.shape)
+        return _core.broadcast_to(_core.as_data(value, self.dtype), self.shape)
 
     def from_tensor(self, x: _core.Tensor) -> Any:
         return Number.traced(x) if self.kind else _core.convert(x, self.dtype, self.weak)

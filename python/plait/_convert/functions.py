@@ -11,7 +11,7 @@ from plait._convert.rewrite import RUNTIME
 from plait._print import on_every_call
 from plait._user_code import is_user_code
 
-_BOUND_ITEM = type(_core.asarray(0).item)
+_BOUND_ITEM = type(_core.as_data(0).item)
 _RUNTIME_CELL = types.CellType(runtime)
 # Code objects compare by value, without their file, so they are known here by identity.
 _converted: dict[int, types.CodeType | None] = {}

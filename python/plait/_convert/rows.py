@@ -153,7 +153,7 @@ def arange(*bounds: Any, **options: Any) -> Any:
         return _core.arange(*bounds, **options)
     rows = _range(*numbers)
     kind = _core.arange(0, **options).dtype
-    return rows._replace(item=lambda i: _core.asarray(rows.item(i), kind))
+    return rows._replace(item=lambda i: _core.as_data(rows.item(i), kind))
 
 
 def _count_up(start: Any = 0, step: Any = 1) -> Rows:

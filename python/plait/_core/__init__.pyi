@@ -330,6 +330,11 @@ def asarray(value: plait._typing.TensorLike, dtype: plait._typing.DTypeLike | No
     or else to the default device. A tensor moves only if `device` is given.
     """
 
+def as_data(value: Any, dtype: plait._typing.DTypeLike | None = None) -> Tensor:
+    """
+    As `asarray`, but new data stays on the host until an op or a function takes it.
+    """
+
 def as_operand(value: plait._typing.TensorLike) -> Tensor:
     """
     `value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.
@@ -338,7 +343,7 @@ def as_operand(value: plait._typing.TensorLike) -> Tensor:
 def as_dtype(dtype: plait._typing.DTypeLike) -> numpy.dtype[Any]: ...
 
 def from_dlpack(x: Any) -> Tensor:
-    """A copy of another library's array."""
+    """A copy of another library's array, on the same device."""
 
 class Variable(Operand):
     """A tensor of fixed shape and dtype whose value can be replaced."""
@@ -531,6 +536,15 @@ class Review:
 
     @property
     def constant_bytes(self) -> int: ...
+
+    @property
+    def host_nodes(self) -> list[str]: ...
+
+    @property
+    def transfers(self) -> list[str]: ...
+
+    @property
+    def host_scalars(self) -> int: ...
 
 class TraceReport:
     @property

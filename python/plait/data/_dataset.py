@@ -229,7 +229,7 @@ class Dataset:
 
     def cardinality(self) -> _core.Tensor:
         """The length, INFINITE_CARDINALITY or UNKNOWN_CARDINALITY, as an int64 scalar."""
-        return _core.asarray(self._core.cardinality(), "int64")
+        return _core.as_data(self._core.cardinality(), "int64")
 
     def __len__(self) -> int:
         length = self._core.cardinality()
@@ -281,15 +281,15 @@ def _signature(signature: Any, types: Any, shapes: Any) -> tuple[list[TensorSpec
 def _as_specified(value: Any, spec: TensorSpec) -> Any:
     """Python's numbers convert from their exact values. C++ checks and converts all else."""
     if isinstance(value, np.ndarray | np.generic | _core.Tensor):
-        x = _core.asarray(value)
+        x = _core.as_data(value)
         if x.dtype != spec.dtype and {x.dtype.kind, spec.dtype.kind} <= set("iu") and x.size:
             # This raises where a conversion would wrap around.
-            _core.asarray([int(x.min()), int(x.max())], spec.dtype)
+            _core.as_data([int(x.min()), int(x.max())], spec.dtype)
         return x
     leaves = flatten(value)[0]
     loses_fraction = spec.dtype.kind in "biu" and any(isinstance(x, float) for x in leaves)
     is_other_kind = any(isinstance(x, str | bytes) != (spec.dtype.kind == "O") for x in leaves[:1])
-    return _core.asarray(value, None if loses_fraction or is_other_kind else spec.dtype)
+    return _core.as_data(value, None if loses_fraction or is_other_kind else spec.dtype)
 
 
 def _generated(

@@ -193,7 +193,7 @@ def _from_id(kind: _Kind, children: Any) -> Any:
     )
 
 
-_NO_ID = _core.asarray(0, "int64")
+_NO_ID = _core.as_data(0, "int64")
 # As an argument, an iterator is its id: a number, which may change without a new trace.
 _register: Callable[..., Any] = optree.register_pytree_node
 _register(Iterator, _to_id, _from_id, namespace="plait")

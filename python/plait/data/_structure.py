@@ -38,7 +38,7 @@ def to_tensors(op: str, leaves: Iterable[Any]) -> list[_core.Tensor]:
     tensors = []
     for leaf in leaves:
         try:
-            tensors.append(_core.asarray(leaf))
+            tensors.append(_core.as_data(leaf))
         except (TypeError, ValueError) as error:
             raise type(error)(f"{op}: {str(error).removeprefix('asarray: ')}") from None
     return tensors

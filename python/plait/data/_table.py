@@ -97,7 +97,7 @@ class Selection:
 def to_tensor(values: Any, dtype: np.dtype[Any]) -> _core.Tensor:
     """`values` is an Arrow array without nulls."""
     if dtype != TEXT:
-        return _core.asarray(values.to_numpy(zero_copy_only=False), dtype)
+        return _core.as_data(values.to_numpy(zero_copy_only=False), dtype)
     values = values.cast(pa.large_binary())
     _, offsets, data = values.buffers()
     ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]

@@ -51,6 +51,10 @@ class CpuBackend final : public runtime::Backend {
   void pace() override {}
   void finish() override {}
 
+  void* stream() override { return nullptr; }
+  void precede(void* /*stream*/) override {}
+  void finish_all_streams() noexcept override {}
+
   runtime::Mark mark() override { return {runtime::now()}; }
   std::vector<double> seconds_at(std::span<const runtime::Mark> marks) override {
     std::vector<double> seconds(marks.size());

@@ -52,8 +52,6 @@ class CudaBackend final : public runtime::Backend {
  public:
   explicit CudaBackend(int index) : Backend(cuda_device(index)), gpu_(index) {}
 
-  Queue& queue() { return gpu_.queue; }
-
   DeviceInfo info() override {
     const api::Driver& driver = api::driver();
     return {queue().name(), driver.is_simulated(), queue().capability(), driver.version,
@@ -121,6 +119,10 @@ class CudaBackend final : public runtime::Backend {
   }
   void finish() override { queue().finish(); }
 
+  void* stream() override { return queue().stream(); }
+  void precede(void* stream) override { queue().precede(static_cast<api::Stream>(stream)); }
+  void finish_all_streams() noexcept override { queue().finish_context(); }
+
   runtime::Mark mark() override { return {runtime::now(), queue().record(api::kTimed)}; }
   /// Events give only differences, so the last is taken to be when the wait for it ends.
   std::vector<double> seconds_at(std::span<const runtime::Mark> marks) override {
@@ -136,6 +138,8 @@ class CudaBackend final : public runtime::Backend {
   }
 
  private:
+  Queue& queue() { return gpu_.queue; }
+
   Gpu gpu_;
   std::mutex mutex_;
   /// The ends of the last programs, the newest first.
@@ -145,7 +149,9 @@ class CudaBackend final : public runtime::Backend {
 /// By index. They are never destroyed, since the driver may go first when the process exits.
 std::array<std::atomic<CudaBackend*>, kMaxDevices - 1> started;
 
-CudaBackend& started_backend(int index) {
+}  // namespace
+
+runtime::Backend& backend(int index) {
   // It throws in a forked child, before a lock that another thread may have held is taken.
   const int count = require_device_count();
   if (index >= count) {
@@ -158,12 +164,6 @@ CudaBackend& started_backend(int index) {
   if (started[index] == nullptr) started[index] = new CudaBackend(index);
   return *started[index];
 }
-
-Queue& queue_of(Device device) { return started_backend(index_of(device) - 1).queue(); }
-
-}  // namespace
-
-runtime::Backend& backend(int index) { return started_backend(index); }
 
 int require_device_count() { return std::min(api::driver().devices, kMaxDevices - 1); }
 
@@ -180,16 +180,6 @@ void finish_all() {
   for (const auto& backend : started) {
     if (CudaBackend* known = backend) known->finish();
   }
-}
-
-void* stream_of(Device device) { return queue_of(device).stream(); }
-
-void precede(Device device, void* stream) {
-  queue_of(device).precede(static_cast<api::Stream>(stream));
-}
-
-void finish_all_streams(Device device) noexcept {
-  if (CudaBackend* known = started[index_of(device) - 1]) known->queue().finish_context();
 }
 
 }  // namespace plait::cuda

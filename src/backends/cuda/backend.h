@@ -16,13 +16,4 @@ int require_device_count();
 /// Waits for the work on each GPU that has been started.
 void finish_all();
 
-// For exchanging arrays with other libraries, whose work runs in streams of their own.
-
-/// The CUstream that plait's work runs in.
-void* stream_of(Device device);
-/// Has a CUstream wait for the work that is queued now.
-void precede(Device device, void* stream);
-/// Waits for every library's work.
-void finish_all_streams(Device device) noexcept;
-
 }  // namespace plait::cuda

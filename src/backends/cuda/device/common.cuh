@@ -5,8 +5,9 @@
 #include "core/scalar_ops.h"
 
 /// A kernel reads its argument in place, so it can index the arrays in it.
-#define PLAIT_KERNEL(name, Arguments, threads) \
-  extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Arguments with)
+#define PLAIT_KERNEL(name, Arguments, threads)             \
+  extern "C" __global__ void __launch_bounds__(threads, 1) \
+      name(const __grid_constant__ Arguments with)
 
 namespace plait::cuda {
 
