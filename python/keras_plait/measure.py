@@ -84,6 +84,7 @@ class _Stopwatch:
     def __call__(self, batches: Sequence[Any]) -> Logs:
         start = _core.now()
         logs = self.step(batches)
+        _core.synchronize()
         end = _core.now()
         self.each.append((end - start) / len(batches))
         self.steps += len(batches)

@@ -143,6 +143,11 @@ def _needs_arguments(fn: Any) -> bool:
     return any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters)
 
 
+def _without_device(x: _core.Tensor) -> Any:
+    """A tensor would tie the trace to the CPU, though its variables may lie on a GPU."""
+    return x if x.dtype.hasobject else np.broadcast_to(np.zeros((), x.dtype), x.shape)
+
+
 def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     def body(*args: Any) -> Any:
         session = _session.current()
@@ -155,7 +160,8 @@ def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
         functools.update_wrapper(body, fn, updated=())
     Signature("export", specs)
     flat, takes = _stored_nest.split(tuple(specs), TensorSpec)
-    arguments = Arguments(_stored_nest.fill(takes, _core.stand_ins(flat, sizes)), {})
+    examples = [_without_device(x) for x in _core.stand_ins(flat, sizes)]
+    arguments = Arguments(_stored_nest.fill(takes, examples), {})
     cache = _core.TraceCache("export", flat, False, False, (), _core.CompileOptions())
     call = _tracing.trace(body, cache, arguments, number=1, reason="an export", unstaged={})
     note = cache.describe(1)[0][0]

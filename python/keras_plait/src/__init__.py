@@ -1,6 +1,6 @@
 """What Keras asks of a backend. It imports `layer` and `trainer` separately, later."""
 
-from keras_plait.src import ops, random, rnn
+from keras_plait.src import distribution_lib, ops, random, rnn
 from keras_plait.src.name_scope import name_scope
 from keras_plait.src.ops.core import compute_output_spec, device_scope
 from keras_plait.src.variable import Variable
@@ -11,8 +11,6 @@ SUPPORTS_COMPLEX_DTYPES = False
 SUPPORTS_GRADIENT = True
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False
-
-distribution_lib = None
 
 __all__ = [
     "IS_THREAD_SAFE",

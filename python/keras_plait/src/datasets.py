@@ -7,6 +7,7 @@ from keras.src import tree
 from keras.src.trainers.data_adapters.data_adapter import DataAdapter
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 
+import plait
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from plait.data import INFINITE_CARDINALITY, Dataset
 from plait.data._warnings import warn
@@ -31,7 +32,9 @@ def _weighted(dataset: Dataset, class_weight: Mapping[Any, float]) -> Dataset:
     if labels is None or sample_weight is not None:
         raise ValueError("class_weight needs a dataset of (inputs, labels) pairs, with no weights.")
     weights = by_class(class_weight)
-    table = ClassWeights(span_of(weights))
+    # A dataset's functions run on the host.
+    with plait.device("cpu"):
+        table = ClassWeights(span_of(weights))
     table.set(weights)
     return dataset.map(lambda x, y, *_: (x, y, table.of(y)), seed=0)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from keras.src.backend.config import floatx
-from keras.src.callbacks import Callback, CallbackList
+from keras.src.callbacks import Callback, CallbackList, ProgbarLogger
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.data_adapters.data_adapter_utils import pack_x_y_sample_weight
 from keras.src.trainers.epoch_iterator import EpochIterator
@@ -100,12 +100,23 @@ def _overrides(callback: object, name: str) -> bool:
     return getattr(method, "__func__", None) is not getattr(Callback, name)
 
 
-def batch_hook(hooks: CallbackList, mode: str, event: str) -> Callable[..., Any] | None:
-    """None if no callback would do anything."""
+def _listeners(hooks: CallbackList, mode: str, event: str) -> list[Any]:
+    """The callbacks that would do something. A list of another class may do anything itself."""
+    if type(hooks) is not CallbackList:
+        return [hooks]
     name = f"on_{mode}_batch_{event}"
     names = (name, f"on_batch_{event}") if mode == "train" else (name,)
-    if type(hooks) is CallbackList and not any(
-        _overrides(callback, each) for callback in hooks.callbacks for each in names
-    ):
+    return [each for each in hooks.callbacks if any(_overrides(each, hook) for hook in names)]
+
+
+def batch_hook(hooks: CallbackList, mode: str, event: str) -> Callable[..., Any] | None:
+    """None if no callback would do anything."""
+    if not _listeners(hooks, mode, event):
         return None
-    return _phases.timed(_phases.CALLBACKS, getattr(hooks, name))
+    return _phases.timed(_phases.CALLBACKS, getattr(hooks, f"on_{mode}_batch_{event}"))
+
+
+def only_shows_progress(hooks: CallbackList, mode: str) -> bool:
+    """Whether nothing but the progress bar runs between batches."""
+    listeners = _listeners(hooks, mode, "begin") + _listeners(hooks, mode, "end")
+    return all(type(each) is ProgbarLogger for each in listeners)

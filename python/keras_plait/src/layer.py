@@ -7,16 +7,19 @@ from typing import Any
 from keras.src.backend.common.stateless_scope import in_stateless_scope
 
 import plait
-from keras_plait.src import call_context
+from keras_plait.src import call_context, placement
 from plait import _core
 from plait._convert import convert
 from plait._function import Function
 
 
 def _eagerly(build: Callable[..., Any]) -> Callable[..., Any]:
+    # A layer that is made under `keras.device` may get its first input after the block has ended.
+    device = placement.scoped_device()
+
     @functools.wraps(build)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with _core.eager_scope():
+        with _core.eager_scope(), placement.unless_scoped(device):
             return build(*args, **kwargs)
 
     return wrapper

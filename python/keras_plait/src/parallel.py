@@ -13,6 +13,7 @@ from keras.src.callbacks import Callback, CallbackList
 from keras.src.callbacks.orbax_checkpoint import OrbaxCheckpoint
 
 import plait
+from keras_plait.src import placement
 from keras_plait.src.replica import Replica
 from keras_plait.src.scored_step import Logs, ScoredStep
 from plait import distributed
@@ -59,7 +60,8 @@ class _SharedStep(ScoredStep):
     """Takes whole batches, and runs on this rank's shard of each."""
 
     def __init__(self, model: Any, body: Callable[[Any], Logs]) -> None:
-        share = self._share = plait.Variable(np.float32(1), trainable=False)
+        with placement.building(model):
+            share = self._share = plait.Variable(np.float32(1), trainable=False)
 
         @functools.wraps(body)
         def on_shard(batch: Any) -> Logs:
@@ -102,7 +104,7 @@ class _SharedStep(ScoredStep):
             self._is_built = True
         variables = list(self._model.variables)
         if self._body.__wrapped__ == self._model.train_step:  # type: ignore[attr-defined]
-            variables += _optimizer_variables(self._model)
+            variables += placement.optimizer_variables(self._model)
         for variable in variables:
             if variable.dtype != "string":
                 variable.assign(distributed.broadcast(variable))
@@ -114,19 +116,6 @@ class _SharedStep(ScoredStep):
                 stacklevel=1,
             )
         self.must_synchronize = False
-
-
-def _members(value: Any) -> list[Any]:
-    if isinstance(value, dict | list | tuple):
-        parts = value.values() if isinstance(value, dict) else value
-        return [member for part in parts for member in _members(part)]
-    return [value]
-
-
-def _optimizer_variables(model: Any) -> list[Any]:
-    """A model with a `train_step` of its own may hold several optimizers."""
-    held = [each for _, value in sorted(vars(model).items()) for each in _members(value)]
-    return [v for each in held if hasattr(each, "apply_gradients") for v in each.variables]
 
 
 def _on_any_rank(condition: bool) -> bool:

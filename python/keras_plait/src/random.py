@@ -12,7 +12,7 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
-from plait import Tensor, _state, random
+from plait import Tensor, _core, _state, device, random
 from plait.data import _draws
 
 __getattr__ = missing_from("keras.random")
@@ -40,6 +40,10 @@ def _key(seed: Any) -> Tensor:
             return draws.key(lambda: seed.next().tolist())
     if seed is None and (watch := _state.current()):
         watch.depend_on(global_generator, "Keras's global seed generator")
+    if seed is None and _core.is_device_scoped() and global_generator() is None:
+        # It outlives the scope, and draws are made where their key is.
+        with device(_core.unscoped_device()):
+            set_global_generator(SeedGenerator())
     key: Tensor = seed if isinstance(seed, Tensor) else draw_seed(seed)
     if (replica := ranks.local.replica) and (seed is None or isinstance(seed, SeedGenerator)):
         key = replica.own_key(key)

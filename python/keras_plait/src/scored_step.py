@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import plait
+from keras_plait.src import placement
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
 from plait import _phases
@@ -77,7 +78,8 @@ class ScoredStep:
     def _weighted_by(self, weights: dict[int, float]) -> Step:
         span = span_of(weights)
         if span not in self._weighted:
-            table = ClassWeights(span)
+            with placement.building(self._model):
+                table = ClassWeights(span)
 
             def body(batch: Any) -> Logs:
                 x, y, _ = batch

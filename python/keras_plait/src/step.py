@@ -9,6 +9,7 @@ from keras.src import tree
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 
 import plait
+from keras_plait.src import placement
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
 from plait import _core, _phases, _state
 from plait._convert import convert_if_tracing
@@ -65,11 +66,11 @@ class Step:
         self._build_first = build_first
         self._mode = mode
         self._functions: dict[bool, Function] = {}
+        self._eagerly: Callable[[Any], Any] | None = None
 
     def __call__(self, data: Any) -> Any:
         if self._is_eager():
-            leaves, structure = flatten(data)
-            return self._run(structure.unflatten(map(_core.as_operand, leaves)))
+            return (self._eagerly or self._make_eager(data))(data)
         return self.function_for(data)(data)
 
     def on_slices(self, chunk: Any, rows: int) -> Iterator[Any]:
@@ -94,7 +95,9 @@ class Step:
         if function is None:
             if self._build_first:
                 self.build(data)
-            function = self._functions[jit_compile] = Function(
+            device = self._place(data)
+            make = functools.partial(placement.PlacedFunction, device) if device else Function
+            function = self._functions[jit_compile] = make(
                 functools.wraps(self._body)(lambda batch: self._run(batch)),
                 jit_compile=jit_compile,
                 share_leading_axis=True,
@@ -110,8 +113,31 @@ class Step:
             convert_if_tracing(self._body)(structure.unflatten(tensors))
             return []
 
-        with _phases.TRACING:
+        placement.gather_state(self._model)
+        with _phases.TRACING, placement.building(self._model):
             _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
+
+    def _place(self, data: Any) -> str | None:
+        """Brings the model's state together before the first call. Gives the device to name."""
+        if placement.scoped_device() not in (None, placement.device_of(self._model)):
+            # The first call would make the optimizer's variables on the scope's device.
+            self.build(data)
+        placement.gather_state(self._model)
+        return placement.scope_for(self._model)
+
+    def _make_eager(self, data: Any) -> Callable[[Any], Any]:
+        device = self._place(data)
+
+        def run(batch: Any) -> Any:
+            leaves, structure = flatten(batch)
+            return self._run(structure.unflatten(map(_core.as_operand, leaves)))
+
+        def run_on_device(batch: Any) -> Any:
+            with placement.unless_scoped(device):
+                return run(batch)
+
+        self._eagerly = run_on_device if device else run
+        return self._eagerly
 
     def _run(self, data: Any) -> Any:
         if watch := _state.current():

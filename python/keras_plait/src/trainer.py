@@ -17,9 +17,10 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
 from keras_plait import ranks
-from keras_plait.src import parallel
+from keras_plait.src import parallel, placement
 from keras_plait.src.datasets import adapted
 from keras_plait.src.epochs import Batches, batch_hook, only_batch
+from keras_plait.src.prefetch import prefetcher
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
 from plait import _core, _phases
@@ -58,6 +59,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self.train_function: ScoredStep | None = None
         self.test_function: ScoredStep | None = None
         self.predict_function: Step | None = None
+        self._device_at_creation = placement.scoped_device()
 
     def train_step(self, data: Any) -> Logs:
         x, y, sample_weight = unpack_x_y_sample_weight(data)
@@ -97,6 +99,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self.predict_function
 
     @filter_traceback  # type: ignore[untyped-decorator]
+    @placement.on_own_device
     def fit(
         self,
         x: Any = None,
@@ -118,7 +121,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     ) -> Any:
         self._assert_compile_called("fit")
         if (limit := config.max_epochs()) and limit < epochs:
-            warnings.warn(f"keras.config.max_epochs() limits fit to {limit} epochs.", stacklevel=3)
+            warnings.warn(f"keras.config.max_epochs() limits fit to {limit} epochs.", stacklevel=4)
             epochs = limit
         if validation_split and validation_data is None:
             (x, y, sample_weight), validation_data = train_validation_split(
@@ -156,6 +159,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self.history
 
     @filter_traceback  # type: ignore[untyped-decorator]
+    @placement.on_own_device
     def evaluate(
         self,
         x: Any = None,
@@ -206,8 +210,10 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         hooks.on_predict_begin()
         outputs: list[Any] = []
         begin, end = (batch_hook(hooks, "predict", event) for event in ("begin", "end"))
-        run = _phases.timed(_phases.STEP, lambda batch: _to_numpy(step(batch)))
-        for first, last, group in _phases.timed_input(batches):
+        ahead = prefetcher(self, batches, hooks, "predict") if type(step) is Step else None
+        launch = ahead.overlapping(step) if ahead else step
+        run = _phases.timed(_phases.STEP, lambda batch: _to_numpy(launch(batch)))
+        for first, last, group in ahead or _phases.timed_input(batches):
             if begin:
                 begin(first)
             outputs += map(run, group)
@@ -330,10 +336,14 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         run = _phases.timed(_phases.STEP, lambda group: make_step()(group))
 
         def one_by_one() -> Iterator[Logs]:
-            for first, last, group in _phases.timed_input(batches):
+            # The step of several ranks cuts its shard on the host.
+            is_plain = type(make_step()) is ScoredStep
+            ahead = prefetcher(self, batches, hooks, mode) if is_plain else None
+            launch = ahead.overlapping(run) if ahead else run
+            for first, last, group in ahead or _phases.timed_input(batches):
                 if begin:
                     begin(first)
-                logs = run(group)
+                logs = launch(group)
                 if end:
                     end(last, to_python(logs))
                 yield logs

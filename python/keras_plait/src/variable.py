@@ -11,6 +11,12 @@ from keras_plait.src.name_scope import is_in_optimizer
 from plait import _core
 
 
+def _in_use(storage: plait.Variable) -> plait.Variable:
+    if _core.is_tracing():
+        vars(storage)["_is_traced"] = True
+    return storage
+
+
 class Variable(KerasVariable):  # type: ignore[misc]
     # Makes NumPy leave `array + variable` to the variable.
     __array_priority__ = 100
@@ -28,20 +34,37 @@ class Variable(KerasVariable):  # type: ignore[misc]
     def _initialize(self, value: Any) -> None:
         initial = convert_to_tensor(value, self._dtype)
         self._storage = plait.Variable(initial, trainable=self._trainable, name=self.path)
-        if is_in_optimizer():
+        self._is_optimizer_state = is_in_optimizer()
+        if self._is_optimizer_state:
+            self._storage._mark_as_optimizer_state()
+
+    @property
+    def _device(self) -> str | None:
+        """None for what has no say in where a model runs."""
+        return None if self._storage is None or self._dtype == "string" else self._storage.device
+
+    def _move_to(self, device: str) -> None:
+        """One that a trace has used stays, or that trace would go on with the old storage."""
+        if self._device in (None, device) or hasattr(self._storage, "_is_traced"):
+            return
+        with _core.eager_scope(), plait.device(device):
+            value = self.__plait_variable__().value()
+            self._storage = plait.Variable(value, trainable=self._trainable, name=self.path)
+        if self._is_optimizer_state:
             self._storage._mark_as_optimizer_state()
 
     def _direct_assign(self, value: plait.Tensor) -> None:
         if replica := ranks.local.replica:
             replica.note_assignment(self)
-        (self.__plait_variable__() if self._storage is None else self._storage).assign(value)
+        storage = self.__plait_variable__() if self._storage is None else self._storage
+        _in_use(storage).assign(value)
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> plait.Tensor:
         return convert_to_tensor(value, dtype)
 
     @property
     def _value(self) -> plait.Tensor | None:
-        return None if self._storage is None else self._storage.value()
+        return None if self._storage is None else _in_use(self._storage).value()
 
     @_value.setter
     def _value(self, value: None) -> None:
@@ -67,4 +90,4 @@ class Variable(KerasVariable):  # type: ignore[misc]
             raise ValueError(f"The variable {self.path} has no value until its layer is built.")
         # A tape goes by this flag. Reading Keras's own makes a trace with a tape depend on it.
         self._storage.trainable = self._trainable
-        return self._storage
+        return _in_use(self._storage)

@@ -206,7 +206,7 @@ def test_wrong_data_raises_and_leaves_the_model_usable():
     ("use", "name"),
     [
         (lambda: keras.ops.convert_to_tensor(X, sparse=True), "sparse"),
-        (lambda: keras.device("gpu:0").__enter__(), "the device 'gpu:0'"),
+        (lambda: keras.device("tpu:0").__enter__(), "the device 'tpu:0'"),
     ],
 )
 def test_what_plait_lacks_raises_an_error_that_names_it(use, name):

@@ -124,6 +124,7 @@ def _describe(x: Any) -> Any:
 
 @contextlib.contextmanager
 def device_scope(device_name: str) -> Iterator[None]:
-    if device_name.lower() not in ("cpu", "cpu:0"):
-        refuse(f"the device {device_name!r}, only 'cpu:0'")
-    yield
+    if device_name.lower().partition(":")[0] not in ("cpu", "gpu", "cuda"):
+        refuse(f"the device {device_name!r}, only 'cpu:0' and GPUs such as 'gpu:0'")
+    with plait.device(device_name):
+        yield
