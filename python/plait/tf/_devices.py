@@ -1,4 +1,4 @@
-"""What scripts ask about devices and execution modes. There is one CPU, and one mode."""
+"""What scripts ask about devices and execution modes. There is one mode."""
 
 import contextlib
 import re
@@ -11,6 +11,7 @@ import plait
 from plait import _core
 
 _CPU = re.compile(r"(.*[/:])?cpu(:0)?", re.IGNORECASE)
+_GPU = re.compile(r"(.*[/:])?gpu(:(?P<index>\d+))?", re.IGNORECASE)
 _warned: set[str] = set()
 
 
@@ -25,32 +26,68 @@ class Device(NamedTuple):
     device_type: str
 
 
-_PHYSICAL = Device("/physical_device:CPU:0", "CPU")
+_PHYSICAL_CPU = Device("/physical_device:CPU:0", "CPU")
 _memory_growth: dict[Device, bool] = {}
+_hidden: set[Device] = set()
+
+
+def _gpus() -> dict[Device, str]:
+    """Each with plait's name for it. There are none until PLAIT_DEVICE or a scope chooses one."""
+    if plait.default_device() == "cpu" == _core.unscoped_device():
+        return {}
+    names = [name for name in plait.devices() if name != "cpu"]
+    return {Device(f"/physical_device:GPU:{i}", "GPU"): name for i, name in enumerate(names)}
+
+
+def _visible_gpus() -> list[str]:
+    """As in TensorFlow, "GPU:0" is the first of these."""
+    return [name for each, name in _gpus().items() if each not in _hidden]
 
 
 def list_physical_devices(device_type: str | None = None) -> list[Device]:
-    return [_PHYSICAL] if device_type in (None, "CPU") else []
+    return [each for each in (_PHYSICAL_CPU, *_gpus()) if device_type in (None, each.device_type)]
+
+
+def get_visible_devices(device_type: str | None = None) -> list[Device]:
+    return [each for each in list_physical_devices(device_type) if each not in _hidden]
 
 
 def list_logical_devices(device_type: str | None = None) -> list[Device]:
-    return [Device("/device:CPU:0", "CPU") for _ in list_physical_devices(device_type)]
+    gpus = [Device(f"/device:GPU:{i}", "GPU") for i in range(len(_visible_gpus()))]
+    listed = (Device("/device:CPU:0", "CPU"), *gpus)
+    return [each for each in listed if device_type in (None, each.device_type)]
 
 
 def _check_listed(op: str, device: Any) -> None:
-    if device != _PHYSICAL:
+    if device not in list_physical_devices():
         raise ValueError(f"{op}: {device!r} is not one of list_physical_devices().")
 
 
 def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
-    """The CPU always stays visible."""
-    for each in [devices] if isinstance(devices, Device) else devices:
+    """The CPU always stays visible, and so must the default device."""
+    kept = [devices] if isinstance(devices, Device) else list(devices)
+    for each in kept:
         _check_listed("set_visible_devices", each)
+    if device_type == "CPU":
+        return
+    hidden = {each: name for each, name in _gpus().items() if each not in kept}
+    if (default := _core.unscoped_device()) in hidden.values():
+        raise ValueError(
+            f"set_visible_devices: cannot hide {default}, which is the default device. "
+            "Choose another with PLAIT_DEVICE, such as PLAIT_DEVICE=cpu."
+        )
+    _hidden.clear()
+    _hidden.update(hidden)
 
 
 def set_memory_growth(device: Device, enable: bool) -> None:
     """Only `get_memory_growth` reads it: plait always takes memory as it is needed."""
     _check_listed("set_memory_growth", device)
+    if not enable and device != _PHYSICAL_CPU:
+        _warn_once(
+            "set_memory_growth(..., False) reserves nothing: plait always takes a GPU's memory "
+            "as it is needed."
+        )
     _memory_growth[device] = bool(enable)
 
 
@@ -59,15 +96,21 @@ def get_memory_growth(device: Device) -> bool:
     return _memory_growth.get(device, True)
 
 
-def _check_cpu(op: str, device: Any) -> None:
-    if not _CPU.fullmatch(getattr(device, "name", device)):
-        raise ValueError(f"{op}: there is no device {device!r}. plait runs on 'CPU:0'.")
+def _find(op: str, device: Any) -> str:
+    """plait's name for one of TensorFlow's devices."""
+    name = getattr(device, "name", device)
+    if _CPU.fullmatch(name):
+        return "cpu"
+    gpus = list(_gpus().values()) if name.startswith("/physical_device") else _visible_gpus()
+    if (match := _GPU.fullmatch(name)) and (index := int(match["index"] or 0)) < len(gpus):
+        return gpus[index]
+    names = " and ".join(["'CPU:0'", *(f"'GPU:{i}'" for i in range(len(gpus)))])
+    raise ValueError(f"{op}: there is no device {device!r}. plait runs on {names}.")
 
 
 def get_memory_info(device: str) -> dict[str, int]:
-    """The bytes that plait holds now, and the most since `reset_memory_stats`."""
-    _check_cpu("get_memory_info", device)
-    stats = plait.stats()
+    """The bytes that plait holds there now, and the most since `reset_memory_stats`."""
+    stats = plait.device_stats(_find("get_memory_info", device))
     return {"current": stats.live_bytes, "peak": stats.peak_bytes}
 
 
@@ -76,15 +119,33 @@ def get_memory_usage(device: str) -> int:
 
 
 def reset_memory_stats(device: str) -> None:
-    _check_cpu("reset_memory_stats", device)
-    plait.reset_peak()
+    plait.reset_peak(_find("reset_memory_stats", device))
 
 
 def device(device_name: str | None) -> contextlib.AbstractContextManager[None]:
-    """As under TensorFlow's soft placement, the block runs on the CPU whatever it names."""
+    """While no GPU is listed the block runs on the CPU whatever it names, as under TensorFlow's
+    soft placement."""
+    if device_name and _gpus():
+        return plait.device(_find("device", device_name))
     if device_name and not _CPU.fullmatch(device_name):
         _warn_once(f"There is no device {device_name!r}, so this runs on the CPU.")
     return contextlib.nullcontext()
+
+
+def gpu_device_name() -> str:
+    return next((each.name for each in list_logical_devices("GPU")), "")
+
+
+def is_built_with_cuda() -> bool:
+    return bool(_gpus())
+
+
+def is_gpu_available(*args: Any, **kwargs: Any) -> bool:
+    """TensorFlow's arguments are `cuda_only` and `min_cuda_compute_capability`."""
+    given = args[1] if len(args) > 1 else kwargs.get("min_cuda_compute_capability")
+    least = tuple(given or ())
+    capabilities = (plait.device_info(name).compute_capability for name in _visible_gpus())
+    return any(divmod(capability, 10) >= least for capability in capabilities)
 
 
 def executing_eagerly() -> bool:

@@ -11,7 +11,7 @@ from plait.tf import _arrays, _devices, _dtypes, _functions
 from plait.tf._names import module
 
 _LISTING = {
-    "get_visible_devices": _devices.list_physical_devices,
+    "get_visible_devices": _devices.get_visible_devices,
     "list_logical_devices": _devices.list_logical_devices,
     "list_physical_devices": _devices.list_physical_devices,
     "set_visible_devices": _devices.set_visible_devices,
@@ -65,9 +65,9 @@ nest = module(
 strings = module("strings", to_hash_bucket_fast=_arrays.to_hash_bucket_fast)
 test = module(
     "test",
-    gpu_device_name=lambda: "",
-    is_built_with_cuda=lambda: False,
-    is_gpu_available=lambda *args, **kwargs: False,
+    gpu_device_name=_devices.gpu_device_name,
+    is_built_with_cuda=_devices.is_built_with_cuda,
+    is_gpu_available=_devices.is_gpu_available,
 )
 
 
