@@ -23,21 +23,56 @@ class Memory:
     outputs: int
     temporaries: int
 
-    @classmethod
-    def from_core(cls, memory: _core.Memory) -> "Memory":
-        return cls(*(getattr(memory, field.name) for field in dataclasses.fields(cls)))
+    # These are fields only of GpuMemory, so that `sum(astuple(memory))` works on the CPU.
+    device = "cpu"
+    host = 0
+
+    @staticmethod
+    def from_core(memory: _core.Memory) -> "Memory":
+        parts = Memory(*(getattr(memory, field.name) for field in dataclasses.fields(Memory)))
+        return parts if memory.device == "cpu" else parts._on_gpu(memory.device, memory.host)
+
+    def _on_gpu(self, device: str, host: int) -> "GpuMemory":
+        return GpuMemory(
+            **dataclasses.asdict(self),
+            device=device,
+            host=host,
+            driver_bytes=_core.device_stats(device).driver_bytes,
+            is_simulated=_core.device_info(device).is_simulated,
+        )
+
+    def _parts(self) -> dict[str, int]:
+        names = (field.name for field in dataclasses.fields(Memory))
+        return {name.replace("_", " "): getattr(self, name) for name in names}
 
     @property
     def peak_bytes(self) -> int:
-        return sum(dataclasses.astuple(self))
+        return sum(self._parts().values())
 
     def __int__(self) -> int:
         return self.peak_bytes
 
     def __str__(self) -> str:
-        parts = dataclasses.asdict(self).items()
-        each = ", ".join(f"{name.replace('_', ' ')} {_units.size(value)}" for name, value in parts)
+        each = ", ".join(f"{name} {_units.size(value)}" for name, value in self._parts().items())
         return f"{_units.size(self.peak_bytes)}: {each}"
+
+
+@dataclasses.dataclass(frozen=True)
+class GpuMemory(Memory):
+    """The parts and their sum are bytes on `device`. `host` is what the call needs on the host
+    besides, and `driver_bytes` is what all processes were using, as nvidia-smi shows it."""
+
+    device: str = "cuda:0"
+    host: int = 0
+    driver_bytes: int = 0
+    is_simulated: bool = False
+
+    def __str__(self) -> str:
+        driver = "The simulator of the driver" if self.is_simulated else "The driver"
+        return (
+            f"On {self.device}, {super().__str__()}. On the host, {_units.size(self.host)}. "
+            f"{driver} reports {_units.size(self.driver_bytes)} in use by all processes."
+        )
 
 
 def _stand_in(spec: TensorSpec) -> np.ndarray:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from plait import _core
+from plait import _core, _devices
 from plait._function import Function
 from plait._measure import differences, subjects
 from plait._measure.results import Comparison
@@ -65,9 +65,10 @@ def run_comparison(trials: Sequence[Trial], limits: Limits, undo: Undo) -> Compa
         speedups[result.name], low, high = _core.estimate_median([a / b for a, b in pairs])
         intervals[result.name] = low, high
         label = result.name
-        found += [
-            text if text.startswith(label) else f"{label}: {text}" for text in result.warnings
-        ]
+        notes = [text for text in result.warnings if text != _devices.SIMULATED]
+        found += [text if text.startswith(label) else f"{label}: {text}" for text in notes]
+    if any(_devices.SIMULATED in result.warnings for result in results):
+        found.insert(0, _devices.SIMULATED)
     return Comparison({result.name: result for result in results}, speedups, intervals, found)
 
 

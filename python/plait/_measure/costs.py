@@ -9,7 +9,8 @@ from plait._measure.recording import Recording, Site
 
 @dataclasses.dataclass(frozen=True)
 class Cost:
-    """Totals over all runs. `layers` and `lines` are in order of the time they took."""
+    """Totals over all runs. `layers` and `lines` are in order of the time they took.
+    `share_of_peak` is None in a run that used a GPU, since the peak is the CPU's."""
 
     name: str
     function: str
@@ -19,7 +20,7 @@ class Cost:
     seconds: float
     flops: float
     flops_per_s: float
-    share_of_peak: float
+    share_of_peak: float | None
     bytes: float
 
 
@@ -31,7 +32,7 @@ def _by_time(kernels: Iterable[Site], key: Callable[[Site], str]) -> list[str]:
 
 
 class Costs:
-    def __init__(self, recording: Recording, peak_flops: float) -> None:
+    def __init__(self, recording: Recording, peak_flops: float | None) -> None:
         self._sites = recording.sites
         self._peak_flops = peak_flops
 
@@ -58,7 +59,7 @@ class Costs:
             seconds=seconds,
             flops=flops,
             flops_per_s=rate,
-            share_of_peak=rate / self._peak_flops,
+            share_of_peak=rate / self._peak_flops if self._peak_flops else None,
             bytes=sum(part.bytes for part in parts),
         )
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from plait import _core, _units
+from plait import _core, _devices, _units
 from plait._explain import describe_dense_update, place_of
+from plait._measure.gpus import GpuUse
 from plait._phases import NewTrace
 
 # An interval wider than this share of its median cannot tell a real change of 5% from chance.
@@ -60,6 +61,18 @@ def of_retracing(traces: Sequence[NewTrace], when: str) -> list[str]:
         f"{last.report.name} was retraced {when}: {_units.count(len(traces), 'trace')}, the last "
         f"because {why}. The figures include that tracing and compiling."
     ]
+
+
+def of_simulator(gpus: Sequence[GpuUse]) -> list[str]:
+    return [_devices.SIMULATED] if any(use.is_simulated for use in gpus) else []
+
+
+def of_gpus(gpus: Sequence[GpuUse]) -> list[str]:
+    others = [
+        f"The call also used {use.device}, whose memory is not in the figures of {gpus[0].device}."
+        for use in gpus[1:]
+    ]
+    return of_simulator(gpus) + others
 
 
 def of_noise(median: float, low: float, high: float) -> list[str]:

@@ -38,11 +38,17 @@ text { font-size: 12px; fill: var(--ink) }
 
 
 def render(
-    recording: Recording, findings: Sequence[str], costs: Sequence[Table], traces: Table
+    recording: Recording,
+    findings: Sequence[str],
+    costs: Sequence[Table],
+    traces: Table,
+    devices: Sequence[Table],
 ) -> str:
     subject, step = charts.one_step(recording)
     parts = ["<h2>Findings</h2>", html_list(findings)]
     parts += ["<h2>Time split</h2>", charts.time_split(recording.split)]
+    if devices:
+        parts += ["<h2>Devices</h2>", *(table.html() for table in devices)]
     if step:
         parts += ["<h2>Memory over the step</h2>", f"<p>Tensors in use in {escape(subject)}.</p>"]
         parts.append(charts.memory(step))

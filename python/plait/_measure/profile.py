@@ -12,6 +12,7 @@ from typing_extensions import Self
 from plait import _core, _units
 from plait._measure import findings, page, timeline
 from plait._measure.costs import Cost, Costs
+from plait._measure.gpus import GpuUse, gpu_table
 from plait._measure.recording import Recording, TimeSplit
 from plait._measure.results import split_table
 from plait._measure.tables import Report, Table
@@ -35,7 +36,8 @@ def _cost_table(title: str, costs: list[Cost], most: int, *, with_places: bool) 
     rows = []
     for cost in costs[:most]:
         row = [cost.name, _units.seconds(cost.seconds), f"{_units.flops(cost.flops_per_s)}/s"]
-        row += [f"{cost.share_of_peak:.0%}", _units.size(cost.bytes)]
+        share = "" if cost.share_of_peak is None else f"{cost.share_of_peak:.0%}"
+        row += [share, _units.size(cost.bytes)]
         lines = [os.path.basename(line) for line in cost.lines]
         places = [f"{cost.runs:,}", _first_few(cost.layers), _first_few(lines)]
         rows.append(row + places * with_places)
@@ -48,7 +50,8 @@ def _cost_table(title: str, costs: list[Cost], most: int, *, with_places: bool) 
 class profile(Report):
     """Records where time and memory go while it is open, on every thread.
 
-    Afterwards it prints as tables, and has `findings`, `split`, `loops`, `layers` and `lines`.
+    Afterwards it prints as tables, and has `findings`, `split`, `loops`, `layers`, `lines` and
+    `gpus`.
     """
 
     def __init__(self) -> None:
@@ -66,6 +69,7 @@ class profile(Report):
             self._open.__exit__()
             self._open, self._closed = None, self._open
             self._resident_peak_bytes = resident_peak_bytes()
+            self._host = _core.stats()
 
     @property
     def _recording(self) -> Recording:
@@ -75,8 +79,17 @@ class profile(Report):
 
     @property
     def peak_flops(self) -> float:
-        """The float32 operations a second that this machine reaches on multiply-adds alone."""
+        """The float32 operations a second that the CPU reaches on multiply-adds alone."""
         return _core.peak_flops()
+
+    @property
+    def _comparable_peak(self) -> float | None:
+        return None if self.gpus else self.peak_flops
+
+    @property
+    def gpus(self) -> list[GpuUse]:
+        """The launches, copies and memory of each GPU that was used."""
+        return self._recording.gpus
 
     @property
     def split(self) -> TimeSplit:
@@ -85,22 +98,22 @@ class profile(Report):
     @functools.cached_property
     def loops(self) -> list[Cost]:
         """Each fused loop, and each kind of kernel outside them. The slowest is first."""
-        return Costs(self._recording, self.peak_flops).of_loops()
+        return Costs(self._recording, self._comparable_peak).of_loops()
 
     @functools.cached_property
     def layers(self) -> list[Cost]:
-        return Costs(self._recording, self.peak_flops).grouped(lambda site: site.layer)
+        return Costs(self._recording, self._comparable_peak).grouped(lambda site: site.layer)
 
     @functools.cached_property
     def lines(self) -> list[Cost]:
-        return Costs(self._recording, self.peak_flops).grouped(lambda site: site.location)
+        return Costs(self._recording, self._comparable_peak).grouped(lambda site: site.location)
 
     @functools.cached_property
     def findings(self) -> list[str]:
         recording, wall = self._recording, self.split.wall_s
         if not recording.sites:
             return ["No plait op ran. For a Keras program, check that its backend is plait."]
-        found = findings.of_traces(recording.reports)
+        found = findings.of_simulator(self.gpus) + findings.of_traces(recording.reports)
         if again := recording.retraces:
             name = Counter(trace.report.name for trace in again).most_common(1)[0][0]
             own = [trace for trace in again if trace.report.name == name]
@@ -120,10 +133,13 @@ class profile(Report):
             )
         busy = sum(site.seconds for site in recording.roots)
         flops = sum(site.flops for site in recording.roots)
+        if peak := self._comparable_peak:
+            ending = f": {flops / busy / peak:.0%} of this machine's peak of {_units.flops(peak)}/s"
+        else:
+            ending = f", using {' and '.join(use.device for use in self.gpus)}"
         found.append(
             f"plait's kernels ran for {_units.seconds(busy)} of {_units.seconds(wall)}, at "
-            f"{_units.flops(flops / busy)}/s: {flops / busy / self.peak_flops:.0%} of this "
-            f"machine's peak of {_units.flops(self.peak_flops)}/s."
+            f"{_units.flops(flops / busy)}/s{ending}."
         )
         if self.layers:
             slowest = self.layers[0]
@@ -150,8 +166,11 @@ class profile(Report):
         ]
         return [table for table in tables if table.rows]
 
+    def _gpu_tables(self) -> list[Table]:
+        return [gpu_table(self.gpus, self._host)] if self.gpus else []
+
     def _tables(self) -> list[Table]:
-        return [split_table("wall time", self.split), *self._cost_tables(10)]
+        return [split_table("wall time", self.split), *self._gpu_tables(), *self._cost_tables(10)]
 
     def _notes(self) -> list[str]:
         return self.findings
@@ -170,6 +189,7 @@ class profile(Report):
             }
             for trace in self._recording.traces
         ]
+        used = {"gpus": list(map(dataclasses.asdict, self.gpus))} if self.gpus else {}
         return {
             "findings": self.findings,
             "split": dataclasses.asdict(self.split),
@@ -179,6 +199,7 @@ class profile(Report):
             "layers": list(map(dataclasses.asdict, self.layers)),
             "lines": list(map(dataclasses.asdict, self.lines)),
             "traces": traces,
+            **used,
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -186,8 +207,8 @@ class profile(Report):
         if is_timeline(path):
             text = timeline.render(self._recording)
         else:
-            tables = self._cost_tables(15)
-            text = page.render(self._recording, self.findings, tables, self._trace_table())
+            tables = self._cost_tables(15), self._trace_table(), self._gpu_tables()
+            text = page.render(self._recording, self.findings, *tables)
         Path(path).write_text(text, encoding="utf-8")
 
 

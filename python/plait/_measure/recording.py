@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from typing_extensions import Self
 
 from plait import _core, _phases
+from plait._measure import gpus
 
 
 class Site(NamedTuple):
@@ -57,6 +58,7 @@ class Recording:
     """Records while it is open. Times are from its start."""
 
     def __enter__(self) -> Self:
+        self._counters = gpus.read_counters()
         self._logging = _phases.logging_traces()
         self.traces = self._logging.__enter__()
         self._recorder = _core.Recorder.start()
@@ -72,11 +74,17 @@ class Recording:
         self.phases = list(map(PhaseSpan._make, phases))
         self.split = TimeSplit(seconds, *by_phase[1:], *by_phase[:1])
         self.is_cut_short: bool = is_cut_short
+        self.gpus = gpus.used_since(self._counters)
 
     @property
     def roots(self) -> list[Site]:
         """The functions that ran, and the ops that ran outside any."""
         return [site for site in self.sites if site.parent < 0]
+
+    @property
+    def device(self) -> str:
+        """Where the work ran: the GPU that launched most, if any was used."""
+        return self.gpus[0].device if self.gpus else "cpu"
 
     @property
     def retraces(self) -> list[_phases.NewTrace]:

@@ -6,7 +6,7 @@ from typing import Any
 from plait import _units
 from plait._measure.recording import TimeSplit
 from plait._measure.tables import Report, Table
-from plait._memory import Memory
+from plait._memory import GpuMemory, Memory
 
 Interval = tuple[float, float]
 
@@ -45,6 +45,11 @@ class Benchmark(Report):
     fit: Fit | None = None
 
     @property
+    def device(self) -> str:
+        """Where the work ran, and where `memory` was counted."""
+        return self.memory.device
+
+    @property
     def peak_bytes(self) -> int:
         return self.memory.peak_bytes
 
@@ -52,8 +57,8 @@ class Benchmark(Report):
         return dataclasses.asdict(self) | {"peak_bytes": self.peak_bytes}
 
     def _figures(self) -> dict[str, str]:
-        parts = dataclasses.asdict(self.memory).items()
-        return {
+        memory = self.memory
+        figures = {
             "median": _units.seconds(self.median_s),
             "  95% interval": " to ".join(map(_units.seconds, self.ci_s)),
             "  p99": _units.seconds(self.p99_s),
@@ -64,7 +69,15 @@ class Benchmark(Report):
             "work": _units.flops(self.flops),
             "  rate": f"{_units.flops(self.flops / self.median_s)}/s",
             "peak memory": _units.size(self.peak_bytes),
-            **{f"  {name.replace('_', ' ')}": _units.size(value) for name, value in parts},
+            **{f"  {name}": _units.size(value) for name, value in memory._parts().items()},
+        }
+        if not isinstance(memory, GpuMemory):
+            return figures
+        return {
+            "device": f"{memory.device}{', simulated' if memory.is_simulated else ''}",
+            **figures,
+            "memory on the host": _units.size(memory.host),
+            "the driver reports": _units.size(memory.driver_bytes),
         }
 
     def _tables(self) -> list[Table]:
@@ -96,12 +109,14 @@ class Comparison(Report):
         return dataclasses.asdict(self) | {"results": results}
 
     def _tables(self) -> list[Table]:
-        columns = [result._figures() for result in self.results.values()]
+        figures = [result._figures() for result in self.results.values()]
+        labels = max(figures, key=len)
+        columns = [{"device": "cpu"} | own for own in figures]
         resident = max(result.resident_peak_bytes for result in self.results.values())
         rows = [
             ("speed", *(f"{ratio:.2f}x" for ratio in self.speedups.values())),
             ("  95% interval", *(f"{a:.2f} to {b:.2f}" for a, b in self.speedup_cis.values())),
-            *((label, *(column[label] for column in columns)) for label in columns[0]),
+            *((label, *(column.get(label, "") for column in columns)) for label in labels),
             ("process's resident peak", *[""] * (len(columns) - 1), _units.size(resident)),
         ]
         return [Table(("", *self.results), rows, range(1, len(columns) + 1))]

@@ -103,6 +103,7 @@ class Trial:
         with Recording() as recording:
             start = _core.now()
             result = self.call()
+            _core.synchronize()
             seconds = _core.now() - start
         self.note_first_call(seconds - (undo.journal.seconds() - saving), recording)
         return result
@@ -118,21 +119,30 @@ class Trial:
 
     def count(self, undo: Undo) -> None:
         """Counts the work and the memory of one call."""
-        device = _core.default_device()
-        undo.journal.take_used(device)
+        undo.journal.take_used("cpu")
         watch = _core.MemoryWatch()
-        with Recording() as self._counted, _core.every_op_timed(), watch:
-            for array in _arrays(self.arguments):
-                watch.note_input(array)
-            with _python_bytes() as python:
-                result = self.call()
-            most = watch.most_added(device) + python[1]
-            outputs = min(max(watch.still_added(device), 0) + python[0], most)
+        with watch:
+            with Recording() as self._counted, _core.every_op_timed():
+                for array in _arrays(self.arguments):
+                    watch.note_input(array)
+                with _python_bytes() as python:
+                    result = self.call()
+            device = self._counted.device
+            held, most = python if device == "cpu" else (0, 0)
+            most += watch.most_added(device)
+            outputs = min(max(watch.still_added(device), 0) + held, most)
             inputs = watch.input_bytes(device)
+            host_inputs, host_added = watch.input_bytes("cpu"), watch.most_added("cpu") + python[1]
         del result
         state = undo.journal.take_used(device)
         inputs += sum(report.review.constant_bytes for report in self._counted.reports)
-        self._memory = Memory(state.weights, state.optimizer_state, inputs, outputs, most - outputs)
+        gpus = self._counted.gpus
+        # The copies of the host's arrays are made during the call, but they are its inputs.
+        sent = min(host_inputs, gpus[0].bytes_to_device, most - outputs) if gpus else 0
+        parts = state.weights, state.optimizer_state, inputs + sent, outputs, most - outputs - sent
+        self._memory = Memory(*parts)
+        if gpus:
+            self._memory = self._memory._on_gpu(device, state.host + host_inputs + host_added)
 
     def _kernel_seconds(self, median: float) -> float:
         calls = min(int(_SHARE_SECONDS / median), 200)
@@ -163,7 +173,9 @@ class Trial:
             flops=sum(site.flops for site in self._counted.roots),
             memory=self._memory,
             resident_peak_bytes=resident_peak_bytes(),
-            warnings=found + findings.of_noise(median, low, high),
+            warnings=findings.of_gpus(self._counted.gpus)
+            + found
+            + findings.of_noise(median, low, high),
         )
 
 
