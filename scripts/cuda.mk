@@ -20,3 +20,15 @@ configure-simulator: test-packages $(VENV)/cuda-wheels
 
 simulator: configure-simulator
 	cmake --build build/simulator --target cuda-simulator
+
+test-simulator: configure-simulator
+	cmake --build build/simulator
+	ctest --test-dir build/simulator --output-on-failure --no-tests=error -j $(JOBS)
+
+# A build folder of its own leaves out the options that only GCC knows.
+lint-simulator: test-packages lint-packages $(VENV)/cuda-wheels
+	cmake -S tests/simulator -B build/simulator-tidy -G Ninja --log-level=WARNING \
+	  -DCUDA_WHEELS=$(NVIDIA) -DSIMULATOR_WIDE_COPIES=OFF
+	@sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/simulator-tidy/compile_commands.json | \
+	  xargs -P $(JOBS) -n 1 clang-tidy -p build/simulator-tidy --quiet --config-file=.clang-tidy \
+	  --header-filter=/tests/simulator/

@@ -40,4 +40,28 @@ inline void prepare_access(Access& access, const Warp& warp, AccessMode mode,
   }
 }
 
+// Loads `kSize` bytes for each active lane.
+template <int kSize>
+[[gnu::always_inline]] inline void load(Warp& warp, AccessMode mode, const Operand* address,
+                                        void* values) {
+  if constexpr (kSize >= kWord) {
+    if (mode.space == Space::kShared && warp.active() == kAllLanes) {
+      // A shared address has 32 bits, whatever register holds it.
+      Lanes<uint32_t> addresses;
+      const int32_t offset = warp.at<int32_t>(address[1])[0];
+      const auto add_offset = [&](const auto& bases) {
+        for (int lane = 0; lane < kWarpSize; ++lane)
+          addresses[lane] = static_cast<uint32_t>(bases[lane]) + offset;
+      };
+      mode.has_wide_base ? add_offset(warp.at<uint64_t>(address[0]))
+                         : add_offset(warp.at<uint32_t>(address[0]));
+      if (warp.block().memory.try_load_shared<kSize / kWord>(addresses, values, warp.index()))
+        return;
+    }
+  }
+  Access access;
+  prepare_access(access, warp, mode, address, values);
+  warp.access(mode.space, access);
+}
+
 }  // namespace simulator

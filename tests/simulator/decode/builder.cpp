@@ -158,7 +158,7 @@ void Builder::finish_thread() {
 // Narrow and wide registers never share a place, since a lane of one would overlap another lane of
 // the other, which may be on a different path.
 size_t Builder::allocate_registers() {
-  size_t size = 0;
+  size_t size = kScratchRegister + sizeof(Lanes<uint64_t>);
   std::array<std::vector<Operand>, 2> unused;
   const auto place = [&](ValueInfo& value) {
     if (std::exchange(value.is_placed, true)) return;
@@ -242,12 +242,13 @@ void Builder::finish(Kernel& kernel) {
   }
   rank_blocks();
 
-  kernel.operands.reserve(operands_.size());
-  for (const uint32_t id : operands_) kernel.operands.push_back(values_[id].operand);
   kernel.instructions.reserve(instructions_.size());
   for (const Pending& pending : instructions_) {
-    kernel.instructions.push_back({pending.run, kernel.operands.data() + pending.first_operand,
-                                   pending.immediate, pending.line});
+    Instruction instruction{pending.run, {}, pending.immediate, pending.line};
+    for (int i = 0; i < pending.outputs + pending.inputs; ++i) {
+      instruction.operands.at(i) = values_[operands_[pending.first_operand + i]].operand;
+    }
+    kernel.instructions.push_back(instruction);
   }
   kernel.blocks = std::move(blocks_);
   kernel.jump_tables = std::move(jump_tables_);

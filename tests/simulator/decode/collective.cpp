@@ -24,7 +24,7 @@ enum class Shuffle { kUp, kDown, kButterfly, kIndex };
 // Outputs: the value, and whether its lane was in range. Inputs: a, b, c and the members.
 template <Shuffle kMode>
 void shuffle(Warp& warp, const Instruction& instruction) {
-  const Operand* operands = instruction.operands;
+  const auto& operands = instruction.operands;
   const Lanes<int32_t>& selectors = warp.at<int32_t>(operands[3]);
   const Lanes<int32_t>& limits = warp.at<int32_t>(operands[4]);
   Lanes<int32_t> sources;

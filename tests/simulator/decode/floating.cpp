@@ -14,7 +14,9 @@ namespace simulator {
 namespace {
 
 // In single precision a device gives one NaN, which is positive. That of x86 is negative.
-float canonical(float value) { return value == value ? value : std::bit_cast<float>(0x7fffffff); }
+float canonical(float value) {
+  return std::isnan(value) ? std::bit_cast<float>(0x7fffffff) : value;
+}
 double canonical(double value) { return value; }
 
 void set_rounding(Warp&, const Instruction& instruction) { std::fesetround(instruction.immediate); }
@@ -22,7 +24,7 @@ void set_rounding(Warp&, const Instruction& instruction) { std::fesetround(instr
 // Handles the modifiers that the arithmetic instructions have in common.
 void lower_arithmetic(Decoder& decoder, Statement& statement, Type type, int arity,
                       Operation operation) {
-  if (type != kF32 && type != kF64) statement.reject();
+  if ((type != kF32 && type != kF64) || statement.size() != arity + 1) statement.reject();
   const bool flushes = statement.take("ftz") && type == kF32;
   const Rounding rounding = take_rounding(statement);
   const auto input = [&](int index) {
@@ -75,7 +77,7 @@ Operation extremum(Type type) {
     const Bits x = std::bit_cast<Bits>(a);
     const Bits y = std::bit_cast<Bits>(b);
     const T if_equal = std::bit_cast<T>(kIsMax ? x & y : x | y);
-    const bool takes_a = (kIsMax ? a > b : a < b) | (kPropagatesNan ? a != a : b != b);
+    const bool takes_a = (kIsMax ? a > b : a < b) | std::isnan(kPropagatesNan ? a : b);
     return canonical(a == b ? if_equal : takes_a ? a : b);
   });
 }

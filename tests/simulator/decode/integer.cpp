@@ -21,7 +21,7 @@ Value multiply(Builder& builder, Value a, Value b) {
 // Outputs: the result and the carry, or the borrow. Inputs: a, b and the carry.
 template <class T, bool kSubtracts>
 void add_with_carry(Warp& warp, const Instruction& instruction) {
-  const Operand* operands = instruction.operands;
+  const auto& operands = instruction.operands;
   Lanes<T> results;
   Lanes<uint32_t> carries;
   for (int lane = 0; lane < kWarpSize; ++lane) {

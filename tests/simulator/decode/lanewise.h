@@ -27,17 +27,17 @@ struct Lanewise {
   using Output = decltype(to_register(F{}(Inputs{}...)));
 
   static void run(Warp& warp, const Instruction& instruction) {
-    run_on(warp, instruction.operands, std::index_sequence_for<Inputs...>());
+    if (warp.active() != kAllLanes) [[unlikely]] {
+      return warp.run_masked(instruction, sizeof(Output) == 8);
+    }
+    run_on(warp, instruction, std::index_sequence_for<Inputs...>());
   }
 
   template <size_t... kIndex>
-  [[gnu::always_inline]] static void run_on(Warp& warp, const Operand* operands,
+  [[gnu::always_inline]] static void run_on(const Warp& warp, const Instruction& instruction,
                                             std::index_sequence<kIndex...>) {
-    const bool is_whole = warp.active() == kAllLanes;
-    Lanes<Output> partial;
-    Lanes<Output>& output = is_whole ? warp.at<Output>(operands[0]) : partial;
-    loop(output.data(), warp.at<Inputs>(operands[1 + kIndex]).data()...);
-    if (!is_whole) warp.merge(operands[0], partial);
+    loop(warp.register_at<Output>(instruction.operands[0]).data(),
+         warp.at<Inputs>(instruction.operands[1 + kIndex]).data()...);
   }
 
   [[gnu::always_inline]] static void loop(Output* output, const Inputs*... inputs) {

@@ -23,7 +23,7 @@ void require_whole_warp(const Warp& warp) {
 //   of C and D, (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1).
 void multiply_m16n8k8(Warp& warp, const Instruction& instruction) {
   require_whole_warp(warp);
-  const Operand* operands = instruction.operands;
+  const auto& operands = instruction.operands;
   // The tensor cores ignore the low 13 bits of a factor.
   Lanes<float> factors[6];
   for (int i = 0; i < 6; ++i) {
@@ -84,10 +84,14 @@ void load_matrices(Warp& warp, const Instruction& instruction) {
   require_whole_warp(warp);
   const AccessMode mode = AccessMode::of(instruction);
   Lanes<uint32_t> matrices[4];
-  Access access;
-  prepare_access(access, warp, mode, instruction.operands + kMatrices, matrices);
-  access.lanes = kAllLanes >> (kWarpSize - 8 * kMatrices);
-  warp.access(mode.space, access);
+  if constexpr (kMatrices == 4) {
+    load<16>(warp, mode, &instruction.operands[kMatrices], matrices);
+  } else {
+    Access access;
+    prepare_access(access, warp, mode, &instruction.operands[kMatrices], matrices);
+    access.lanes = kAllLanes >> (kWarpSize - 8 * kMatrices);
+    warp.access(mode.space, access);
+  }
   for (int i = 0; i < kMatrices; ++i) warp.set(instruction.operands[i], matrices[i]);
 }
 

@@ -18,11 +18,12 @@ using RegisterFor = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 template <class T, int kCount>
 struct Load {
   static void run(Warp& warp, const Instruction& instruction) {
-    const AccessMode mode = AccessMode::of(instruction);
     alignas(32) T values[kWarpSize * kCount];
-    Access access;
-    prepare_access(access, warp, mode, instruction.operands + kCount, values);
-    warp.access(mode.space, access);
+    load<sizeof(T) * kCount>(warp, AccessMode::of(instruction), &instruction.operands[kCount],
+                             values);
+    if constexpr (kCount == 1 && sizeof(T) >= 4) {
+      return warp.set(instruction.operands[0], reinterpret_cast<const Lanes<T>&>(values));
+    }
     Lanes<RegisterFor<T>> elements[kCount];
     for (int lane = 0; lane < kWarpSize; ++lane) {
       for (int i = 0; i < kCount; ++i) elements[i][lane] = values[lane * kCount + i];
@@ -46,7 +47,7 @@ struct Store {
     }
     const AccessMode mode = AccessMode::of(instruction);
     Access access;
-    prepare_access(access, warp, mode, instruction.operands + kCount, values);
+    prepare_access(access, warp, mode, &instruction.operands[kCount], values);
     warp.access(mode.space, access);
   }
 };
@@ -170,13 +171,13 @@ T combine_atomically(Atomic operation, T old, T b, T c) {
 // Output: the old value. Inputs: b, c, the operation, then the address.
 template <class T>
 void run_atomic(Warp& warp, const Instruction& instruction) {
-  const Operand* operands = instruction.operands;
+  const auto& operands = instruction.operands;
   const AccessMode mode = AccessMode::of(instruction);
   const Atomic operation = warp.at<Atomic>(operands[3])[0];
   Lanes<T> values;
   Lanes<T> old{};
   Access access;
-  prepare_access(access, warp, mode, operands + 4, values.data());
+  prepare_access(access, warp, mode, &operands[4], values.data());
   for_each_lane(warp.active(), [&](int lane) {
     access.lanes = kLaneBit[lane];
     access.kind = AccessKind::kAtomicLoad;
@@ -223,7 +224,7 @@ void begin_async_copy(Warp& warp, const Instruction& instruction) {
 
   Access load;
   prepare_access(load, warp, {Space::kGlobal, AccessKind::kLoad, true, mode.size},
-                 instruction.operands + 2, copy.values.data());
+                 &instruction.operands[2], copy.values.data());
   LaneMask partial = 0;
   for_each_lane(warp.active(), [&](int lane) {
     if (lengths[lane] < mode.size) partial |= kLaneBit[lane];
@@ -241,7 +242,7 @@ void begin_async_copy(Warp& warp, const Instruction& instruction) {
 
   std::array<std::byte, sizeof copy.values> poison;
   poison.fill(std::byte{0xff});
-  prepare_access(copy.store, warp, mode, instruction.operands, poison.data());
+  prepare_access(copy.store, warp, mode, instruction.operands.data(), poison.data());
   warp.access(Space::kShared, copy.store);
   copy.store.values = load.values;
 }

@@ -20,10 +20,13 @@ using Handler = void (*)(Warp&, const Instruction&);
 // its own are arbitrary.
 using Operand = uint32_t;
 inline constexpr Operand kConstantTag = 1;
+inline constexpr Operand kScratchRegister = 0;  // A wide one, which holds no value.
 
 struct Instruction {
   Handler run;
-  const Operand* operands;  // Outputs, then inputs. They may coincide.
+  // Outputs, then inputs. They may coincide. A pointer to them would lengthen every handler's chain
+  // of dependent loads, which is most of its time.
+  std::array<Operand, 14> operands;
   int32_t immediate;
   int32_t line;
 };
@@ -61,7 +64,6 @@ struct Kernel {
 
   std::vector<BasicBlock> blocks;  // Entered at the first.
   std::vector<Instruction> instructions;
-  std::vector<Operand> operands;
   std::vector<std::vector<uint32_t>> jump_tables;
   std::vector<Lanes<uint32_t>> constants;
 

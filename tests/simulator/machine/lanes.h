@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace simulator {
@@ -30,12 +31,34 @@ template <class F>
   for (; lanes != 0; lanes &= lanes - 1) visit(first_lane(lanes));
 }
 
+// 32 bytes of a register, for the reductions that compilers vectorise badly.
+using Chunk [[gnu::vector_size(32), gnu::may_alias]] = uint64_t;
+
+inline uint64_t or_together(Chunk chunk) { return chunk[0] | chunk[1] | chunk[2] | chunk[3]; }
+
+// The bitwise or of `function` over the chunks of its arguments.
+template <class F, class T, class... Rest>
+[[gnu::always_inline]] inline uint64_t or_of(F function, const Lanes<T>& first,
+                                             const Rest&... rest) {
+  Chunk result{};
+#pragma GCC unroll 8
+  for (size_t i = 0; i < sizeof first / sizeof(Chunk); ++i) {
+    result |= function(reinterpret_cast<const Chunk*>(&first)[i],
+                       reinterpret_cast<const Chunk*>(&rest)[i]...);
+  }
+  return or_together(result);
+}
+
+template <class T>
+bool same_bits(const Lanes<T>& a, const Lanes<T>& b) {
+  return or_of([](Chunk x, Chunk y) { return x ^ y; }, a, b) == 0;
+}
+
 // A predicate register holds all ones or all zeros in each lane.
 inline LaneMask lanes_where(const Lanes<uint32_t>& predicate) {
-  LaneMask lanes = 0;
-#pragma GCC unroll 1  // GCC vectorises this reduction only while it is still a loop.
-  for (int lane = 0; lane < kWarpSize; ++lane) lanes |= predicate[lane] & kLaneBit[lane];
-  return lanes;
+  const uint64_t pairs =
+      or_of([](Chunk holds, Chunk bit) { return holds & bit; }, predicate, kLaneBit);
+  return static_cast<LaneMask>(pairs | pairs >> 32);
 }
 
 }  // namespace simulator

@@ -8,16 +8,13 @@
 namespace simulator {
 namespace {
 
-constexpr size_t kSharedCapacity = 256 << 10;  // More than any card gives a block.
-
 // The lanes whose whole access lies in [begin, end).
 LaneMask lanes_within(const Access& access, uint64_t begin, uint64_t end) {
   if (end - begin < static_cast<uint64_t>(access.size)) return 0;
   const uint64_t last = end - access.size;
   // Addresses inside a range differ from both its ends by less than 2^63.
-  uint64_t signs = 0;
-#pragma GCC unroll 1
-  for (const uint64_t address : access.addresses) signs |= (address - begin) | (last - address);
+  const uint64_t signs =
+      or_of([&](Chunk address) { return (address - begin) | (last - address); }, access.addresses);
   if (signs >> 63 == 0) return access.lanes;
   LaneMask lanes = 0;
   for_each_lane(access.lanes, [&](int lane) {
@@ -32,9 +29,7 @@ LaneMask lanes_within(const Access& access, uint64_t begin, uint64_t end) {
 }
 
 void check_alignment(const Access& access, Space space) {
-  uint64_t bits = 0;
-#pragma GCC unroll 1
-  for (const uint64_t address : access.addresses) bits |= address;
+  const uint64_t bits = or_of([](Chunk address) { return address; }, access.addresses);
   const uint64_t low_bits = access.size - 1;
   if ((bits & low_bits) == 0) return;
   for_each_lane(access.lanes, [&](int lane) {
@@ -53,8 +48,6 @@ void check_size(const Access& access, Space space, size_t size) {
 
 }  // namespace
 
-MemorySystem::MemorySystem() : shared_(kSharedCapacity, "shared") {}
-
 void MemorySystem::begin_launch(GlobalMemory& global, std::span<const std::byte> parameters,
                                 size_t threads, size_t shared_bytes, size_t local_bytes) {
   global_ = &global;
@@ -70,11 +63,15 @@ void MemorySystem::begin_launch(GlobalMemory& global, std::span<const std::byte>
 void MemorySystem::begin_block() {
   // A tick of its own, so that a stamp can be in this block's shared memory and before its threads.
   shared_written_from_ = tick();
-  block_began_ = last_barrier_ = tick();
+  pass_barrier();
+  block_began_ = last_barrier_;
   std::fill(local_written_.begin(), local_written_.end(), 0);
 }
 
-void MemorySystem::pass_barrier() { last_barrier_ = tick(); }
+void MemorySystem::pass_barrier() {
+  last_barrier_ = tick();
+  shared_.drop_log();
+}
 
 void MemorySystem::synchronise_warp(int warp) { last_warp_sync_[warp] = tick(); }
 
@@ -89,10 +86,6 @@ Stamp MemorySystem::tick() {
     last_warp_sync_ = {};
   }
   return clock_ += kTick;
-}
-
-Stamp MemorySystem::now(int warp) const {
-  return std::max(last_barrier_, last_warp_sync_[warp]) + warp * kWarpSize;
 }
 
 void MemorySystem::access(Space space, Access& access, int warp) {
@@ -149,9 +142,7 @@ void MemorySystem::access_global(const Access& access, int warp) {
 
 void MemorySystem::access_shared(const Access& access, int warp) {
   check_size(access, Space::kShared, shared_bytes_);
-  bank_conflicts_ += banks_.conflicts(access, access.lanes);
-  const Ordering order{shared_written_from_, block_began_, block_began_, last_barrier_, now(warp)};
-  shared_.access(access, access.lanes, 0, order);
+  shared_.access(access, shared_order(warp));
 }
 
 void MemorySystem::access_local(const Access& access, int warp) {

@@ -1,11 +1,12 @@
 // The state spaces as a running kernel sees them: where each address leads, and who may go there.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
 #include "machine/access.h"
-#include "machine/banks.h"
+#include "machine/shared_memory.h"
 #include "machine/storage.h"
 #include "ptx/types.h"
 
@@ -48,8 +49,6 @@ class GlobalMemory {
 
 class MemorySystem {
  public:
-  MemorySystem();
-
   void begin_launch(GlobalMemory& global, std::span<const std::byte> parameters, size_t threads,
                     size_t shared_bytes, size_t local_bytes);
   void begin_block();
@@ -58,12 +57,23 @@ class MemorySystem {
 
   void access(Space space, Access& access, int warp);
 
+  // A short cut for the inner loops of products. If it returns false, `access` must decide.
+  template <int kWords>
+  bool try_load_shared(const Lanes<uint32_t>& addresses, void* values, int warp) {
+    return shared_.try_load<kWords>(addresses, values, shared_bytes_, shared_order(warp));
+  }
+
   std::span<const std::byte> parameters() const { return parameters_; }
-  int64_t bank_conflicts() const { return bank_conflicts_; }
+  int64_t bank_conflicts() const { return shared_.bank_conflicts(); }
 
  private:
   Stamp tick();
-  Stamp now(int warp) const;
+  Stamp now(int warp) const {
+    return std::max(last_barrier_, last_warp_sync_[warp]) + warp * kWarpSize;
+  }
+  Ordering shared_order(int warp) const {
+    return {shared_written_from_, block_began_, block_began_, last_barrier_, now(warp)};
+  }
   const Window& find_window(const Access& access, int lane);
 
   void access_generic(Access& access, int warp);
@@ -76,10 +86,8 @@ class MemorySystem {
   std::array<std::vector<Window>, 2> windows_;  // To read and to write.
   std::span<const std::byte> parameters_;
 
-  Storage shared_;
+  SharedMemory shared_;
   size_t shared_bytes_ = 0;
-  BankModel banks_;
-  int64_t bank_conflicts_ = 0;
 
   size_t local_bytes_ = 0;  // For each thread.
   std::vector<std::byte> local_;

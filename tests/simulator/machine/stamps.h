@@ -5,7 +5,10 @@
 // and barrier interval began tells whether anything orders the two accesses.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 
 namespace simulator {
 
@@ -23,7 +26,38 @@ inline constexpr Stamp kUnwritten = 0;
 inline constexpr Stamp kLongAgo = 1;        // Written before every launch that is remembered.
 inline constexpr Stamp kSplit = ~Stamp{0};  // Each byte of the word has stamps of its own.
 
-// The methods that are templates take a stamp or a SIMD vector of stamps.
+template <int kCount>
+struct StampVector {
+  using Type [[gnu::vector_size(kCount * sizeof(Stamp))]] = Stamp;
+};
+template <>
+struct StampVector<1> {
+  using Type = Stamp;
+};
+
+template <int kCount>
+auto load_stamps(const void* from) {
+  typename StampVector<kCount>::Type stamps;
+  std::memcpy(&stamps, from, sizeof stamps);
+  return stamps;
+}
+
+// Of a comparison of stamps or of vectors of them.
+template <class Condition>
+bool holds_for_all(Condition condition) {
+  if constexpr (sizeof condition <= sizeof(Stamp)) {
+    return condition;
+  } else {
+    uint64_t all = ~uint64_t{0};
+    for (const uint64_t part :
+         std::bit_cast<std::array<uint64_t, sizeof condition / 8>>(condition)) {
+      all &= part;
+    }
+    return all == ~uint64_t{0};
+  }
+}
+
+// All but is_concurrent are free of branches, so that loops over them vectorise.
 struct Ordering {
   Stamp written_from;  // An older write does not count, as in another block's shared memory.
   Stamp launch;
@@ -40,25 +74,23 @@ struct Ordering {
   }
 
   // The common reasons for a write to be visible. If none holds, is_concurrent decides.
-  template <class S>
-  auto is_visible(S writer, S me) const {
+  bool is_visible(Stamp writer, Stamp me) const {
     return (writer - written_from < launch - written_from) | (writer - block < barrier - block) |
            (writer == me);
   }
 
   // Likewise for an access that cannot race with a write made now.
-  template <class S>
-  auto is_past(S earlier, S me) const {
+  bool is_past(Stamp earlier, Stamp me) const {
     return (earlier < launch) | (earlier - block < barrier - block) | (earlier == me);
   }
 
   // A stamp that is concurrent with every later write that `readers` or `me` is concurrent with.
-  template <class S>
-  S add_reader(S readers, S me) const {
-    const S many_warps = S{} + (barrier | kManyWarps);
-    const S in_this_warp = ((readers < now) | (readers == me)) ? me : me | kManyLanes;
-    const S in_this_block = ((readers ^ me) & (kManyWarps | kWarpBits)) ? many_warps : in_this_warp;
-    const S unless_other_block = readers < barrier ? me : in_this_block;
+  Stamp add_reader(Stamp readers, Stamp me) const {
+    const Stamp many_warps = barrier | kManyWarps;
+    const Stamp in_this_warp = ((readers < now) | (readers == me)) ? me : me | kManyLanes;
+    const Stamp in_this_block =
+        ((readers ^ me) & (kManyWarps | kWarpBits)) ? many_warps : in_this_warp;
+    const Stamp unless_other_block = readers < barrier ? me : in_this_block;
     return readers - launch < block - launch ? readers : unless_other_block;
   }
 };

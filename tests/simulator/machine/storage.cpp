@@ -9,36 +9,30 @@
 namespace simulator {
 namespace {
 
-constexpr size_t kWord = 4;
+constexpr int kFewLanes = 4;  // Up to this, lane by lane is quicker than a pass over all 32.
 
-template <int kCount>
-struct StampVector {
-  using Type [[gnu::vector_size(kCount * sizeof(Stamp))]] = Stamp;
-};
-template <>
-struct StampVector<1> {
-  using Type = Stamp;
-};
-
-template <int kCount>
-auto load_stamps(const Stamp* from) {
-  typename StampVector<kCount>::Type stamps;
-  std::memcpy(&stamps, from, sizeof stamps);
-  return stamps;
+template <size_t kSize>
+void gather(void* to, const void* from, const Lanes<uint64_t>& offsets) {
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    std::memcpy(static_cast<char*>(to) + lane * kSize,
+                static_cast<const char*>(from) + offsets[lane], kSize);
+  }
 }
 
-// Of a comparison of stamps or of vectors of them.
-template <class Condition>
-bool holds_for_all(Condition condition) {
-  if constexpr (sizeof condition <= sizeof(Stamp)) {
-    return condition;
-  } else {
-    uint64_t all = ~uint64_t{0};
-    for (const uint64_t part :
-         std::bit_cast<std::array<uint64_t, sizeof condition / 8>>(condition)) {
-      all &= part;
+template <size_t kSize>
+void scatter(void* __restrict to, const void* __restrict from, const Lanes<uint64_t>& offsets) {
+  // Loading for eight lanes first spares each load a wait for the address of the store before it.
+  constexpr int kGroup = 8;
+  for (int first = 0; first < kWarpSize; first += kGroup) {
+    uint64_t group[kGroup];
+    typename StampVector<kSize / kWord>::Type values[kGroup];
+    for (int i = 0; i < kGroup; ++i) {
+      group[i] = offsets[first + i];
+      values[i] = load_stamps<kSize / kWord>(static_cast<const char*>(from) + (first + i) * kSize);
     }
-    return all == ~uint64_t{0};
+    for (int i = 0; i < kGroup; ++i)
+      std::memcpy(static_cast<char*>(to) + group[i], &values[i], kSize);
   }
 }
 
@@ -72,34 +66,45 @@ Storage::Storage(size_t size, std::string_view space, std::byte* borrowed)
       readers_(zeros<Stamp>(words_)) {}
 
 void Storage::access(const Access& access, LaneMask lanes, uint64_t base, const Ordering& order) {
-  if (access.size < static_cast<int>(kWord) || access.kind == AccessKind::kAtomicStore) {
-    for_each_lane(lanes, [&](int lane) { access_lane(access, lane, base, order); });
-  } else if (access.size == kWord) {
-    access_words<1>(access, lanes, base, order);
-  } else if (access.size == 2 * kWord) {
-    access_words<2>(access, lanes, base, order);
-  } else {
-    access_words<4>(access, lanes, base, order);
+  // The quick ways take what is plainly sound, and leave the rest to be judged lane by lane.
+  if (access.kind != AccessKind::kAtomicStore && std::popcount(lanes) > kFewLanes) {
+    if (access.size == kWord && try_words<1>(access, lanes, base, order)) return;
+    if (access.size == 2 * kWord && try_words<2>(access, lanes, base, order)) return;
+    if (access.size == 4 * kWord && try_words<4>(access, lanes, base, order)) return;
   }
+  for_each_lane(lanes, [&](int lane) { access_lane(access, lane, base, order); });
 }
 
-// A whole warp's coalesced access, when it is plainly sound. Otherwise this changes nothing.
+template <int kWords>
+bool Storage::try_words(const Access& access, LaneMask lanes, uint64_t base,
+                        const Ordering& order) {
+  return (lanes == kAllLanes && try_contiguous<kWords>(access, base, order)) ||
+         try_scattered<kWords>(access, lanes, base, order);
+}
+
 template <int kWords>
 bool Storage::try_contiguous(const Access& access, uint64_t base, const Ordering& order) {
   constexpr int kCount = kWarpSize * kWords;
   const uint64_t start = access.addresses[0];
   if (access.addresses[kWarpSize - 1] != start + (kWarpSize - 1) * kWords * kWord) return false;
-  uint64_t gaps = 0;
-#pragma GCC unroll 1
-  for (uint64_t lane = 0; lane < kWarpSize; ++lane) {
-    gaps |= access.addresses[lane] ^ (start + lane * kWords * kWord);
-  }
-  if (gaps != 0) return false;
+  static constexpr Lanes<uint64_t> kSteps = [] {
+    Lanes<uint64_t> steps{};
+    for (int lane = 0; lane < kWarpSize; ++lane) steps[lane] = lane * kWords * kWord;
+    return steps;
+  }();
+  const auto gap = [&](Chunk address, Chunk step) { return (address - step) ^ start; };
+  if (or_of(gap, access.addresses, kSteps) != 0) return false;
 
   const Ordering at = order;  // A copy, which the stores below cannot alias.
   std::byte* data = data_ + (start - base);
   Stamp* __restrict writers = &writers_[(start - base) / kWord];
   Stamp* __restrict readers = &readers_[(start - base) / kWord];
+  // The three arrays then miss the cache together, and the next warp finds its part there.
+  for (size_t line = 0; line < 2 * kCount * kWord; line += 64) {
+    __builtin_prefetch(data + line);
+    __builtin_prefetch(writers + line / kWord);
+    __builtin_prefetch(readers + line / kWord);
+  }
   const auto me = [&](unsigned word) { return at.now + word / kWords; };
   int sound = 1;
   if (access.writes()) {
@@ -122,46 +127,75 @@ bool Storage::try_contiguous(const Access& access, uint64_t base, const Ordering
 }
 
 template <int kWords>
-void Storage::access_words(const Access& access, LaneMask lanes, uint64_t base,
-                           const Ordering& order) {
-  if (lanes == kAllLanes && try_contiguous<kWords>(access, base, order)) return;
+bool Storage::try_scattered(const Access& access, LaneMask lanes, uint64_t base,
+                            const Ordering& order) {
+  constexpr int kCount = kWarpSize * kWords;
+  constexpr size_t kSize = kWords * kWord;
+  const Ordering at = order;  // A copy, which the stores below cannot alias.
 
-  // Copies, which the stores below cannot alias.
-  const Ordering at = order;
-  std::byte* const data = data_;
-  std::byte* const values = access.values;
-  Stamp* const writers = writers_.get();
-  Stamp* const readers = readers_.get();
+  // An inactive lane repeats the first active one, so that the loops need no mask.
+  const int first = first_lane(lanes);
+  Lanes<uint64_t> offsets;
+  alignas(32) Stamp me[kCount];
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    offsets[lane] = access.addresses[lane] - base;
+    for (int i = 0; i < kWords; ++i) me[lane * kWords + i] = at.now + lane;
+  }
+  for_each_lane(~lanes, [&](int lane) {
+    offsets[lane] = offsets[first];
+    std::fill_n(me + lane * kWords, kWords, at.now + first);
+  });
 
-  using Stamps = typename StampVector<kWords>::Type;
-  constexpr size_t kSize = sizeof(Stamps);
-  LaneMask doubtful = 0;
+  alignas(32) Stamp writers[kCount];
+  alignas(32) Stamp readers[kCount];
+  gather<kSize>(writers, writers_.get(), offsets);
+  gather<kSize>(readers, readers_.get(), offsets);
+  alignas(32) Stamp seen[kCount];  // After a scatter, it shows which lanes shared a word.
+  int sound = 1;
   if (access.writes()) {
-    for_each_lane(lanes, [&](int lane) {
-      const size_t word = (access.addresses[lane] - base) / kWord;
-      const Stamps me = Stamps{} + (at.now + lane);
-      if (!holds_for_all(at.is_past(load_stamps<kWords>(writers + word), me) &
-                         at.is_past(load_stamps<kWords>(readers + word), me))) {
-        doubtful |= kLaneBit[lane];
-        return;
-      }
-      std::memcpy(writers + word, &me, kSize);
-      std::memcpy(data + word * kWord, values + lane * kSize, kSize);
-    });
+#pragma GCC unroll 1
+    for (int i = 0; i < kCount; ++i)
+      sound &= at.is_past(writers[i], me[i]) & at.is_past(readers[i], me[i]);
+    if (!sound) return false;
+    scatter<kSize>(writers_.get(), me, offsets);
+    gather<kSize>(seen, writers_.get(), offsets);
+    if (std::memcmp(seen, me, sizeof me) != 0) return false;
+    if (lanes == kAllLanes) {
+      scatter<kSize>(data_, access.values, offsets);
+    } else {
+      for_each_lane(lanes, [&, data = data_, values = access.values](int lane) {
+        std::memcpy(data + offsets[lane], values + lane * kSize, kSize);
+      });
+    }
+    return true;
+  }
+
+  Stamp changes = 0;
+#pragma GCC unroll 1
+  for (int i = 0; i < kCount; ++i) {
+    sound &= at.is_visible(writers[i], me[i]);
+    const Stamp stamp = at.add_reader(readers[i], me[i]);
+    changes |= stamp ^ readers[i];
+    readers[i] = stamp;
+  }
+  if (!sound) return false;
+  // Lanes outside `lanes` may already hold what they loaded from elsewhere.
+  if (lanes == kAllLanes) {
+    gather<kSize>(access.values, data_, offsets);
   } else {
     for_each_lane(lanes, [&](int lane) {
-      const size_t word = (access.addresses[lane] - base) / kWord;
-      const Stamps me = Stamps{} + (at.now + lane);
-      if (!holds_for_all(at.is_visible(load_stamps<kWords>(writers + word), me))) {
-        doubtful |= kLaneBit[lane];
-        return;
-      }
-      const Stamps stamps = at.add_reader(load_stamps<kWords>(readers + word), me);
-      std::memcpy(readers + word, &stamps, kSize);
-      std::memcpy(values + lane * kSize, data + word * kWord, kSize);
+      std::memcpy(access.values + lane * kSize, data_ + offsets[lane], kSize);
     });
   }
-  for_each_lane(doubtful, [&](int lane) { access_lane(access, lane, base, order); });
+  if (changes == 0) return true;
+  scatter<kSize>(readers_.get(), readers, offsets);
+  gather<kSize>(seen, readers_.get(), offsets);
+  if (std::memcmp(seen, readers, sizeof seen) == 0) return true;
+  for (int i = 0; i < kCount; ++i) {
+    if (seen[i] != readers[i])
+      readers_[offsets[i / kWords] / kWord + i % kWords] = seen[i] | kManyLanes;
+  }
+  return true;
 }
 
 void Storage::access_lane(const Access& access, int lane, uint64_t base, const Ordering& order) {

@@ -10,9 +10,9 @@ void Warp::begin_launch(const Kernel& kernel) {
   kernel_ = &kernel;
   // Registers keep what the last kernel left in them, as a device's do.
   const size_t slots = kernel.register_bytes / sizeof(Lanes<uint32_t>);
-  if (registers_.size() < slots) registers_.resize(slots);
-  bases_ = {reinterpret_cast<uintptr_t>(registers_.data()),
-            reinterpret_cast<uintptr_t>(kernel.constants.data()) - kConstantTag};
+  if (register_file_.size() < slots) register_file_.resize(slots);
+  registers_ = reinterpret_cast<std::byte*>(register_file_.data());
+  constants_ = reinterpret_cast<const std::byte*>(kernel.constants.data());
 
   if (block_size_ == block_->block_size) return;
   block_size_ = block_->block_size;
@@ -118,6 +118,7 @@ void Warp::suspend(const Path& path) {
     if (other.block != path.block) continue;
     other.lanes |= path.lanes;
     other.awaited |= path.awaited;
+    if (path.waits_in) other.waits_in = path.waits_in;
     return;
   }
   paths_.push_back(path);
@@ -143,6 +144,19 @@ Warp::Path Warp::resume() {
   *best = paths_.back();
   paths_.pop_back();
   return path;
+}
+
+void Warp::run_masked(const Instruction& instruction, bool wide) {
+  Instruction redirected = instruction;
+  redirected.operands[0] = kScratchRegister;
+  const LaneMask active = std::exchange(active_, kAllLanes);
+  instruction.run(*this, redirected);
+  active_ = active;
+  if (wide) {
+    merge(instruction.operands[0], register_at<uint64_t>(kScratchRegister));
+  } else {
+    merge(instruction.operands[0], register_at<uint32_t>(kScratchRegister));
+  }
 }
 
 void Warp::merge_bits(Lanes<uint32_t>& to, const Lanes<uint32_t>& from) const {

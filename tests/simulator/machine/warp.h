@@ -51,25 +51,34 @@ class Warp {
   const Lanes<uint32_t>& thread_index(int axis) const { return thread_index_[axis]; }
 
   template <class T>
-  Lanes<T>& at(Operand operand) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): one addition reaches either array with no branch.
-    return *reinterpret_cast<Lanes<T>*>(bases_[operand & kConstantTag] + operand);
+  const Lanes<T>& at(Operand operand) const {
+    const std::byte* base = (operand & kConstantTag) != 0 ? constants_ : registers_;
+    return *reinterpret_cast<const Lanes<T>*>(base + (operand & ~kConstantTag));
+  }
+
+  // Quicker, for an operand that is no constant.
+  template <class T>
+  Lanes<T>& register_at(Operand operand) const {
+    return *reinterpret_cast<Lanes<T>*>(registers_ + operand);
   }
 
   // Sets the active lanes of a register.
   template <class T>
   void set(Operand operand, const Lanes<T>& values) {
     if (active_ == kAllLanes) {
-      at<T>(operand) = values;
+      register_at<T>(operand) = values;
     } else {
       merge(operand, values);
     }
   }
 
+  // Runs a handler on all lanes, and keeps its one output only in the active lanes.
+  void run_masked(const Instruction& instruction, bool wide);
+
   template <class T>
   void merge(Operand operand, const Lanes<T>& values) {
     using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-    merge_bits(at<Bits>(operand), reinterpret_cast<const Lanes<Bits>&>(values));
+    merge_bits(register_at<Bits>(operand), reinterpret_cast<const Lanes<Bits>&>(values));
   }
 
   void access(Space space, Access& access) { block_->memory.access(space, access, index_); }
@@ -95,14 +104,15 @@ class Warp {
   void suspend(const Path& path);
   Path resume();
 
-  std::array<uintptr_t, 2> bases_{};  // Of the registers, and of the constants less their tag.
+  std::byte* registers_ = nullptr;
+  const std::byte* constants_ = nullptr;
   LaneMask active_ = 0;
   LaneMask existing_ = 0;
   BlockContext* block_;
   int index_;
   const Kernel* kernel_ = nullptr;
   std::vector<Path> paths_;  // Those that are not running.
-  std::vector<Lanes<uint32_t>> registers_;
+  std::vector<Lanes<uint32_t>> register_file_;
   Dim3 block_size_{};  // That `thread_index_` was made for.
   std::array<Lanes<uint32_t>, 3> thread_index_{};
 };
