@@ -90,7 +90,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   });
 }
 
-// From CUDA 12.8, cuda.h gives the function above the suffix _v2. Drivers export both names.
+// From CUDA 13, cuda.h gives the function above the suffix _v2. Drivers export both names.
 #ifdef cuEventElapsedTime
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
