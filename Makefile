@@ -10,6 +10,7 @@
 #   make wheel      write a source distribution and a self-contained wheel to dist/
 #
 # scripts/platforms.mk also has sanitize-threads, test-wheel, test-clang and test-aarch64.
+# scripts/cuda.mk has test-cuda and simulator, and scripts/bundle.mk has gpu-bundle.
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
@@ -27,7 +28,8 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-d
   libfarmhash-dev libeigen3-dev flatbuffers-compiler libflatbuffers-dev libxxhash-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
-CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h' \
+  -o -name '*.cuh')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
@@ -40,7 +42,7 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
 demo: develop
 	$(BIN)/plait demo
 
-test: test-cpp test-python
+test: test-cpp test-python test-cuda-quick
 
 test-cpp: test-packages
 	cmake -S . -B build/test -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_UNITY=$(UNITY)
@@ -48,7 +50,7 @@ test-cpp: test-packages
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
 test-python: develop mpi-packages $(VENV)/extra-test
-	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --ignore tests/python/cuda
 
 sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \
@@ -67,7 +69,7 @@ fuzz: develop
 	PLAIT_NUM_THREADS=1 build/fuzz/fuzz_loader build/fuzz/corpus -artifact_prefix=build/fuzz/ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=60 -print_final_stats=1
 
-lint: lint-format lint-python lint-tidy
+lint: lint-format lint-python lint-tidy lint-simulator
 
 lint-format: lint-packages
 	@clang-format --dry-run --Werror $(CPP_FILES)
@@ -83,6 +85,7 @@ lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	@scripts/list-units build/tidy bench/*.cpp | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
 
 include scripts/platforms.mk
+include scripts/cuda.mk
 
 # Setting up
 

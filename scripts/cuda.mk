@@ -1,9 +1,12 @@
-# The stand-in for the CUDA driver, in tests/simulator. The Makefile includes this file.
+# The CUDA back end, tested on the stand-in for its driver. The Makefile includes this file.
 #
-#   make simulator       build build/libcuda-simulator.so
-#   make test-simulator  run its own tests, and build/driver_contract against it
-#   make lint-simulator  run clang-tidy on it
+#   make test-cuda         all the tests of the GPU; test-cuda-quick is the part in `make test`
+#   make conformance-cuda  conformance-sample, on the GPU
+#   make simulator         build build/libcuda-simulator.so
+#   make test-simulator    run its own tests, and build/driver_contract against it
+#   make lint-simulator    run clang-tidy on it
 
+.PHONY: test-cuda test-cuda-quick conformance-cuda
 .PHONY: simulator test-simulator lint-simulator configure-simulator
 
 # cuda.h, NVRTC and ptxas, so that no toolkit is needed.
@@ -32,3 +35,33 @@ lint-simulator: test-packages lint-packages $(VENV)/cuda-wheels
 	@sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/simulator-tidy/compile_commands.json | \
 	  xargs -P $(JOBS) -n 1 clang-tidy -p build/simulator-tidy --quiet --config-file=.clang-tidy \
 	  --header-filter=/tests/simulator/
+
+# A request beyond the simulated card's memory must be refused, not tried on the host.
+SIMULATED := PLAIT_CUDA_DRIVER=$(abspath build/libcuda-simulator.so) \
+  PLAIT_SIMULATOR_MEMORY=4000000000 PLAIT_CACHE_DIR=$(abspath build/cuda/cache)
+BY_DEFAULT := $(SIMULATED) PLAIT_DEVICE=cuda PLAIT_TF32=0
+dump_to = PLAIT_CUDA_DUMP=$(abspath build/cuda/sources/$(1))
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
+WORKLOADS := tests/python/cuda/test_workloads.py
+# The tests of the engine, which hold on any device.
+ENGINE_TESTS := $(filter-out $(foreach name,bench cli distributed docs layers processes public_names, \
+  tests/python/test_$(name).py),$(wildcard tests/python/test_*.py))
+
+test-cuda-quick: test-simulator test-cpp develop mpi-packages $(VENV)/extra-test
+	rm -rf build/cuda/sources
+	$(BY_DEFAULT) $(call dump_to,other) PLAIT_NVRTC=$(NVIDIA)/cuda_nvrtc/lib/libnvrtc.so.12 \
+	  build/test/tests/plait_tests --gtest_brief=1 --gtest_filter='OnGpu.*'
+	$(SIMULATED) $(call dump_to,other) $(PYTEST) tests/python/cuda --ignore $(WORKLOADS) -m 'not slow'
+	$(SIMULATED) $(call dump_to,race) $(PYTEST) $(WORKLOADS) -m 'not slow'
+	$(BY_DEFAULT) $(call dump_to,other) $(PYTEST) -k 'equals_eager and 0]' \
+	  tests/python/test_random_graphs.py tests/python/test_random_programs.py
+	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/race --refuse-spills --for 75 120
+
+test-cuda: test-cuda-quick
+	$(SIMULATED) $(call dump_to,other) $(PYTEST) tests/python/cuda -m slow
+	$(BY_DEFAULT) $(call dump_to,other) $(PYTEST) $(ENGINE_TESTS)
+	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/race --refuse-spills
+	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/other
+
+conformance-cuda: simulator
+	$(BY_DEFAULT) $(MAKE) conformance-sample

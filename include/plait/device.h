@@ -88,5 +88,7 @@ struct DeviceStats {
 
 /// Waits for the device first.
 DeviceStats device_stats(Device device);
+/// As `reset_peak`, for one device.
+void reset_device_peak(Device device);
 
 }  // namespace plait

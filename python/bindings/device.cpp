@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "core/host.h"
+#include "runtime/backend.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -15,6 +16,12 @@ struct OnDevice {
 };
 
 thread_local std::vector<std::unique_ptr<DeviceScope>> open_scopes;
+
+std::vector<std::string> names_of(const std::vector<Device>& all) {
+  std::vector<std::string> names(all.size());
+  std::ranges::transform(all, names.begin(), [](Device device) { return to_string(device); });
+  return names;
+}
 
 void bind_scope(nb::module_& module) {
   nb::class_<OnDevice>(
@@ -95,16 +102,13 @@ void bind_device(nb::module_& module) {
   bind_scope(module);
   bind_facts(module);
   module.def(
-      "devices",
-      [] {
-        std::vector<std::string> names;
-        for (const Device device : devices()) names.push_back(to_string(device));
-        return names;
-      },
+      "devices", [] { return names_of(devices()); },
       "'cpu', then 'cuda:0' and so on for each GPU that the driver has.");
   module.def(
       "default_device", [] { return to_string(default_device()); },
       "That of the innermost `plait.device`, else what PLAIT_DEVICE names, else 'cpu'.");
+  module.def("unscoped_device", [] { return to_string(runtime::unscoped_device()); });
+  module.def("gpus_in_use", [] { return names_of(runtime::gpus_in_use()); });
   module.def("is_device_scoped", [] { return scoped_device().has_value(); });
   module.def("synchronize", synchronize, nb::call_guard<nb::gil_scoped_release>(),
              "Waits for the work that is queued on every GPU in use.");

@@ -51,7 +51,11 @@ void bind_system(nb::module_& module) {
                            now.traces, now.compiles, now.live_bytes, now.peak_bytes);
       });
   module.def("stats", stats, "Traces and compiles so far, and the bytes that plait holds.");
-  module.def("reset_peak", reset_peak, "Starts `stats().peak_bytes` again from the live bytes.");
+  def(
+      module, "reset_peak",
+      [](std::optional<Device> device) { device ? reset_device_peak(*device) : reset_peak(); },
+      "device"_a = nb::none(),
+      "Starts `peak_bytes` again from the live bytes, on one device or on all.");
   module.def("thread_count", thread_count);
   module.def("simd_target", simd_target);
   module.def("version", version);

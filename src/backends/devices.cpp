@@ -82,11 +82,12 @@ std::vector<Device> devices() {
   return all;
 }
 
-Device default_device() {
-  if (const auto scope = scoped_device()) return *scope;
+Device runtime::unscoped_device() {
   static const Device chosen = device_from_environment();
   return chosen;
 }
+
+Device default_device() { return scoped_device() ? *scoped_device() : runtime::unscoped_device(); }
 
 DeviceScope::DeviceScope(Device device) : outer_(scoped_device()) {
   scoped_device() = runtime::backend_of(device).device();
@@ -94,7 +95,11 @@ DeviceScope::DeviceScope(Device device) : outer_(scoped_device()) {
 
 DeviceScope::~DeviceScope() { scoped_device() = outer_; }
 
-void synchronize() { cuda::finish_all(); }
+std::vector<Device> runtime::gpus_in_use() { return cuda::started_devices(); }
+
+void synchronize() {
+  for (const Device device : runtime::gpus_in_use()) runtime::backend_of(device).finish();
+}
 
 void* stream_of(Device device) { return runtime::backend_of(device).stream(); }
 

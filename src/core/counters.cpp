@@ -16,10 +16,14 @@ Stats stats() {
   return {now.traces, now.compiles, host.live_bytes, host.peak_bytes};
 }
 
-void reset_peak() {
+void reset_device_peak(Device device) {
   // Otherwise the next call would show the last one's temporaries in place of its own.
-  Workspace::release();
-  for (MemoryCounters& memory : counters().memory) memory.peak_bytes = memory.live_bytes.load();
+  if (device == Device::Cpu) Workspace::release();
+  memory_of(device).peak_bytes = memory_of(device).live_bytes.load();
+}
+
+void reset_peak() {
+  for (int i = 0; i < kMaxDevices; ++i) reset_device_peak(static_cast<Device>(i));
 }
 
 std::string_view version() { return PLAIT_VERSION; }

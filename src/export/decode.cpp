@@ -214,6 +214,7 @@ class Decoder {
   ir::Attributes read_attributes(const Form& form, const schema::Node& entry) {
     ir::Attributes with;
     if (form.has(Form::kOpcode)) with.opcode = opcode_named(text(entry.opcode()));
+    with.is_exact = entry.is_exact();
     if (form.has(Form::kCombiner)) with.combiner = combiner_named(text(entry.combiner()));
     if (form.has(Form::kDType)) with.dtype = dtype_named(text(entry.dtype()));
     if (form.has(Form::kAxes)) with.axes = ints(entry.axes());

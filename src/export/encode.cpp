@@ -263,6 +263,7 @@ class Encoder {
 
   void add_attributes(const Form& form, const ir::Attributes& with, schema::NodeT& entry) {
     if (form.has(Form::kOpcode)) entry.opcode = word_for(with.opcode);
+    entry.is_exact = with.is_exact;
     if (form.has(Form::kCombiner)) entry.combiner = word_for(with.combiner);
     if (form.has(Form::kDType)) entry.dtype = name_of(with.dtype);
     if (form.has(Form::kAxes)) entry.axes = listed(with.axes);

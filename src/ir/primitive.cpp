@@ -24,8 +24,8 @@ bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<
 
 bool same_attributes(const Attributes& a, const Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
-         a.epilogue == b.epilogue && a.native == b.native && a.device == b.device &&
-         a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
+         a.epilogue == b.epilogue && a.is_exact == b.is_exact && a.native == b.native &&
+         a.device == b.device && a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
          identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
          same_constant(a.constant, b.constant) &&
          (a.window && b.window ? *a.window == *b.window : a.window == b.window) &&

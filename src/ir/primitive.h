@@ -60,7 +60,7 @@ std::string to_string(const Type& type);
   X(WindowDot)                                                                                   \
   X(WindowSpread)                                                                                \
   X(WindowFilter)                                                                                \
-  X(Matmul)    /* a, b, of one rank, then the epilogue's operands; epilogue */                   \
+  X(Matmul)    /* a, b, of one rank, then the epilogue's operands; epilogue, is_exact */         \
   X(Call)      /* what the callee takes; callee */                                               \
   X(Cond)      /* a bool scalar, then the inputs of both graphs; graphs = {then, else} */        \
   X(While)     /* state, captured values, whether to start; graphs = {body}, loop */             \
@@ -131,6 +131,8 @@ struct Attributes {
   Combiner combiner{};
   DType dtype{};
   Epilogue epilogue;
+  /// Whether a product must keep all the digits of its operands, even where TF32 is allowed.
+  bool is_exact = false;
   Ints axes;
   /// If set, always the shape of the output.
   Shape shape;

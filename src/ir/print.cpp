@@ -55,6 +55,7 @@ std::string describe(const Node& node) {
   if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);
   if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
   if (!with.steps.empty()) text += fmt::format(" steps={}", with.steps);
+  if (with.is_exact) text += " exact";
   if (with.epilogue.accumulate) text += " +accumulate";
   if (with.window) text += fmt::format(" window={}", with.window->sizes);
   if (with.epilogue.scale) text += " +scale";

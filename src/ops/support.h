@@ -60,4 +60,8 @@ Tensor gather(const Tensor& table, const Tensor& indices, int axis);
 Tensor scatter(const Tensor& table, const Tensor& indices, const Tensor& updates, int axis,
                Combiner combiner);
 
+/// `matmul`, never with TF32. It is for ops that users do not think of as products, such as a
+/// resize or a pseudo-inverse, and so expect all the digits of.
+Tensor exact_matmul(const Tensor& a, const Tensor& b);
+
 }  // namespace plait::ops

@@ -83,8 +83,13 @@ class Backend {
   Device device_;
 };
 
-/// Starts the device on first use, and throws `DeviceError` if it cannot. It is defined in
-/// backends/devices.cpp, the one file that knows them all.
+// These are defined in backends/devices.cpp, the one file that knows all back ends.
+
+/// Starts the device on first use, and throws `DeviceError` if it cannot.
 Backend& backend_of(Device device);
+/// Those that this process has started. It loads no driver.
+std::vector<Device> gpus_in_use();
+/// What `PLAIT_DEVICE` names, or the CPU.
+Device unscoped_device();
 
 }  // namespace plait::runtime

@@ -126,8 +126,10 @@ Tensor input_gradient(const TapeEntry& entry, int index, const Tensor& gradient)
     case Primitive::Gather:
       return scatter(zeros_like(x), in[1], g, static_cast<int>(with.axes[0]), Combiner::Sum);
     case Primitive::Scatter: return scatter_gradient(entry, index, g);
-    case Primitive::Matmul:
-      return index == 0 ? matmul(g, swapaxes(in[1], -1, -2)) : matmul(swapaxes(in[0], -1, -2), g);
+    case Primitive::Matmul: {
+      const auto times = with.is_exact ? exact_matmul : matmul;
+      return index == 0 ? times(g, swapaxes(in[1], -1, -2)) : times(swapaxes(in[0], -1, -2), g);
+    }
     case Primitive::Call: fail<NotImplementedError>("{}: has no gradient.", with.callee->name);
     default: fail<InternalError>("{} has no gradient rule.", name_of(entry.primitive));
   }

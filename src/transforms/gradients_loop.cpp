@@ -110,7 +110,8 @@ class LoopGradient {
                                                     {plain(*next++)}});
       const ir::Node* product = turn_.producer(result.values[0]);
       if (result.kind != Summed || product == nullptr ||
-          product->primitive != ir::Primitive::Matmul || entry_.inputs[i].rank() != 2) {
+          product->primitive != ir::Primitive::Matmul || product->attributes.is_exact ||
+          entry_.inputs[i].rank() != 2) {
         continue;
       }
       const ir::Node* flip = turn_.producer(plain(product->inputs[0]));

@@ -1,4 +1,12 @@
+import os
 import sys
+
+import pytest
 
 # Keras 3.16 needs Python 3.11.
 collect_ignore = ["keras"] if sys.version_info < (3, 11) else []
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu_only") and os.environ.get("PLAIT_DEVICE", "cpu") != "cpu":
+        pytest.skip("is about the CPU")

@@ -278,6 +278,7 @@ def test_an_object_that_maps_its_own_method_is_collected():
     assert reference() is None
 
 
+@pytest.mark.cpu_only
 def test_forked_children_go_on_with_a_running_iterator_and_exit_is_quiet():
     script = """
         import itertools, os, plait

@@ -44,6 +44,7 @@ def test_prints_happen_on_every_call_in_program_order(capsys):
     assert run.trace_count == 1
 
 
+@pytest.mark.cpu_only
 def test_explain_gives_each_traces_cause_cost_and_loops():
     where = line_below(4)
 

@@ -126,6 +126,7 @@ def test_a_state_that_changes_its_type_is_refused(wrap):
         uneven(plait.ones(3))
 
 
+@pytest.mark.cpu_only
 def test_the_compilers_passes_apply_inside_a_body():
     w, b = plait.asarray(W, "float32"), plait.ones(3)
     fn = plait.function(

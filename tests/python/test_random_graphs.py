@@ -109,6 +109,7 @@ def test_most_graphs_are_traced_once():
     assert max(counts) <= 3
 
 
+@pytest.mark.cpu_only
 def test_most_graphs_fuse():
     steps = [train(make_program(seed), (23,), compiled(tile_rows=3))[1] for seed in SEEDS]
     assert sum("Tiled" in step._graph_text() for step in steps) >= 0.9 * len(steps)

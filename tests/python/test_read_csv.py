@@ -193,6 +193,7 @@ def test_a_file_that_has_changed_is_not_read_as_it_was(file):
         list(dataset)
 
 
+@pytest.mark.cpu_only
 def test_memory_does_not_grow_with_the_file_and_a_child_reads_its_own_bytes(tmp_path):
     block = "".join(f"{i},{'w' * 200}{i}\n" for i in range(10_000))
     for name, blocks in [("small", 4), ("large", 24)]:

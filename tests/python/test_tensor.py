@@ -131,6 +131,7 @@ def test_an_object_can_stand_for_a_variable():
     assert [double(wrapper).tolist() for _ in range(2)] == [[2, 4], [4, 8]]
 
 
+@pytest.mark.cpu_only
 def test_no_array_shares_memory_with_a_tensor_or_a_variable():
     source = np.ones(3, np.float32)
     holders = [plait.asarray(source), plait.Variable(source), plait.from_dlpack(source)]
@@ -158,6 +159,7 @@ def test_numpy_defers_its_operators_and_reads_in_its_functions(make):
     assert np.asarray(x, np.int8).dtype == np.int8
 
 
+@pytest.mark.cpu_only
 def test_a_tensor_acts_as_a_python_number_or_sequence():
     x = plait.asarray([[1, 2, 3], [4, 5, 6]])
     assert (len(x), x.ndim, x.size, x.T.shape) == (2, 2, 6, (3, 2))
@@ -243,6 +245,7 @@ def test_any_bytes_survive_as_a_string():
     assert plait.asarray(text, "string").item() == text
 
 
+@pytest.mark.cpu_only
 def test_stats_count_live_and_peak_bytes():
     plait.reset_peak()
     before = plait.stats().live_bytes

@@ -44,8 +44,10 @@ class Stats:
 def stats() -> Stats:
     """Traces and compiles so far, and the bytes that plait holds."""
 
-def reset_peak() -> None:
-    """Starts `stats().peak_bytes` again from the live bytes."""
+def reset_peak(device: str | None = None) -> None:
+    """
+    Starts `peak_bytes` again from the live bytes, on one device or on all.
+    """
 
 def thread_count() -> int: ...
 
@@ -453,6 +455,10 @@ def default_device() -> str:
     """
     That of the innermost `plait.device`, else what PLAIT_DEVICE names, else 'cpu'.
     """
+
+def unscoped_device() -> str: ...
+
+def gpus_in_use() -> list[str]: ...
 
 def is_device_scoped() -> bool: ...
 

@@ -175,11 +175,12 @@ int device_count() {
   }
 }
 
-void finish_all() {
-  if (api::is_forked()) return;
-  for (const auto& backend : started) {
-    if (CudaBackend* known = backend) known->finish();
+std::vector<Device> started_devices() {
+  std::vector<Device> all;
+  for (const CudaBackend* known : started) {
+    if (known != nullptr && !api::is_forked()) all.push_back(known->device());
   }
+  return all;
 }
 
 }  // namespace plait::cuda

@@ -13,7 +13,7 @@ int device_count();
 /// Throws `DeviceError`, with the cause, where `device_count` gives 0.
 int require_device_count();
 
-/// Waits for the work on each GPU that has been started.
-void finish_all();
+/// There are none in a forked child.
+std::vector<Device> started_devices();
 
 }  // namespace plait::cuda

@@ -54,7 +54,8 @@ Tensor resampled(const Tensor& x, int axis, const Dim& count, const Tensor& step
     // The kernel's width depends on `step`, so every input gets a weight.
     const Tensor distances = abs(centres - arange(size, x.dtype())) / maximum(step, 1);
     const Tensor weights = normalized(weight_at(kernel, distances));
-    return moveaxis(tensordot(x, weights, {axis}, {1}), {-1}, {axis});
+    return moveaxis(ops::exact_matmul(moveaxis(x, {axis}, {-1}), swapaxes(weights, 0, 1)), {-1},
+                    {axis});
   }
   const int radius = radius_of(kernel);
   const Tensor taps = astype(floor(centres), DType::Int64) + arange(1 - radius, radius + 1, 1);

@@ -4,6 +4,7 @@
 
 #include "ops/linalg/factors.h"
 #include "ops/reals.h"
+#include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/linalg.h"
@@ -63,15 +64,16 @@ Tensor pseudo_inverse(const Tensor& a, const Tensor& rcond) {
   const Tensors factors = ops::factor_svd(a, false);
   const Tensor& s = factors[0];
   const Tensor is_kept = s > largest_of(s) * expand_dims(ops::as_double(rcond), {-2, -1});
-  const Tensor p =
-      matmul(factors[2] * where(is_kept, 1 / where(is_kept, s, 1), 0), transposed(factors[1]));
+  const Tensor p = ops::exact_matmul(factors[2] * where(is_kept, 1 / where(is_kept, s, 1), 0),
+                                     transposed(factors[1]));
   // The gradient of the factors breaks down at equal singular values, and this one does not.
   const auto pull_back = [a, p](const Tensors& given) {
     const Tensor back = transposed(p);
-    const Tensor left = matmul(matmul(transposed(given[0]), p), back);
-    const Tensor right = matmul(matmul(back, p), transposed(given[0]));
-    return Tensors{left - matmul(a, matmul(p, left)) + right - matmul(matmul(right, p), a) -
-                   matmul(matmul(back, given[0]), back)};
+    const Tensor left = ops::exact_matmul(ops::exact_matmul(transposed(given[0]), p), back);
+    const Tensor right = ops::exact_matmul(ops::exact_matmul(back, p), transposed(given[0]));
+    return Tensors{left - ops::exact_matmul(a, ops::exact_matmul(p, left)) + right -
+                   ops::exact_matmul(ops::exact_matmul(right, p), a) -
+                   ops::exact_matmul(ops::exact_matmul(back, given[0]), back)};
   };
   return with_gradient({p}, {a}, pull_back)[0];
 }
@@ -97,7 +99,7 @@ Tensor cholesky_inverse(const Tensor& factor, bool upper) {
   const Matrices given("cholesky_inverse", factor, Matrices::Square);
   const Tensor inverse = ops::solve_triangle(upper ? transposed(given.wide) : given.wide,
                                              ops::identity_beside(given.wide), true);
-  return given.matrix(matmul(transposed(inverse), inverse));
+  return given.matrix(ops::exact_matmul(transposed(inverse), inverse));
 }
 
 std::pair<Tensor, Tensor> lu_factor(const Tensor& a) {
@@ -164,7 +166,7 @@ Tensor lstsq(const Tensor& a, const Tensor& b, const Tensor& rcond) {
   const Tensor cutoff =
       rcond.has_value() ? where(rcond < 0, given.rounding(), rcond) : given.rounding();
   return with_columns("lstsq", given, b, [&](const Tensor& side) {
-    return matmul(pseudo_inverse(given.wide, cutoff), side);
+    return ops::exact_matmul(pseudo_inverse(given.wide, cutoff), side);
   });
 }
 
@@ -195,8 +197,8 @@ Tensor matrix_power(const Tensor& a, int64_t exponent) {
   Tensor result;
   Tensor base = exponent < 0 ? inv(a) : a;
   for (int64_t rest = exponent; rest != 0; rest /= 2) {
-    if (rest % 2 != 0) result = result.has_value() ? matmul(result, base) : base;
-    if (rest / 2 != 0) base = matmul(base, base);
+    if (rest % 2 != 0) result = result.has_value() ? ops::exact_matmul(result, base) : base;
+    if (rest / 2 != 0) base = ops::exact_matmul(base, base);
   }
   return result;
 }

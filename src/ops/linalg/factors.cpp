@@ -1,6 +1,7 @@
 #include "ops/linalg/factors.h"
 
 #include "ops/reals.h"
+#include "ops/support.h"
 #include "plait/autodiff.h"
 #include "plait/control_flow.h"
 #include "plait/ops/arithmetic.h"
@@ -49,7 +50,7 @@ Tensor resized(const Tensor& x, const Dim& rows, const Dim& columns) {
 
 Tensor cholesky_gradient(const Tensor& /*a*/, const Tensors& out, const Tensors& given) {
   const Tensor upper = transposed(out[0]);
-  const Tensor inner = tril(matmul(upper, given[0])) * (1 - identity_beside(upper) / 2);
+  const Tensor inner = tril(exact_matmul(upper, given[0])) * (1 - identity_beside(upper) / 2);
   return divide_by_triangle(solve_triangle(upper, inner, false), out[0], true);
 }
 
@@ -60,15 +61,16 @@ Tensor lu_gradient(const Tensor& a, const Tensors& out, const Tensors& given) {
   const Tensor lower = transposed(tril(resized(out[0], rows, rows), -1) + identity_beside(a));
   const Tensor added = eye(columns, columns, 0, a.dtype()) * (arange(columns) >= from_size(rows));
   const Tensor upper = transposed(triu(resized(out[0], columns, columns)) + added);
-  const Tensor inner = tril(matmul(lower, given[0]), -1) + triu(matmul(given[0], upper));
+  const Tensor inner =
+      tril(exact_matmul(lower, given[0]), -1) + triu(exact_matmul(given[0], upper));
   const Tensor permuted = divide_by_triangle(solve_triangle(lower, inner, false), upper, true);
   return take_along_axis(permuted, transposed(astype(out[2], DType::Int64)), -2);
 }
 
 Tensor tall_qr_gradient(const Tensor& q, const Tensor& r, const Tensor& gq, const Tensor& gr) {
-  const Tensor inner = matmul(r, transposed(triu(gr))) - matmul(transposed(gq), q);
+  const Tensor inner = exact_matmul(r, transposed(triu(gr))) - exact_matmul(transposed(gq), q);
   const Tensor mirrored = tril(inner) + transposed(tril(inner, -1));
-  return divide_by_triangle(gq + matmul(q, mirrored), transposed(r), true);
+  return divide_by_triangle(gq + exact_matmul(q, mirrored), transposed(r), true);
 }
 
 Tensor qr_gradient(const Tensor& a, const Tensors& out, const Tensors& given) {
@@ -80,17 +82,17 @@ Tensor qr_gradient(const Tensor& a, const Tensors& out, const Tensors& given) {
   if (decide(rows >= columns)) return tall_qr_gradient(out[0], out[1], given[0], given[1]);
   const auto left = [&](const Tensor& x) { return slice(x, -1, 0, rows); };
   const auto right = [&](const Tensor& x) { return slice(x, -1, rows, columns - rows); };
-  const Tensor gq = given[0] + matmul(right(a), transposed(right(given[1])));
-  return concatenate(
-      {tall_qr_gradient(out[0], left(out[1]), gq, left(given[1])), matmul(out[0], right(given[1]))},
-      -1);
+  const Tensor gq = given[0] + exact_matmul(right(a), transposed(right(given[1])));
+  return concatenate({tall_qr_gradient(out[0], left(out[1]), gq, left(given[1])),
+                      exact_matmul(out[0], right(given[1]))},
+                     -1);
 }
 
 Tensor eigh_gradient(const Tensor& a, const Tensors& out, const Tensors& given) {
   const Tensor back = transposed(out[1]);
   const Tensor inner =
-      identity_beside(a) * given[0] + inverse_gaps(out[0]) * matmul(back, given[1]);
-  return matmul(matmul(out[1], inner), back);
+      identity_beside(a) * given[0] + inverse_gaps(out[0]) * exact_matmul(back, given[1]);
+  return exact_matmul(exact_matmul(out[1], inner), back);
 }
 
 Tensors eig_gradient(const TapeEntry& call, const Wanted& /*wanted*/, const Tensors& given) {
@@ -106,7 +108,7 @@ Tensors svd_gradient(const TapeEntry& call, const Wanted& /*wanted*/, const Tens
   const Dim& rank = s.shape().back();
   const std::array sides = {slice(call.outputs[1], -1, 0, rank),
                             slice(call.outputs[2], -1, 0, rank)};
-  Tensor total = given[0].has_value() ? matmul(sides[0] * given[0], transposed(sides[1]))
+  Tensor total = given[0].has_value() ? exact_matmul(sides[0] * given[0], transposed(sides[1]))
                                       : zeros_like(call.inputs[0]);
   for (int side = 0; side < 2; ++side) {
     const Tensor& g = given[side + 1];
@@ -114,10 +116,11 @@ Tensors svd_gradient(const TapeEntry& call, const Wanted& /*wanted*/, const Tens
     if (!decide(g.shape().back() == rank)) {
       fail<NotImplementedError>("svd: full matrices have no gradient. Pass full_matrices=False.");
     }
-    const Tensor along = matmul(transposed(sides[side]), g);
+    const Tensor along = exact_matmul(transposed(sides[side]), g);
     const Tensor turned = inverse_gaps(square(s)) * (along - transposed(along)) * s;
-    const Tensor across = divide_no_nan(g - matmul(sides[side], along), s);
-    const Tensor term = matmul(matmul(sides[side], turned) + across, transposed(sides[1 - side]));
+    const Tensor across = divide_no_nan(g - exact_matmul(sides[side], along), s);
+    const Tensor term =
+        exact_matmul(exact_matmul(sides[side], turned) + across, transposed(sides[1 - side]));
     total = total + (side == 0 ? term : transposed(term));
   }
   return {total};
@@ -127,8 +130,8 @@ Tensors svd_gradient(const TapeEntry& call, const Wanted& /*wanted*/, const Tens
 Tensor cofactors(const Tensor& a) {
   const Tensors factors = factor_svd(stop_gradient(a), false);
   const Tensor others = prod(where(identity_beside(a), 1, transposed(factors[0])), -2, keep_dims);
-  const Tensor rotation = matmul(factors[1], transposed(factors[2]));
-  return determinants(rotation)[1] * matmul(factors[1] * others, transposed(factors[2]));
+  const Tensor rotation = exact_matmul(factors[1], transposed(factors[2]));
+  return determinants(rotation)[1] * exact_matmul(factors[1] * others, transposed(factors[2]));
 }
 
 }  // namespace
@@ -138,7 +141,7 @@ Tensor identity_beside(const Tensor& x) { return eye(rows_of(x), rows_of(x), 0, 
 Tensor solve_square(const Tensor& a, const Tensor& b) {
   const auto gradient = [](const TapeEntry& call, const Wanted& /*wanted*/, const Tensors& given) {
     const Tensor gb = solve_square(transposed(call.inputs[0]), given[0]);
-    return Tensors{-matmul(gb, transposed(call.outputs[0])), gb};
+    return Tensors{-exact_matmul(gb, transposed(call.outputs[0])), gb};
   };
   return call_on_matrices("solve", numerics::solve, {a, b}, like_last, gradient)[0];
 }
@@ -147,7 +150,7 @@ Tensor solve_triangle(const Tensor& a, const Tensor& b, bool lower) {
   if (!lower) return flip(solve_triangle(flip(a, {-2, -1}), flip(b, -2), true), -2);
   const auto gradient = [](const TapeEntry& call, const Wanted& /*wanted*/, const Tensors& given) {
     const Tensor gb = solve_triangle(transposed(call.inputs[0]), given[0], false);
-    return Tensors{-tril(matmul(gb, transposed(call.outputs[0]))), gb};
+    return Tensors{-tril(exact_matmul(gb, transposed(call.outputs[0]))), gb};
   };
   return call_on_matrices("solve_triangular", numerics::solve_lower, {a, b}, like_last,
                           gradient)[0];
@@ -216,7 +219,7 @@ Tensor singular_values(const Tensor& a) {
   };
   const auto gradient = [](const Tensor& x, const Tensors& /*out*/, const Tensors& given) {
     const Tensors factors = factor_svd(x, false);
-    return matmul(factors[1] * given[0], transposed(factors[2]));
+    return exact_matmul(factors[1] * given[0], transposed(factors[2]));
   };
   return call_on_matrices("svdvals", numerics::svd, {a}, shapes, rule_of_one(gradient))[0];
 }

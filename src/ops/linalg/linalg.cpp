@@ -35,9 +35,7 @@ Tensor contract(std::string_view op, const Tensor& a, const Tensor& b, const Int
                  ops::joined(rows, columns));
 }
 
-}  // namespace
-
-Tensor matmul(const Tensor& a, const Tensor& b) {
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, const ir::Attributes& with) {
   if (a.rank() == 0 || b.rank() == 0) {
     fail("matmul: cannot multiply {} by {}: a scalar has no axis.", a.shape(), b.shape());
   }
@@ -48,7 +46,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   }
   const std::array given = {a, b};
   if (a.rank() == 2 && b.rank() == 2 && ops::is_ready_for_kernels(given)) {
-    return std::move(bind_all(ir::Primitive::Matmul, given, {}).front());
+    return std::move(bind_all(ir::Primitive::Matmul, given, with).front());
   }
   const Tensors operands = ops::promoted("matmul", given);
   Tensor left = ops::widened(operands[0]);
@@ -66,8 +64,16 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
   }
   if (b.rank() > 1) shape.push_back(b.shape().back());
-  return ops::narrowed(reshape(bind(ir::Primitive::Matmul, {left, right}), shape),
+  return ops::narrowed(reshape(bind(ir::Primitive::Matmul, {left, right}, with), shape),
                        operands[0].dtype());
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) { return multiply_matrices(a, b, {}); }
+
+Tensor ops::exact_matmul(const Tensor& a, const Tensor& b) {
+  return multiply_matrices(a, b, {.is_exact = true});
 }
 
 Tensor dot(const Tensor& a, const Tensor& b) {

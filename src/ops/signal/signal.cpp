@@ -4,6 +4,7 @@
 
 #include "ir/rules/rules.h"
 #include "ops/reals.h"
+#include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/indexing.h"
@@ -14,6 +15,9 @@
 #include "trace/tensor_data.h"
 
 namespace plait {
+
+using ops::exact_matmul;
+
 namespace {
 
 /// From -1 to 1, or only 0.
@@ -78,7 +82,7 @@ Tensor correlate(const Tensor& a, const Tensor& b, std::string_view mode) {
   if (decide(a.shape()[0] < length)) return flip(correlate(b, a, mode));
   const Dim before = mode == "valid" ? 0 : mode == "full" ? length - 1 : floor_div(length, 2);
   const Dim after = mode == "same" ? length - 1 - before : before;
-  return matmul(extract_sequences(pad_last(a, before, after), length, 1), b);
+  return exact_matmul(extract_sequences(pad_last(a, before, after), length, 1), b);
 }
 
 namespace fft {

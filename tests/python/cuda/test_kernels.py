@@ -206,6 +206,27 @@ def test_tf32_rounds_the_operands_and_nothing_else(rows, depth, columns):
     np.testing.assert_allclose(got, expected, atol=4e-7 * depth)
 
 
+def test_ops_that_only_use_products_keep_their_digits_under_tf32(tmp_path):
+    def apply(x):
+        inverse = plait.linalg.pinv(x)
+        smaller = plait.image.resize(x[..., None], (3, 2), antialias=True)
+        return inverse, smaller, plait.grad(lambda x: plait.sum(plait.linalg.pinv(x)))(x)
+
+    plait.set_tf32_enabled(True)
+    x = draw((9, 4))
+    assert_same(apply, x, tolerance=1e-5)
+    plait.export(plait.function(apply), tmp_path / "f.plait", [plait.TensorSpec(x.shape, x.dtype)])
+    with plait.device("cuda"):
+        loaded = plait.load(tmp_path / "f.plait")(x)
+    np.testing.assert_allclose(loaded[0], np.linalg.pinv(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_whole_powers_that_a_float_can_hold_are_exact(dtype):
+    assert_same(plait.power, np.array([[2], [-2], [0.5]], dtype), np.arange(-60, 60, dtype=dtype))
+    assert_same(plait.power, np.array([[3], [10], [0]], dtype), np.arange(11, dtype=dtype))
+
+
 @pytest.mark.parametrize("depth", [9, 700])
 def test_epilogues(depth):
     def layer(x, w, bias, other):

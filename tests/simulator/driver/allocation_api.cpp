@@ -112,8 +112,13 @@ CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   return with_driver([&](Driver& driver) {
+    // Its pools never make one stream wait for another, which is what switching this off asks.
+    if (attribute == CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES &&
+        *static_cast<const int*>(value) == 0) {
+      return;
+    }
     if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
-      refuse(CUDA_ERROR_INVALID_VALUE, "the simulator sets only a pool's release threshold");
+      refuse(CUDA_ERROR_INVALID_VALUE, "the simulator does not have this setting of a pool");
     }
     driver.pools[pool].release_threshold = *static_cast<const cuuint64_t*>(value);
   });

@@ -73,7 +73,31 @@ struct numeric_limits {
 using ::abs, ::fabs, ::floor, ::ceil, ::round, ::nearbyint, ::fmod, ::isnan;
 using ::sin, ::cos, ::tan, ::asin, ::acos, ::atan2;
 using ::sinh, ::cosh, ::tanh, ::asinh, ::acosh, ::atanh;
-using ::sqrt, ::pow, ::exp, ::expm1, ::log, ::log1p, ::erf;
+using ::sqrt, ::exp, ::expm1, ::log, ::log1p, ::erf;
+
+/// CUDA's own can miss a whole power that a float holds exactly, such as 2^29, and the host's
+/// cannot. So such a power is multiplied out for as long as nothing is rounded.
+template <class T>
+T pow(T base, T exponent) {
+  constexpr T kMostExponent = 1024;
+  // The error of a product that is smaller may be too small to hold.
+  constexpr T kLeast = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
+  bool is_exact = exponent == rint(exponent) && fabs(exponent) < kMostExponent;
+  const auto times = [&](T a, T b) {
+    const T product = a * b;
+    is_exact &= fma(a, b, -product) == 0 && fabs(product) > kLeast;
+    return product;
+  };
+  T result = 1;
+  T square = base;
+  for (int bits = is_exact ? static_cast<int>(fabs(exponent)) : 0; bits != 0 && is_exact;
+       bits /= 2) {
+    if (bits % 2 != 0) result = times(result, square);
+    if (bits > 1) square = times(square, square);
+  }
+  if (!is_exact) return ::pow(base, exponent);
+  return exponent < 0 ? 1 / result : result;
+}
 
 }  // namespace std
 

@@ -1,5 +1,8 @@
 #include "backends/cuda/driver/modules.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <set>
@@ -88,7 +91,8 @@ void Modules::dump(const std::string& source) const {
   const char* named = std::getenv("PLAIT_CUDA_DUMP");
   if (named == nullptr || *named == '\0') return;
   const std::filesystem::path folder = named;
-  bool is_written = write_atomically(folder / (digest_of(source) + ".cu"), source);
+  const std::string whole = fmt::format("// {}\n{}", fmt::join(nvrtc_.options(), " "), source);
+  bool is_written = write_atomically(folder / (digest_of(source) + ".cu"), whole);
   for (const auto& [name, text] : headers_)
     is_written &= write_atomically(folder / "include" / name, text);
   if (!is_written) fail("PLAIT_CUDA_DUMP: cannot write to {}.", named);

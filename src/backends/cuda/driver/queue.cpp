@@ -55,7 +55,7 @@ Queue::Queue(int index) : device_(cuda_device(index)) {
   starting(driver->set_pool_attribute(pool_, api::kReleaseThreshold, &kept));
   // Otherwise an upload may be given memory that the running step frees, and wait for that step.
   int waits = 0;
-  (driver->set_pool_attribute(pool_, api::kReuseByWaiting, &waits));
+  starting(driver->set_pool_attribute(pool_, api::kReuseByWaiting, &waits));
   queues[index_of(device_)] = this;
 }
 

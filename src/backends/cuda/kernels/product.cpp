@@ -41,7 +41,8 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
       product.batch * divide_up(product.rows, kTile) * divide_up(product.columns, kTile);
   split_depth(product, tiles);
 
-  const bool uses_tf32 = out.dtype == DType::Float32 && tf32_enabled();
+  const bool uses_tf32 =
+      out.dtype == DType::Float32 && tf32_enabled() && !operation.attributes.is_exact;
   Module& module = gpu.module(
       "product", fmt::format("{}constexpr bool kUsesTf32 = {};\nusing Left = struct {};\n",
                              define_window(axes, out.dtype), uses_tf32, left));
