@@ -22,6 +22,15 @@ class CommandError(Exception):
     """Its message is all that the user needs to see."""
 
 
+def require_device(name: str | None = None) -> str:
+    """The full name of that device, or of the default. Ask before Keras can wrap an error."""
+    try:
+        with contextlib.nullcontext() if name is None else plait.device(name):
+            return plait.default_device()
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+
+
 def _check_file(path: Path) -> None:
     if not path.is_file():
         raise CommandError(f"{path} is {'not a file' if path.exists() else 'missing'}.")
@@ -80,6 +89,7 @@ def profile(arguments: argparse.Namespace) -> None:
             raise CommandError(f"{path.name} must end in .html or .json.") from None
         if not path.parent.is_dir():
             raise CommandError(f"cannot write {path.name}: there is no folder {path.parent}.")
+    require_device()
     import plait.keras
 
     quiet = _stdout_to_stderr() if arguments.json else contextlib.nullcontext()
@@ -142,6 +152,7 @@ def _made_up_data(model: Any, rows: int, free_size: int) -> tuple[Any, Any]:
 
 
 def bench(arguments: argparse.Namespace) -> None:
+    require_device()
     model = _load(arguments.model)
     try:
         x, y = _made_up_data(model, arguments.batch, arguments.free_size)

@@ -1,11 +1,12 @@
 """The `plait` command."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from plait import _commands, _core
+from plait import _commands, _core, _devices
 from plait._measure.tables import printable
 
 
@@ -15,13 +16,37 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _one_line(error: Exception) -> str:
+    return printable(" ".join(str(error).splitlines()))
+
+
 def _info(_: argparse.Namespace) -> None:
     print(f"plait {_core.version()}")
     print(f"SIMD target: {_core.simd_target()}")
     print(f"threads: {_core.thread_count()}")
+    # With no GPU, asking for the first gives the reason.
+    for gpu in _core.devices()[1:] or ["cuda:0"]:
+        try:
+            print(f"GPU: {_devices.describe(gpu)}")
+        except _core.DeviceError as error:
+            print(f"GPU: {gpu} cannot be used: {_one_line(error)}")
+    if any(_core.device_info(gpu).is_simulated for gpu in _core.gpus_in_use()):
+        print(_devices.SIMULATED)
+    print(f"default device: {_commands.require_device()}")
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from plait._check import check
+
+    device = _commands.require_device(arguments.device)
+    if device == "cpu":
+        raise _commands.CommandError("it compares a GPU with the CPU. Name one: --device cuda.")
+    if not check(device):
+        sys.exit(1)
 
 
 def _demo(arguments: argparse.Namespace) -> None:
+    _commands.require_device()
     # Keras takes a second to import, and no other command needs it.
     from plait import demo
 
@@ -74,11 +99,14 @@ def _add_bench(commands: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("plait", description="A tracing compiler and Keras backend.")
     commands = parser.add_subparsers(dest="command", required=True)
-    info = commands.add_parser("info", help="print the version, SIMD target and thread count")
+    info = commands.add_parser("info", help="print the version, SIMD target, threads and GPUs")
     info.set_defaults(run=_info)
     demo = commands.add_parser("demo", help="train a Keras model on batches of changing size")
     demo.add_argument("--steps", type=_positive, default=200, help="default: %(default)s")
     demo.set_defaults(run=_demo)
+    check = commands.add_parser("check", help="compare a GPU's results with the CPU's")
+    check.add_argument("--device", default="cuda", help="such as cuda:1 (default: %(default)s)")
+    check.set_defaults(run=_check)
 
     _add_profile(commands)
     _add_bench(commands)
@@ -87,5 +115,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         arguments.run(arguments)
     except _commands.CommandError as error:
         parser.exit(2, f"plait {arguments.command}: {printable(str(error))}\n")
+    except (_core.DeviceError, MemoryError) as error:
+        parser.exit(2, f"plait {arguments.command}: {_one_line(error) or 'out of memory.'}\n")
     except KeyboardInterrupt:
         parser.exit(130, "Interrupted.\n")

@@ -17,11 +17,24 @@ def run(*arguments, **variables):
 
 
 def test_info_prints_the_version_the_target_and_the_threads():
-    assert run("info", PLAIT_NUM_THREADS="3").stdout.splitlines() == [
+    assert run("info", PLAIT_NUM_THREADS="3").stdout.splitlines()[:3] == [
         f"plait {plait.__version__}",
         f"SIMD target: {plait._core.simd_target()}",
         "threads: 3",
     ]
+
+
+def test_without_a_driver_info_says_why_there_is_no_gpu(tmp_path):
+    done = run("info", PLAIT_CUDA_DRIVER=str(tmp_path / "absent.so"), PLAIT_DEVICE="")
+    assert done.returncode == 0
+    assert re.search(r"GPU: cuda:0 cannot be used: .*absent.so.*\ndefault device: cpu", done.stdout)
+
+
+@pytest.mark.parametrize("command", ["info", "demo", "check"])
+def test_without_a_driver_a_request_for_cuda_is_one_line(command, tmp_path):
+    done = run(command, PLAIT_CUDA_DRIVER=str(tmp_path / "absent.so"), PLAIT_DEVICE="cuda")
+    assert done.returncode == 2
+    assert re.fullmatch(rf"plait {command}: .*absent.so.*\n", done.stderr)
 
 
 def test_the_simd_target_can_be_chosen_among_those_that_run():
