@@ -10,6 +10,7 @@ from pathlib import Path
 import plait.keras
 
 # isort: split
+import devices
 import keras
 import numpy as np
 
@@ -99,6 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=1, help="for each one-row figure")
     parser.add_argument("--rounds", type=int, default=5, help=f"of {STEPS} training steps")
     args = parser.parse_args()
+    devices.announce()
     build()
     one_row(args.seconds)
     ragged_batches(args.rounds)

@@ -75,4 +75,4 @@ def efficientnet(jit: bool) -> Call:
 
 if __name__ == "__main__":
     keras.utils.set_random_seed(0)
-    stopwatch.main(globals())
+    stopwatch.main(globals(), keras.backend.backend())

@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 
+import devices
 import numpy as np
 
 BATCH = 64
@@ -58,6 +59,7 @@ def main() -> None:
 
     pythons = dict.fromkeys(("plait", "tensorflow"), sys.executable)
     pythons |= dict(pair.split("=", 1) for pair in args.python)
+    devices.announce()
     print(f"{cpu_name()}\nrepeat, shuffle, map, batch and prefetch, in rows per second")
     print(f"  {'':12}" + "".join(f"{setting:>20}" for setting in SETTINGS), flush=True)
     best = {}

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 
+import devices
 import numpy as np
 
 # (rows, inner, columns): two squares, and a hidden layer of ragged_batches and of deep_mlp.
@@ -25,7 +26,7 @@ def multiplier(framework: str, a: np.ndarray, b: np.ndarray) -> Callable[[], obj
     import plait
 
     x, y = plait.asarray(a), plait.asarray(b)
-    return lambda: x @ y
+    return lambda: (x @ y, plait.synchronize())
 
 
 def gigaflops(framework: str, shape: tuple[int, int, int], seconds: float) -> float:
@@ -43,4 +44,6 @@ def gigaflops(framework: str, shape: tuple[int, int, int], seconds: float) -> fl
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == "plait":
+        devices.announce(sys.stderr)
     print(json.dumps([gigaflops(sys.argv[1], shape, float(sys.argv[2])) for shape in SHAPES]))

@@ -10,6 +10,7 @@ import sys
 import timeit
 from typing import Any
 
+import devices
 import numpy as np
 
 EAGER = {
@@ -53,8 +54,11 @@ def microseconds(statement: str, names: dict[str, Any], seconds: float) -> float
 
 def main(group: str, framework: str, seconds: str) -> None:
     names = names_for(framework)
-    # JAX may return before it has computed the result. The others never do.
+    # JAX may return before it has computed the result. On the CPU the others never do.
     wait = ".block_until_ready()" if framework == "jax" else ""
+    if framework == "plait" and devices.gpu_of("plait"):
+        devices.announce(sys.stderr)
+        wait = "; lib.synchronize()"
     cases = {"eager": EAGER, "compiled": COMPILED}[group].items()
     times = {case: microseconds(code + wait, names, float(seconds)) for case, code in cases}
     print(json.dumps(times))

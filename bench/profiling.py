@@ -11,6 +11,7 @@ import time
 
 os.environ["KERAS_BACKEND"] = "plait"
 
+import devices
 import workloads
 
 import plait
@@ -34,6 +35,7 @@ def seconds_per_step(call, is_profiled):
 
 
 def main():
+    devices.announce()
     usual = ["predict_one", "small_fit", "tabular", "convnet", "lstm", "eager_fit"]
     for name in sys.argv[1:] or usual:
         call = (vars(workloads) | globals())[name](True)

@@ -3,7 +3,8 @@
 
     race.py [WORKLOAD ...] [--only plait,torch] [--python torch=/path/to/python] [--json FILE]
 
-A contestant whose framework is not installed is reported and left out.
+A contestant whose framework is not installed, or cannot use the GPU of `--device cuda`, is
+reported and left out.
 """
 
 import argparse
@@ -14,7 +15,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import devices
 from stopwatch import FURTHER, NAMES
 
 # name: (framework, script, jit)
@@ -38,7 +41,7 @@ AVX2_ENV = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 
-Figures = dict[str, float]
+Figures = dict[str, Any]
 # By contestant.
 Heat = dict[str, Figures]
 
@@ -68,13 +71,23 @@ class Track:
     seconds: float
     threads: int | None = None
     avx2: bool = False
+    device: str = "cpu"
+    reduced: bool = False
+
+    def device_env(self) -> dict[str, str]:
+        """PLAIT_DEVICE may have chosen one of several GPUs."""
+        chosen = os.environ.get("PLAIT_DEVICE", "")
+        keeps = self.device == "cuda" and chosen.startswith(("cuda", "gpu"))
+        return devices.ENV[self.device] | ({"PLAIT_DEVICE": chosen} if keeps else {})
 
     def run(self, name: str, workload: str, script: str) -> Figures | None:
         framework, _, jit = CONTESTANTS[name]
         env = os.environ | {"KERAS_BACKEND": framework, "PYTHONDONTWRITEBYTECODE": "1"}
         env |= (PEER_ENV if name != "plait" else {}) | (AVX2_ENV if self.avx2 else {})
+        env |= self.device_env()
         command = [self.pythons.get(framework, sys.executable), Path(__file__).with_name(script)]
         command += [workload, "--jit", jit, "--seconds", str(self.seconds)]
+        command += ["--device", self.device, *["--reduced"] * self.reduced]
         # Every framework sizes its pools by the CPUs that it may use.
         cpus = sorted(os.sched_getaffinity(0))[: self.threads]
         done = subprocess.run(
@@ -91,6 +104,8 @@ class Track:
             return None
         figures: Figures = json.loads(done.stdout.splitlines()[-1])
         row = "{step_ms:10.3f} ms/step {first_step_s:8.3f} s to first step {peak_mib:6} MiB"
+        if "gpu" in figures:
+            row += ", {gpu_mib} MiB on {gpu}" + " (simulator)" * figures["is_simulated"]
         print(f"  {name:14}" + row.format(**figures), flush=True)
         return figures
 
@@ -99,10 +114,19 @@ class Track:
         scripts = {name: script for name in names if (script := script_for(name, workload))}
         rows = {name: self.run(name, workload, script) for name, script in scripts.items()}
         heat = {name: row for name, row in rows.items() if row}
-        if "plait" in heat and (best := fastest_peer(heat)):
+        if heat.get("plait", {}).get("is_simulated"):
+            print(f"  {devices.SIMULATED}", flush=True)
+        elif "plait" in heat and (best := fastest_peer(heat)):
             ratio = heat[best]["step_ms"] / heat["plait"]["step_ms"]
             print(f"  plait runs at {ratio:.2f}x the speed of {best}", flush=True)
         return heat
+
+
+def require_plait(track: Track, only: str, heats: Iterable[Heat]) -> None:
+    """A peer may be left out, but a race on a GPU that plait did not finish has failed."""
+    is_entered = track.device == "cuda" and "plait" in only.split(",")
+    if is_entered and not all("plait" in heat for heat in heats):
+        raise SystemExit("plait did not run every workload on the GPU.")
 
 
 def add_track_options(parser: argparse.ArgumentParser) -> None:
@@ -111,11 +135,13 @@ def add_track_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--threads", type=int, help="the CPUs that each contestant may use")
     parser.add_argument("--avx2", action="store_true", help="keep all from using AVX-512")
+    parser.add_argument("--device", choices=devices.ENV, default="cpu", help="where all must run")
+    parser.add_argument("--reduced", action="store_true", help="small sizes, for a rehearsal")
 
 
 def track_of(args: argparse.Namespace) -> Track:
     pythons = dict(pair.split("=", 1) for pair in args.python)
-    return Track(pythons, args.seconds, args.threads, args.avx2)
+    return Track(pythons, args.seconds, args.threads, args.avx2, args.device, args.reduced)
 
 
 def main() -> None:
@@ -128,6 +154,7 @@ def main() -> None:
     results = {name: track.heat(name, args.only.split(",")) for name in args.workloads}
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
+    require_plait(track, args.only, results.values())
 
 
 if __name__ == "__main__":

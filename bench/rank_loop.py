@@ -52,4 +52,4 @@ def rank_loop(jit: bool) -> Callable[[], tuple[float, float]]:
 
 if __name__ == "__main__":
     keras.utils.set_random_seed(0)
-    stopwatch.main(globals())
+    stopwatch.main(globals(), keras.backend.backend())

@@ -13,6 +13,8 @@ import subprocess
 import sys
 import time
 
+import devices
+
 # The widths of a network of Dense layers, and its batch size.
 WORKLOADS = {
     "small_batch": ((20, 64, 64, 10), 32),
@@ -85,6 +87,7 @@ def main():
     if options.as_rank:
         as_rank(options)
         return
+    devices.announce()
     jobs = {ranks: run_job(ranks, options) for ranks in options.ranks}
     print("| Workload | Weights | Batch | Ranks | Step, ms | Speed-up | Sending | Waiting |")
     print("|---|---:|---:|---:|---:|---:|---:|---:|")

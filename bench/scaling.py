@@ -4,6 +4,7 @@ import plait.keras  # isort: skip  (Keras picks its backend when it is imported.
 
 from collections.abc import Callable
 
+import devices
 import keras
 import numpy as np
 from workloads import LOGITS, floats, ints, layers, mlp
@@ -56,6 +57,7 @@ def measure(case: Case) -> dict[str, float]:
 
 
 def main() -> None:
+    devices.announce()
     measure(with_layers(1))  # The first trace also converts Keras's source.
     for name, (make, size) in CASES.items():
         small, large = measure(make(size)), measure(make(10 * size))

@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import devices
 import limits
 from chart import Bar, draw
 from race import Heat, fastest_peer
@@ -33,8 +34,13 @@ class Results:
     # By workload.
     heats: dict[str, list[Heat]] = field(default_factory=dict)
     one_thread: dict[str, Heat] = field(default_factory=dict)
+    gpu: str | None = None
+    is_simulated: bool = False
+    is_reduced: bool = False
 
     def machine(self) -> str:
+        if self.gpu:
+            return f"{self.gpu}{' (simulator)' * self.is_simulated}, with {self.cpu}"
         return f"{self.cpu}, {self.threads} threads, {self.simd}"
 
 
@@ -65,7 +71,7 @@ def standings(results: Results) -> list[Standing]:
             continue
         median, heat = runs[(len(runs) - 1) // 2]
         peer = str(fastest_peer(heat))
-        floor = limits.floor_ms(workload, results.peak)
+        floor = limits.floor_ms(workload, results.peak) if results.peak else None
         target = limits.target(workload, floor and heat[peer]["step_ms"] / floor)
         spread = runs[0][0], runs[-1][0]
         found.append(Standing(workload, heat, peer, median, spread, floor, target))
@@ -92,7 +98,7 @@ def milliseconds(value: float) -> str:
 def cells_of(standing: Standing, results: Results) -> dict[str, str]:
     workload, own = standing.workload, standing.heat["plait"]
     low, high = standing.spread
-    return {
+    cells = {
         "Workload": f"`{workload}`",
         "Fastest peer": LABELS[standing.peer],
         "Its ms": milliseconds(standing.heat[standing.peer]["step_ms"]),
@@ -106,16 +112,26 @@ def cells_of(standing: Standing, results: Results) -> dict[str, str]:
         "First step": times(first_step_lead(results.heats[workload])),
         "MiB": f"{own['peak_mib']:,}",
     }
+    if results.gpu:
+        cells["GPU MiB"] = f"{own['gpu_mib']:,}"
+        del cells["One thread"]
+    if results.gpu or results.is_reduced:
+        # These are the CPU's, at full sizes.
+        del cells["Target"], cells["Of peak"]
+    return cells
 
 
 def table(results: Results) -> str:
+    if results.is_simulated:
+        return f"There are no standings. {devices.SIMULATED}"
     rows = [cells_of(standing, results) for standing in standings(results)]
     if not rows:
         return "No workload ran on both plait and a peer."
     versions = ", ".join(f"{PRODUCTS[name]} {number}" for name, number in results.versions.items())
+    peak = "" if results.gpu else f"FMA peak {results.peak:.0f} GFLOP/s; "
     return "\n".join(
         [
-            f"{results.machine()}; FMA peak {results.peak:.0f} GFLOP/s; "
+            f"{results.machine()}; {peak}{'reduced sizes; ' * results.is_reduced}"
             f"{results.seconds:g} s of timing in each process.",
             f"{versions}.",
             "",

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import devices
+
 import plait
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples" / "tabular"))
@@ -44,6 +46,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
 
+    devices.announce()
     learners = {way: importlib.import_module(way).Learner() for way in WAYS}
     orders = importlib.import_module("orders")
     with tempfile.TemporaryDirectory() as scratch:

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import devices
 from race import PEER_ENV
 from report import cpu_name
 
@@ -88,6 +89,7 @@ def main() -> None:
     pythons |= dict(pair.split("=", 1) for pair in args.python)
 
     print(f"{cpu_name()}, {_core.thread_count()} threads, {_core.simd_target()}")
+    devices.announce()
     if "train" in args.parts:
         report_training(pythons, args.counts, args.limit)
     if "compiled" in args.parts:

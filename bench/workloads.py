@@ -1,12 +1,13 @@
 """The race's workloads: plain Keras 3 programs that run on any backend.
 
-KERAS_BACKEND=jax python workloads.py ragged_batches [--jit on|off] [--seconds 5]
+KERAS_BACKEND=jax python workloads.py ragged_batches [--jit on|off] [--seconds 5] [--device cuda]
 """
 
 import itertools
 import os
 
 import stopwatch
+from stopwatch import full
 
 if os.environ.get("KERAS_BACKEND") == "plait":
     import plait.keras  # noqa: F401
@@ -42,43 +43,46 @@ def on_batches(model, x, y):
     return lambda: (float(model.train_on_batch(*next(batches))), 1)
 
 
-def deep_mlp(jit):
+def deep_mlp(jit, size=full):
     """20 x (Dense 4096, BatchNorm, ReLU), batch 64, SGD: 322M weights."""
     x = image = keras.Input((28, 28, 1))
     x = layers.Flatten()(x)
-    for _ in range(20):
-        x = layers.Activation("relu")(layers.BatchNormalization()(layers.Dense(4096)(x)))
+    for _ in range(size(20, 3)):
+        x = layers.Dense(size(4096, 48))(x)
+        x = layers.Activation("relu")(layers.BatchNormalization()(x))
     model = keras.Model(image, layers.Dense(10)(x))
     model.compile("sgd", LOGITS, jit_compile=jit)
     return on_batches(model, floats(256, 28, 28, 1), ints(10, 256))
 
 
-def ragged_batches(jit):
+def ragged_batches(jit, size=full):
     """2-64-128-128-2, Adam, a new batch size in [1e4, 1e5) every step. Time is per 55,000 rows."""
     model = mlp(2, (64, 128, 128), 2)
     model.compile(keras.optimizers.Adam(1e-4), "mse", jit_compile=jit)
-    x = floats(100_000, 2)
+    most = size(100_000, 500)
+    x = floats(most, 2)
     y = 2 * x
 
     def step():
-        rows = int(rng.integers(10_000, 100_000))
-        return float(model.train_on_batch(x[:rows], y[:rows])), rows / 55_000
+        rows = int(rng.integers(most // 10, most))
+        return float(model.train_on_batch(x[:rows], y[:rows])), rows / (0.55 * most)
 
     return step
 
 
-def tabular(jit):
+def tabular(jit, size=full):
     """Four 100,000 x 32 embeddings and 13 numbers, [64, 64], dropout, Adagrad, 1,000 classes."""
+    table, classes, batch = size((100_000, 1000, 256), (500, 50, 32))
     ids = [keras.Input((), dtype="int32") for _ in range(4)]
     numbers = keras.Input((13,))
-    x = layers.Concatenate()([layers.Embedding(100_000, 32)(i) for i in ids] + [numbers])
+    x = layers.Concatenate()([layers.Embedding(table, 32)(i) for i in ids] + [numbers])
     for _ in range(2):
         x = layers.Dropout(0.4)(layers.Dense(64, activation="relu")(x))
-    model = keras.Model([*ids, numbers], layers.Dense(1000, activation="softmax")(x))
+    model = keras.Model([*ids, numbers], layers.Dense(classes, activation="softmax")(x))
     model.compile("adagrad", "sparse_categorical_crossentropy", jit_compile=jit)
-    rows = 256 * 100
-    x = [*(ints(100_000, rows) for _ in ids), floats(rows, 13)]
-    return by_epoch(model, x, ints(1000, rows), 256)
+    rows = batch * size(100, 2)
+    x = [*(ints(table, rows) for _ in ids), floats(rows, 13)]
+    return by_epoch(model, x, ints(classes, rows), batch)
 
 
 def by_epoch(model, x, y, batch):
@@ -94,27 +98,28 @@ def by_epoch(model, x, y, batch):
     return epoch
 
 
-def small_fit(jit):
+def small_fit(jit, size=full):
     """20-64-64-10, Adam, batch 32 through Model.fit: per-step overhead."""
     model = mlp(20, (64, 64), 10)
     model.compile("adam", LOGITS, metrics=["accuracy"], jit_compile=jit)
-    return by_epoch(model, floats(32_000, 20), ints(10, 32_000), 32)
+    rows = size(32_000, 96)
+    return by_epoch(model, floats(rows, 20), ints(10, rows), 32)
 
 
-def top_k(jit):
+def top_k(jit, size=full):
     """4-64-10000 and the 20 best classes, batch 200, result fetched."""
 
     class Best(layers.Layer):
         def call(self, scores):
             return keras.ops.top_k(scores, 20)[1]
 
-    model = keras.Sequential([mlp(4, (64,), 10_000), Best()])
+    model = keras.Sequential([mlp(4, (64,), size(10_000, 300)), Best()])
     model.compile(jit_compile=jit)
-    x = floats(200, 4)
+    x = floats(size(200, 20), 4)
     return lambda: (float(model.predict_on_batch(x)[0, 0]), 1)
 
 
-def predict_one(jit):
+def predict_one(jit, size=full):
     """8-64-64-4 on one row, as an agent's policy is called."""
     model = mlp(8, (64, 64), 4)
     model.compile(jit_compile=jit)
@@ -122,38 +127,41 @@ def predict_one(jit):
     return lambda: (float(model.predict_on_batch(x)[0, 0]), 1)
 
 
-def convnet(jit):
+def convnet(jit, size=full):
     """Two 3x3 convolutions with pooling on 28x28 images, batch 128, Adam."""
-    stack = [keras.Input((28, 28, 1))]
-    for filters in (32, 64):
+    side, rows = size((28, 512), (12, 32))
+    stack = [keras.Input((side, side, 1))]
+    for filters in size((32, 64), (8, 16)):
         stack += [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()]
     model = keras.Sequential([*stack, layers.Flatten(), layers.Dropout(0.5), layers.Dense(10)])
     model.compile("adam", LOGITS, jit_compile=jit)
-    return on_batches(model, floats(512, 28, 28, 1), ints(10, 512))
+    return on_batches(model, floats(rows, side, side, 1), ints(10, rows))
 
 
-def lstm(jit):
+def lstm(jit, size=full):
     """Embedding 10,000 x 64 into LSTM 128, 80 tokens, batch 64, Adam."""
-    tokens = keras.Input((80,), dtype="int32")
-    x = layers.LSTM(128)(layers.Embedding(10_000, 64)(tokens))
+    words, width, length, rows = size((10_000, 128, 80, 256), (100, 16, 6, 32))
+    tokens = keras.Input((length,), dtype="int32")
+    x = layers.LSTM(width)(layers.Embedding(words, width // 2)(tokens))
     model = keras.Model(tokens, layers.Dense(2)(x))
     model.compile("adam", LOGITS, jit_compile=jit)
-    return on_batches(model, ints(10_000, 256, 80), ints(2, 256))
+    return on_batches(model, ints(words, rows, length), ints(2, rows))
 
 
-def transformer(jit):
+def transformer(jit, size=full):
     """Two encoder blocks of width 128, 4 heads, 128 tokens, batch 32, Adam."""
-    tokens = keras.Input((128,), dtype="int32")
-    x = layers.Embedding(10_000, 128)(tokens)
+    words, width, length, rows = size((10_000, 128, 128, 128), (100, 16, 12, 16))
+    tokens = keras.Input((length,), dtype="int32")
+    x = layers.Embedding(words, width)(tokens)
     for _ in range(2):
-        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(4, 32)(x, x))
-        wide = layers.Dense(512, activation="gelu")(x)
-        x = layers.LayerNormalization()(x + layers.Dense(128)(wide))
+        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(4, width // 4)(x, x))
+        wide = layers.Dense(4 * width, activation="gelu")(x)
+        x = layers.LayerNormalization()(x + layers.Dense(width)(wide))
     model = keras.Model(tokens, layers.Dense(2)(layers.GlobalAveragePooling1D()(x)))
     model.compile("adam", LOGITS, jit_compile=jit)
-    return on_batches(model, ints(10_000, 128, 128), ints(2, 128))
+    return on_batches(model, ints(words, rows, length), ints(2, rows))
 
 
 if __name__ == "__main__":
     keras.utils.set_random_seed(0)
-    stopwatch.main(globals())
+    stopwatch.main(globals(), keras.backend.backend())
