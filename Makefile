@@ -86,6 +86,7 @@ lint-tidy: test-packages lint-packages $(VENV)/build-tools
 
 include scripts/platforms.mk
 include scripts/cuda.mk
+include scripts/bundle.mk
 
 # Setting up
 

@@ -11,6 +11,8 @@ DIRECTORY = Path(__file__).resolve().parents[1] / "plait" / "_core"
 HEADER = "# Written by python/bindings/write_stubs.py.\n"
 # Every parameter lets None through, so that its error can name the op. Few accept it.
 NEEDLESS_NONE = re.compile(r" \| None(?=,|\)| = (?!None))")
+# It carries its public name, so the generator takes it for an import.
+IMPORTED_ERROR = "from plait import DeviceError as DeviceError\n"
 
 
 def stubs() -> dict[Path, str]:
@@ -23,7 +25,10 @@ def stubs() -> dict[Path, str]:
     for name, module in [("__init__", _core), *parts]:
         generator = StubGen(module, include_private=True, quiet=True)
         generator.put(module)
-        texts[DIRECTORY / f"{name}.pyi"] = HEADER + NEEDLESS_NONE.sub("", generator.get())
+        text = NEEDLESS_NONE.sub("", generator.get())
+        if IMPORTED_ERROR in text:
+            text = text.replace(IMPORTED_ERROR, "") + "\nclass DeviceError(RuntimeError): ...\n"
+        texts[DIRECTORY / f"{name}.pyi"] = HEADER + text
     return texts
 
 

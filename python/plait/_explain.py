@@ -80,6 +80,8 @@ _WORDS = {"While": "loop", "Scan": "scan", "Cond": "branch", "WithSize": "part s
 
 def _kernel(step: re.Match[str], line: str) -> str:
     terms = line[step.end() :].partition("%")[0].split()
+    if "@host" in line[: step.start()]:
+        return f"{step[1]} (host)"
     return f"chain of {len(terms)} ops" if step[1] == "Chain" else step[1]
 
 
@@ -110,9 +112,7 @@ def _placement(report: _core.TraceReport) -> list[str]:
     lines += [f"On the host: {node}" for node in review.host_nodes]
     lines += [f"Transfer: {transfer}" for transfer in review.transfers]
     if review.host_scalars:
-        lines.append(
-            f"Kernel arguments that the host works out from sizes and numbers: {review.host_scalars}"
-        )
+        lines.append(f"Kernel arguments worked out from sizes and numbers: {review.host_scalars}")
     return lines
 
 

@@ -20,6 +20,8 @@ def test_the_examples_run(page, tmp_path):
     """Those of one page share a process."""
     if sys.version_info < (3, 11) and re.search("keras|estimator|feature_col", str(EXAMPLES[page])):
         pytest.skip("Keras 3.16 needs Python 3.11.")
+    if page == "gpu.md" and "PLAIT_CUDA_DRIVER" not in os.environ:
+        pytest.skip("`make test-cuda-quick` runs it on the simulator.")
     script = tmp_path / "example.py"
     script.write_text("\n".join(EXAMPLES[page]))
     # A reader has chosen no backend, so each page must.

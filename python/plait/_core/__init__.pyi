@@ -5,7 +5,6 @@ from typing import Any, SupportsIndex
 
 import numpy
 
-from plait import DeviceError as DeviceError
 from plait._core import (
     data as data,
     distributed as distributed,
@@ -1480,3 +1479,5 @@ class TextEncoder:
     def sequences(self, arg0: plait._typing.TensorLike, arg1: int, /) -> Tensor: ...
 
     def counts(self, arg0: plait._typing.TensorLike, arg1: int, /) -> Tensor: ...
+
+class DeviceError(RuntimeError): ...

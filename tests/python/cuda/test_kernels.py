@@ -58,10 +58,15 @@ def edges(dtype):
         return np.array(SPECIAL).astype(dtype)
 
 
-EXACT_BINARY = "add subtract multiply floor_divide remainder minimum maximum equal less".split()
-BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift".split()
-ROUNDED = """exp expm1 log log1p sin cos tan arcsin arccos sinh cosh tanh arcsinh arccosh arctanh
-    erf erfinv rsqrt""".split()
+EXACT_BINARY = [
+    *("add", "subtract", "multiply", "floor_divide", "remainder"),
+    *("minimum", "maximum", "equal", "less"),
+]
+BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"]
+ROUNDED = [
+    *("exp", "expm1", "log", "log1p", "erf", "erfinv", "rsqrt", "sin", "cos", "tan"),
+    *("arcsin", "arccos", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
+]
 
 
 @pytest.mark.parametrize("dtype", INTEGERS + FLOATS)
