@@ -172,11 +172,14 @@ Tensor from_lists(std::string_view op, nb::handle value, std::optional<DType> dt
 }
 
 /// Inside an op, what is made from numbers alone follows the other operands. Once Python holds
-/// such a tensor it has a device like any other. Under a GPU default, the host's are data to send.
+/// such a tensor it has a device like any other, unless it is a scalar, such as a loop's counter.
+/// Under a GPU default, the host's are data to send.
 Tensor held_to_its_device(Tensor x) {
   const detail::TensorData& data = x.data();
-  if (data.is_committed || data.weak || !data.array.has_value() || context().trace != nullptr)
+  if (data.is_committed || data.weak || !data.array.has_value() || x.rank() == 0 ||
+      context().trace != nullptr) {
     return x;
+  }
   if (x.device() != Device::Cpu || (!scoped_device() && default_device() == Device::Cpu)) commit(x);
   return x;
 }

@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
+#include "trace/placement.h"
 
 namespace plait::python {
 namespace {
@@ -23,12 +24,13 @@ Tensor filled_with(const Shape& shape, Raw<Tensor> value, Chosen dtype) {
 }
 
 Tensor filled_like(const Tensor& x, Raw<Tensor> value, Chosen dtype) {
-  return broadcast_to(asarray("full_like", value.value, dtype.value_or(x.dtype())), x.shape());
+  return broadcast_to(beside(x, asarray("full_like", value.value, dtype.value_or(x.dtype()))),
+                      x.shape());
 }
 
 template <int value>
 Tensor constant_like(const Tensor& x, Chosen dtype) {
-  return broadcast_to(astype(value, dtype.value_or(x.dtype())), x.shape());
+  return broadcast_to(beside(x, astype(value, dtype.value_or(x.dtype()))), x.shape());
 }
 
 /// An argument of `arange`. A whole float counts as a size too, so that a Dim beside it stays free.

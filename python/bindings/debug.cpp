@@ -1,9 +1,11 @@
-// Binds effects and the check of numerics.
+// Binds effects, the check of numerics, and the log of ops.
 #include "plait/debug.h"
 
 #include "bindings.h"
+#include "errors.h"
 #include "freed_with_gil.h"
 #include "numpy.h"
+#include "runtime/record/op_log.h"
 
 namespace plait::python {
 namespace {
@@ -19,12 +21,29 @@ void call_in_order(nb::handle callback, const Tensors& operands) {
   run_effect(effect, operands);
 }
 
+nb::list entries_of(const Opened<runtime::OpLog>& log) {
+  if (!log.scope) fail("this context is not open.");
+  nb::list entries;
+  for (const auto& [op, location, sizes, total, magnitude] : log.scope->entries()) {
+    entries.append(nb::make_tuple(lenient_text(op), lenient_text(location),
+                                  lenient_text(to_string(sizes)), total, magnitude));
+  }
+  return entries;
+}
+
 }  // namespace
 
 void bind_debug(nb::module_& module) {
   def(module, "run_effect", call_in_order, "callback"_a, "operands"_a,
       "Calls `callback` with a list of the operands as NumPy arrays: now, or on every traced "
       "call.");
+
+  using Log = Opened<runtime::OpLog>;
+  nb::class_<Log> log(module, "OpLog");
+  Log::def_exit(log.def(nb::init<>())
+                    .def("__enter__", [](Log& self) { self.enter(); })
+                    .def("entries", entries_of,
+                         nb::sig("def entries(self) -> list[tuple[str, str, str, float, float]]")));
 
   using Check = Opened<NumericsCheck>;
   nb::class_<Check> check(

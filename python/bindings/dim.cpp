@@ -33,7 +33,7 @@ struct Arithmetic {
     const auto is_plain = [](nb::handle x) { return is_whole(x) || PyFloat_CheckExact(x.ptr()); };
     if (is_plain(a) && is_plain(b)) {
       // What is no size is still a Python number, which `int` or `round` may make one again.
-      nb::object number = nb::module_::import_("plait._numbers").attr("on_sizes")(op, a, b);
+      nb::object number = nb::module_::import_("plait._trace.numbers").attr("on_sizes")(op, a, b);
       if (!number.is_none()) return number;
     }
     // A list times a size is Python's repetition.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/sizes/size_scope.h"
+#include "trace/tracing_error.h"
 
 namespace plait::python {
 namespace {
@@ -33,6 +34,10 @@ void bind_errors(nb::module_& module) {
   static PyObject* const on_device = PyErr_NewExceptionWithDoc(
       "plait.DeviceError", "A device cannot be used, or has failed.", PyExc_RuntimeError, nullptr);
   module.attr("DeviceError") = nb::handle(on_device);
+  static PyObject* const in_trace = PyErr_NewExceptionWithDoc(
+      "plait._core.TracingError", "Eager code may do this, and traced code cannot.",
+      PyExc_TypeError, nullptr);
+  module.attr("TracingError") = nb::handle(in_trace);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
@@ -44,6 +49,8 @@ void bind_errors(nb::module_& module) {
       const SizeScope* scope = SizeScope::current();
       set_error(PyExc_ValueError,
                 error.what() + (scope != nullptr ? scope->explain(error.what()) : ""));
+    } catch (const TracingError& error) {
+      set_error(in_trace, error.what());
     } catch (const TypeError& error) {
       set_error(PyExc_TypeError, error.what());
     } catch (const IndexError& error) {

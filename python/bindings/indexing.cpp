@@ -7,6 +7,7 @@
 #include "numpy.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
+#include "trace/tracing_error.h"
 
 namespace plait::python {
 namespace {
@@ -80,7 +81,7 @@ Tensor scatter_by_name(const Tensor& x, const Tensor& indices, const Tensor& upd
 }
 
 Dim count_segments(const Tensor& ids) {
-  if (!ids.is_concrete()) fail<TypeError>("segment ids that are traced need num_segments.");
+  if (!ids.is_concrete()) fail<TracingError>("segment ids that are traced need num_segments.");
   const std::vector<int64_t> values = ids.to_vector<int64_t>();
   return values.empty() ? 0 : max(Dim(*std::max_element(values.begin(), values.end())) + 1, 0);
 }

@@ -8,6 +8,7 @@
 #include "plait/ops/nan_reduction.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
+#include "trace/tracing_error.h"
 
 namespace plait::python {
 namespace {
@@ -46,7 +47,7 @@ Tensor counted(const Tensor& x, const Maybe& weights, const Dim& least,
   const bool is_empty = x.is_concrete() && x.array().layout().count() == 0;
   const Tensor largest = is_empty ? -1 : max(x);
   if (!largest.is_concrete()) {
-    fail<TypeError>("bincount: the largest of traced numbers is not known yet. Give a length.");
+    fail<TracingError>("bincount: the largest of traced numbers is not known yet. Give a length.");
   }
   return bincount(x, weights.value_or(Tensor()), max(least, Dim(largest.item<int64_t>()) + 1));
 }

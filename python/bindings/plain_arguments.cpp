@@ -8,9 +8,11 @@
 namespace plait::python {
 namespace {
 
-bool is_tensor(nb::handle value) {
+bool is_bare_tensor(nb::handle value) {
   static const nb::handle type = nb::type<Tensor>();
-  return value.type().is(type);
+  // Attributes, such as a Keras mask, are arguments too.
+  return value.type().is(type) &&
+         nb::steal<nb::dict>(PyObject_GenericGetDict(value.ptr(), nullptr)).empty();
 }
 
 class Sorter {
@@ -20,7 +22,7 @@ class Sorter {
     // A list may hold itself.
     constexpr int kDeepest = 16;
     PyObject* const object = value.ptr();
-    if (is_tensor(value) || value.type().is(numpy().ndarray)) {
+    if (is_bare_tensor(value) || value.type().is(numpy().ndarray)) {
       key += 'x';
       tensors.append(value);
     } else if (PyFloat_CheckExact(object) || is_int64(object)) {

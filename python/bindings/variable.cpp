@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
+#include "core/device.h"
 #include "core/variable_state.h"
 #include "numpy.h"
 #include "trace/trace.h"
@@ -40,6 +41,15 @@ nb::str describe_variable(const Variable& self) {
               to_numpy(self.state()->load()));
 }
 
+/// As `copy.deepcopy` does by way of the pickled state, which names no device.
+nb::object copy_deeply(nb::handle self, nb::handle memo) {
+  const DeviceScope there(scoped_device().value_or(nb::cast<const Variable&>(self).device()));
+  nb::object copy = self.type().attr("__new__")(self.type());
+  copy.attr("__setstate__")(
+      nb::module_::import_("copy").attr("deepcopy")(self.attr("__getstate__")(), memo));
+  return copy;
+}
+
 }  // namespace
 
 void bind_variable(Namespace& names) {
@@ -56,6 +66,7 @@ void bind_variable(Namespace& names) {
            [](const Variable& self) { self.state()->mark_as_optimizer_state(); })
       .def("__repr__", describe_variable)
       .def("__str__", [](const Variable& self) { return nb::str(nb::cast(self.value())); })
+      .def("__deepcopy__", copy_deeply, "memo"_a)
       .def("__getstate__",
            [](const Variable& self) {
              return nb::make_tuple(to_numpy(self.value().array()), self.trainable(), self.name());

@@ -2,7 +2,6 @@
 
 from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
 from plait._autodiff import GradientTape, grad, value_and_grad
-from plait._control_flow import cond, fori_loop, scan, while_loop
 from plait._core import (
     DeviceError,
     Dim,
@@ -20,15 +19,16 @@ from plait._core import (
     synchronize,
     tf32_enabled,
 )
-from plait._explain import NoEffectWarning, RetraceWarning
 from plait._export import LoadedFunction, export, load
-from plait._function import function
 from plait._measure import bench, compare, profile
 from plait._ops import *  # noqa: F403
-from plait._print import print
 from plait._scopes import name_scope
-from plait._signature import TensorSpec
-from plait._state import SideEffectWarning
+from plait._trace.control_flow import cond, fori_loop, scan, while_loop
+from plait._trace.effects import print
+from plait._trace.explain import NoEffectWarning, RetraceWarning
+from plait._trace.function import function
+from plait._trace.signature import TensorSpec
+from plait._trace.state import SideEffectWarning
 from plait._transforms import associative_scan, custom_gradient, jvp, remat
 
 __version__ = _core.version()

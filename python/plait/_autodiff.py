@@ -7,8 +7,8 @@ from typing import Any
 from typing_extensions import Self
 
 from plait import _core
-from plait._convert import convert_if_tracing
 from plait._nest import flatten
+from plait._trace.convert import convert_if_tracing
 
 
 class GradientTape:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plait import _core
-from plait._convert import convert_if_tracing
 from plait._core import Tensor
+from plait._trace.convert import convert_if_tracing
 
 Features = Mapping[str, Any]
 

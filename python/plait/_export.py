@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from plait import _core, _session, _stored_nest, _tracing
-from plait._arguments import Arguments
-from plait._convert import convert_if_tracing
-from plait._function import Function, _BoundFunction
+from plait import _core, _stored_nest
 from plait._nest import flatten_call, flatten_fully
-from plait._outputs import is_variable
-from plait._signature import Signature, TensorSpec, as_array
 from plait._stored_nest import Slot
-from plait._tracebacks import without_internals
+from plait._trace import attempts
+from plait._trace.arguments import Arguments
+from plait._trace.convert import convert_if_tracing
+from plait._trace.function import Function, _BoundFunction
+from plait._trace.outputs import is_variable
+from plait._trace.session import current_session
+from plait._trace.signature import Signature, TensorSpec, as_array
+from plait._trace.tracebacks import without_internals
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -150,7 +152,7 @@ def _without_device(x: _core.Tensor) -> Any:
 
 def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     def body(*args: Any) -> Any:
-        session = _session.current()
+        session = current_session()
         assert session is not None
         session.has_recipe = False
         leaves, structure = flatten_fully(convert_if_tracing(fn)(*args))
@@ -163,7 +165,7 @@ def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     examples = [_without_device(x) for x in _core.stand_ins(flat, sizes)]
     arguments = Arguments(_stored_nest.fill(takes, examples), {})
     cache = _core.TraceCache("export", flat, False, False, (), _core.CompileOptions())
-    call = _tracing.trace(body, cache, arguments, number=1, reason="an export", unstaged={})
+    call = attempts.trace(body, cache, arguments, number=1, reason="an export", unstaged={})
     note = cache.describe(1)[0][0]
     if note.spent:
         raise ValueError(f"export: {note.spent}. Call the function once before exporting it.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from plait import _core, _units
 from plait._nest import flatten_around
-from plait._signature import TensorSpec
+from plait._trace.signature import TensorSpec
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from plait._outputs import Deferred
+from plait._trace.outputs import Deferred
 
 _PLAIN = (bool, int, float, str, type(None))
 

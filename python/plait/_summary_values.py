@@ -3,7 +3,7 @@
 from typing import Any
 
 from plait import _core
-from plait._numbers import Number
+from plait._trace.numbers import Number
 
 
 def as_data(op: str, value: Any, *, text: bool = False) -> _core.Tensor:

@@ -7,8 +7,8 @@ from typing import Any
 import optree
 
 from plait import _core
-from plait._convert import convert_if_tracing
 from plait._nest import Template, flatten
+from plait._trace.convert import convert_if_tracing
 
 
 def _read(leaf: Any) -> Any:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from plait import _core, _scopes, _session
-from plait._outputs import Deferred, Outputs, is_variable
+from plait import _core, _scopes
 from plait._summary_values import as_data, check_step
 from plait._summary_writer import SummaryWriter, create_file_writer
+from plait._trace.outputs import Deferred, Outputs, is_variable
+from plait._trace.session import current_session
 from plait._typing import NumPyArray
 
 __all__ = ["NoWriterWarning", "SummaryWriter", "create_file_writer", "histogram", "scalar", "text"]
@@ -72,7 +73,7 @@ def _step_variable() -> Any:
 def _guarded_step_variable() -> Any:
     """The variable that is the default step around a trace. The function may assign it, so the
     trace reads it itself, and is right only for calls that have the same one."""
-    session = _session.current()
+    session = current_session()
     if session is None:
         return None
     variable = _step_variable()

@@ -28,8 +28,13 @@ void refuse(Opcode opcode, int64_t a, int64_t b) {
     case ExactAdd: fail<OverflowError>("{} + {} exceeds 64 bits.", a, b);
     case ExactSubtract: fail<OverflowError>("{} - {} exceeds 64 bits.", a, b);
     case ExactMultiply: fail<OverflowError>("{} * {} exceeds 64 bits.", a, b);
-    case AtLeast:
-    case AtMost: fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
+    case AtMost:
+      // No dtype ends at 0. That bound is how Python's functions check their operands.
+      if (b == 0)
+        fail<OverflowError>(
+            "math domain error: a number is outside the function's domain or range.");
+      [[fallthrough]];
+    case AtLeast: fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
     default:
       if (b < 0) fail("power: an integer cannot have the negative power {}.", b);
       fail<OverflowError>("{} ** {} exceeds 64 bits.", a, b);

@@ -86,13 +86,18 @@ Kernel instantiate_while(const ir::Node& node, const Program& program, const Set
   outputs.back().dtype = DType::Bool;
   const Body body(program, setting, node.attributes.loop.state,
                   {setting.inputs.begin(), setting.inputs.end() - 1}, outputs);
-  const auto run = [body, last_input = setting.inputs.size() - 1](Operands operands,
-                                                                  std::byte* scratch) {
+  const auto run = [body, &backend = backend_of(setting.device),
+                    last_input = setting.inputs.size() - 1](Operands operands, std::byte* scratch) {
     std::byte continues = *operands[last_input];
     std::vector<std::byte*> list = body.start(operands);
     std::byte* count = std::exchange(list.back(), &continues);
     int64_t iterations = 0;
-    for (; is_true(&continues); ++iterations) body.iterate(list.data(), scratch);
+    while (is_true(&continues)) {
+      body.iterate(list.data(), scratch);
+      // A loop whose test is the host's would not hear of the device's error until it ended.
+      constexpr int64_t kIterationsBetweenChecks = 256;
+      if (++iterations % kIterationsBetweenChecks == 0) backend.check();
+    }
     std::memcpy(count, &iterations, sizeof(iterations));
   };
   return {run, body.scratch_bytes()};

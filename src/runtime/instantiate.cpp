@@ -26,7 +26,8 @@ struct Launch {
   Kernel kernel;
   std::vector<Address> operands;
   bool on_host = true;
-  /// Whether it is the first to write a variable, after work on a GPU that may have failed.
+  /// Whether work on a GPU that may have failed must be checked first: it is the first to write a
+  /// variable, or it may act on the host, as a print or the read of a dataset does.
   bool checks = false;
   bool polls = false;
   const ir::Origin* origin = nullptr;
@@ -263,7 +264,9 @@ class Instantiation {
     const bool interruptible = setting_.interruptible && index < program_.commit;
     const std::vector<Program>& nested = program_.nested[index];
     const Probe probe = add_probe(node, index, inputs, outputs);
-    launch.checks = setting_.is_outermost && !is_on_cpu() && index == program_.commit;
+    const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
+                         node.primitive == Primitive::Effect || node.primitive == Primitive::Call;
+    launch.checks = is_seen && !is_on_cpu();
     launch.on_host = is_on_cpu() || (nested.empty() && graph_.on_host(node.outputs[0]));
     if (!nested.empty()) {
       launch.kernel = instantiate_nested(node, nested,

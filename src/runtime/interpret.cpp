@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/host.h"
 #include "runtime/operation.h"
+#include "runtime/record/op_log.h"
 
 namespace plait::runtime {
 namespace {
@@ -134,6 +135,8 @@ class Interpreter {
     OpTimer timer(probe_, evaluator_.device(), node.primitive, operands, type, sizes_);
     Array result = evaluator_.evaluate(node.primitive, node.attributes, sizes_, operands, type);
     if (timer.stop()) timer.report(node, &node, operands, result);
+    if (OpLog* log = OpLog::current(); log != nullptr && !evaluator_.is_rehearsing())
+      log->add(node, result);
     return {std::move(result)};
   }
 

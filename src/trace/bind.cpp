@@ -8,6 +8,7 @@
 #include "core/small_list.h"
 #include "ir/callee.h"
 #include "runtime/evaluate.h"
+#include "runtime/record/op_log.h"
 #include "runtime/record/probes.h"
 #include "trace/numerics.h"
 #include "trace/origin.h"
@@ -227,6 +228,11 @@ Tensors bind_all(Primitive primitive, std::span<const Tensor> inputs,
     const Site site = choose_site(primitive, attributes, inputs, now.trace != nullptr);
     outputs.push_back(run_now(primitive, inputs, attributes, std::move(types[0]), site));
     if (is_checking_numerics()) check_result(primitive, attributes, inputs, outputs[0]);
+    if (runtime::OpLog* log = runtime::OpLog::current()) {
+      ir::Node node{primitive, {}, {}, attributes};
+      node.attributes.origin = origin = current_origin();
+      log->add(node, outputs[0].array());
+    }
     if (now.trace != nullptr) {
       count_folded(now.trace->root(), primitive, attributes, inputs, outputs[0]);
     } else if (runtime::Recorder::is_on() && !now.tapes.empty()) {

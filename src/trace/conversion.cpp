@@ -59,6 +59,10 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
     result = exact_as(*exact, dtype);
   } else if (is_literal(x) && !is_followed(x)) {
     result = Tensor(literal_as(std::get<double>(x.data().literal), dtype));
+  } else if (is_weak(x) && !x.is_concrete() && x.dtype() == DType::Int64 && is_integer(dtype) &&
+             (size_of(dtype) < 4 || is_unsigned_integer(dtype))) {
+    // A symbolic size, which must fit as the integer that it stands for must.
+    result = exact_as(x, dtype);
   } else if (x.dtype() == dtype) {
     // A view, so that only the flag changes and tapes still see the step.
     result = bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()});

@@ -28,6 +28,12 @@ void commit(const Tensor& x) {
   const_cast<detail::TensorData&>(x.data()).is_committed = true;
 }
 
+Tensor beside(const Tensor& x, const Tensor& value) {
+  if (context().trace != nullptr || scoped_device() || !x.data().is_committed) return value;
+  const bool is_all_on_cpu = x.device() == Device::Cpu && default_device() == Device::Cpu;
+  return is_all_on_cpu ? value : to_device(value, x.device());
+}
+
 void TracePlacement::meet(Device device, std::string_view what) {
   has_state_ = true;
   if (scope_) {

@@ -15,6 +15,10 @@ std::optional<Device> committed_device(std::string_view op, std::span<const Tens
 /// Makes a concrete tensor, and all copies of it, hold to the device that it lies on.
 void commit(const Tensor& x);
 
+/// `value`, on the device of `x` if that is where an op on `x` would run. It is for a result that
+/// takes only its type from `x`.
+Tensor beside(const Tensor& x, const Tensor& value);
+
 /// The device of one trace, as far as its arguments and the state that it has met show it.
 class TracePlacement {
  public:

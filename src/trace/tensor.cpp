@@ -7,6 +7,7 @@
 #include "runtime/evaluate.h"
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
+#include "trace/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -63,7 +64,7 @@ bool Tensor::is_concrete() const { return data().array.has_value(); }
 
 const Array& Tensor::array() const {
   if (!is_concrete()) {
-    fail<TypeError>(
+    fail<TracingError>(
         "this {} is traced, so its elements are not known yet. Return it from the function to read "
         "it, or use plait.cond or plait.where to choose by it.",
         data_->type);

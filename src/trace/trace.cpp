@@ -11,6 +11,7 @@
 #include "runtime/interpret.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
+#include "trace/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -155,7 +156,7 @@ void Trace::assign(const Variable& variable, const Tensor& value) {
 }
 
 void fail_on_escaped(const Tensor& x) {
-  fail<TypeError>(
+  fail<TracingError>(
       "this {} was traced in a function or a branch, and cannot be used outside it. Return it "
       "instead of storing it.",
       type_of(x));

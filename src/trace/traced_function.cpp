@@ -225,6 +225,14 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     inputs.push_back(std::move(value));
     writable.push_back(exclusive);
   }
+  // The copy back to another device can fail, so nothing may have been overwritten by then.
+  const auto is_elsewhere = [&](const ir::Graph::Update& update) {
+    const Device device =
+        graph_.on_host(graph_.inputs[update.input]) ? Device::Cpu : report_.device;
+    return inputs[update.input].device() != device;
+  };
+  if (scoped_device() && std::ranges::any_of(graph_.updates, is_elsewhere))
+    writable.assign(writable.size(), false);
   std::vector<Array> outputs = execute(sizes, inputs, writable, version);
   for (const auto& [output, input] : graph_.updates) {
     const Device home = variables_[input - first_variable].device();

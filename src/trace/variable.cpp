@@ -8,6 +8,7 @@
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "trace/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -22,7 +23,7 @@ Array initial_array(const Tensor& initial) {
   if (trace == nullptr && !initial.is_concrete()) fail_on_escaped(initial);
   const auto value = trace == nullptr ? initial.array() : trace->evaluate_now(initial);
   if (!value) {
-    fail<TypeError>(
+    fail<TracingError>(
         "Variable: the initial {} depends on the function's arguments. Start from zeros and assign "
         "to it, or make the variable outside the function.",
         type_of(initial));

@@ -9,6 +9,7 @@
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
 #include "trace/origin.h"
+#include "trace/placement.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 #include "transforms/gradients.h"
@@ -139,8 +140,10 @@ Tensors GradientTape::gradient(const Tensors& targets, const std::vector<Source>
   for (size_t i = 0; i < targets.size(); ++i) {
     const Tensor& target = targets[i];
     check_float("gradient", type_of(target));
-    backward.add(target, broadcast_to(astype(weights.empty() ? 1 : weights[i], target.dtype()),
-                                      target.shape()));
+    backward.add(
+        target,
+        broadcast_to(beside(target, astype(weights.empty() ? 1 : weights[i], target.dtype())),
+                     target.shape()));
   }
   backward.run();
   Tensors results(groups.size());

@@ -8,7 +8,7 @@ from numeric import assert_matches
 
 import plait
 from plait import _core
-from plait._function import Function
+from plait._trace.function import Function
 
 Pair = collections.namedtuple("Pair", "first second")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import plait
 from plait import _core
-from plait._arguments import Arguments
+from plait._trace.arguments import Arguments
 
 # Few values, so that two draws are often alike, and texts that look like the key's own marks.
 TEXTS = st.sampled_from(["", "x", "i", "1:x", ")", "0:"])

@@ -7,7 +7,7 @@ import pytest
 
 import plait
 from plait import random
-from plait._function import Function
+from plait._trace.function import Function
 
 COUNT = 100_000
 

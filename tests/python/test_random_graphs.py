@@ -6,7 +6,7 @@ from numeric import assert_gradient, assert_matches
 from random_graphs import Program
 
 import plait
-from plait._function import Function
+from plait._trace.function import Function
 
 SEEDS = range(80)
 PASSES = [

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plait
-from plait._function import Function
+from plait._trace.function import Function
 
 MODES = {
     "compiled": plait.function,

@@ -7,7 +7,7 @@ import pytest
 
 import plait
 from plait import nn
-from plait._function import Function
+from plait._trace.function import Function
 
 
 def patches_of(x, sizes, strides, dilations, padding, fill):

@@ -9,14 +9,15 @@ from keras.src.backend import config
 from keras.src.backend.common import global_state
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
-from plait import Tensor, _state
+from plait import Tensor
 from plait._nest import flatten_fully
-from plait._outputs import Deferred
+from plait._trace import state
+from plait._trace.outputs import Deferred
 
 
 def _context() -> object:
-    state = global_state.GLOBAL_STATE_TRACKER.__dict__
-    call, autocast = state.get("current_call_ctx"), state.get("autocast_scope")
+    held = global_state.GLOBAL_STATE_TRACKER.__dict__
+    call, autocast = held.get("current_call_ctx"), held.get("autocast_scope")
     if call is None and autocast is None:
         return None
     values = {} if call is None else vars(call)
@@ -72,7 +73,7 @@ def note_call(layer: Any) -> None:
         _local.counts.setdefault(id(layer), (layer, len(layer._losses)))
 
 
-def _begin_attempt(watch: _state.Watch) -> None:
+def _begin_attempt(watch: state.Watch) -> None:
     if call := global_state.get_global_attribute("current_call_ctx"):
         # A layer that is given `training` leaves it in the context.
         watch.undo.append(functools.partial(_restore, vars(call), dict(vars(call))))
@@ -99,8 +100,8 @@ def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:
     return Deferred(functools.partial(_deliver, layers), (results, masks, losses))
 
 
-_state.register(
-    _state.Library(
+state.register(
+    state.Library(
         packages=frozenset({"keras", "keras_plait"}),
         ignored=frozenset(
             {

@@ -12,7 +12,7 @@ from keras.src.backend.config import floatx
 import plait
 from keras_plait.src.unsupported import refuse
 from plait import _core
-from plait._numbers import Number
+from plait._trace.numbers import Number
 
 _INT64 = np.dtype("int64")
 _NUMBERS = frozenset({bool, int, float, plait.Dim, Number})

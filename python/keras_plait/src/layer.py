@@ -9,14 +9,11 @@ from keras.src.backend.common.stateless_scope import in_stateless_scope
 import plait
 from keras_plait.src import call_context, placement
 from plait import _core
-from plait._convert import convert
-from plait._function import Function
+from plait._trace.convert import convert
+from plait._trace.function import Function
 
 
-def _eagerly(build: Callable[..., Any]) -> Callable[..., Any]:
-    # A layer that is made under `keras.device` may get its first input after the block has ended.
-    device = placement.scoped_device()
-
+def _eagerly(build: Callable[..., Any], device: str | None) -> Callable[..., Any]:
     @functools.wraps(build)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         with _core.eager_scope(), placement.unless_scoped(device):
@@ -28,7 +25,13 @@ def _eagerly(build: Callable[..., Any]) -> Callable[..., Any]:
 class BackendLayer:
     """It comes after `Layer` and before `Operation` among a layer's bases."""
 
+    # That of the `keras.device` that it was made under, which it may be built and called after.
+    _home: str | None = None
+
     def _dispatch_call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._home and not _core.is_device_scoped() and not _core.is_tracing():
+            with plait.device(self._home):
+                return self._dispatch_call(*args, **kwargs)
         # A model's name would only lengthen those of all its layers.
         if _core.wants_origins() and not hasattr(self, "train_step"):
             with _core.in_layer(self.name):
@@ -59,5 +62,7 @@ class BackendLayer:
         if name == "build":
             # A layer may first be called in a trace. What it builds must outlive that trace, and
             # what it assigns must not be assigned again by every step.
-            value = _eagerly(value)
+            if device := placement.scoped_device():
+                self._home = device
+            value = _eagerly(value, device)
         super().__setattr__(name, value)

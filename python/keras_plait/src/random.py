@@ -12,7 +12,8 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
-from plait import Tensor, _core, _state, device, random
+from plait import Tensor, _core, device, random
+from plait._trace import state
 from plait.data import _draws
 
 __getattr__ = missing_from("keras.random")
@@ -38,7 +39,7 @@ def _key(seed: Any) -> Tensor:
             return draws.key()
         if isinstance(seed, SeedGenerator):
             return draws.key(lambda: seed.next().tolist())
-    if seed is None and (watch := _state.current()):
+    if seed is None and (watch := state.current()):
         watch.depend_on(global_generator, "Keras's global seed generator")
     if seed is None and _core.is_device_scoped() and global_generator() is None:
         # It outlives the scope, and draws are made where their key is.

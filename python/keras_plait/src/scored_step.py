@@ -10,7 +10,7 @@ from keras_plait.src import placement
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
 from plait import _phases
-from plait._convert import convert_if_tracing
+from plait._trace.convert import convert_if_tracing
 
 Logs = dict[str, Any]
 

@@ -11,10 +11,11 @@ from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sampl
 import plait
 from keras_plait.src import placement
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
-from plait import _core, _phases, _state
-from plait._convert import convert_if_tracing
-from plait._function import Function
+from plait import _core, _phases
 from plait._nest import flatten
+from plait._trace import state
+from plait._trace.convert import convert_if_tracing
+from plait._trace.function import Function
 
 MODES = ("eager", "graph", "jit")
 
@@ -140,7 +141,7 @@ class Step:
         return self._eagerly
 
     def _run(self, data: Any) -> Any:
-        if watch := _state.current():
+        if watch := state.current():
             watch.add_root(self._model, "model")
         results = convert_if_tracing(self._body)(data)
         return tree.map_structure(_as_result, results, none_is_leaf=False)

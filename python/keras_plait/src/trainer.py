@@ -24,7 +24,7 @@ from keras_plait.src.prefetch import prefetcher
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
 from plait import _core, _phases
-from plait._convert import convert_if_tracing
+from plait._trace.convert import convert_if_tracing
 
 
 def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:

@@ -23,6 +23,9 @@ class TooLargeError(OverflowError, ValueError):
 class ByZeroError(ZeroDivisionError, ValueError):
     pass
 
+class TracingError(TypeError):
+    """Eager code may do this, and traced code cannot."""
+
 class Stats:
     """The process's counters at one moment."""
 
@@ -368,6 +371,8 @@ class Variable(Operand):
     def __repr__(self) -> str: ...
 
     def __str__(self) -> str: ...
+
+    def __deepcopy__(self, memo: object) -> object: ...
 
     def __getstate__(self) -> tuple: ...
 
@@ -921,6 +926,15 @@ def run_effect(callback: Any, operands: plait._typing.TensorsLike) -> None:
     """
     Calls `callback` with a list of the operands as NumPy arrays: now, or on every traced call.
     """
+
+class OpLog:
+    def __init__(self) -> None: ...
+
+    def __enter__(self) -> None: ...
+
+    def entries(self) -> list[tuple[str, str, str, float, float]]: ...
+
+    def __exit__(self, *error: object) -> None: ...
 
 class check_numerics:
     """

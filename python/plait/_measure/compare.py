@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from plait import _core, _devices
-from plait._function import Function
 from plait._measure import differences, subjects
 from plait._measure.results import Comparison
 from plait._measure.trial import Limits, Trial, measuring, time_together
 from plait._measure.undo import Undo
+from plait._trace.function import Function
 
 Callables = Sequence[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from plait import _core, _devices, _units
-from plait._explain import describe_dense_update, place_of
 from plait._measure.gpus import GpuUse
 from plait._phases import NewTrace
+from plait._trace.explain import describe_dense_update, place_of
 
 # An interval wider than this share of its median cannot tell a real change of 5% from chance.
 _WIDEST_INTERVAL = 0.1

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from plait import _core, _phases
-from plait._explain import NoEffectWarning, RetraceWarning
 from plait._measure import findings
 from plait._measure.recording import Recording
 from plait._measure.results import Benchmark
 from plait._measure.undo import Undo
 from plait._memory import Memory
 from plait._nest import flatten_fully
+from plait._trace.explain import NoEffectWarning, RetraceWarning
 
 # Less than this, of what Python allocates in a call, is its own bookkeeping.
 _LEAST_PYTHON_BYTES = 256 << 10

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from plait import _core
-from plait._signature import TensorSpec
+from plait._trace.signature import TensorSpec
 from plait.data._table import TEXT, Selection, Table, to_tensor
 
 Batches = Callable[[list[str]], Iterable[Any]]

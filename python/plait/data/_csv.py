@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from plait import _core
-from plait._signature import TensorSpec
+from plait._trace.signature import TensorSpec
 from plait.data._csv_columns import CellError, Census, Column
 from plait.data._csv_layout import Hints, Layout, find_layout, spelt
 from plait.data._csv_text import Piece, Source

@@ -12,7 +12,7 @@ import optree
 
 from plait import _core
 from plait._nest import flatten
-from plait._signature import TensorSpec
+from plait._trace.signature import TensorSpec
 from plait.data import _tensorflow
 from plait.data._iterator import Iterator
 from plait.data._mapping import MappedFunction

@@ -14,10 +14,12 @@ from typing import Any
 
 import optree
 
-from plait import _core, _session, _sized
-from plait._numbers import Number
-from plait._signature import TensorSpec
-from plait._user_code import is_user_code
+from plait import _core
+from plait._trace import sized
+from plait._trace.numbers import Number
+from plait._trace.session import Session, current_session
+from plait._trace.signature import TensorSpec
+from plait._trace.user_code import is_user_code
 from plait.data._structure import Structure
 
 _MOST_TAKEN = 1000
@@ -55,7 +57,7 @@ class Iterator:
         self._exists_before_call = number is not None or not _core.is_tracing()
         # The trace that it belongs to, or 0.
         self._scope = _core.size_scope_id() if _core.is_tracing() else 0
-        if not self._exists_before_call and (session := _session.current()):
+        if not self._exists_before_call and (session := current_session()):
             session.final_checks.append(functools.partial(_check_gone, weakref.ref(self)))
         if number is None:
             _by_id[core.id()] = self
@@ -103,7 +105,7 @@ class Iterator:
         are as good as an argument's."""
         if not self._core.usual_sizes():
             return []
-        region, session = _sized.innermost(), _session.current()
+        region, session = sized.innermost(), current_session()
         assert session is not None
         if len(session.regions) > 1 or region.has_sizes or not self._exists_before_call:
             session.may_look_ahead = False
@@ -130,14 +132,14 @@ def _check_that_it_ends() -> None:
     """While tracing, `next` never raises, so a loop that waits for that would never end."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         code = frame.f_code
-        if frame.f_globals.get("__name__") == "plait._tracing":
+        if frame.f_globals.get("__name__") == "plait._trace.attempts":
             break
         if "StopIteration" in code.co_names and is_user_code(code.co_filename, frame.f_globals):
             raise NotImplementedError(
                 "next: a traced function cannot catch StopIteration. Go over the iterator with "
                 "`for`, or catch it around the call."
             )
-    if session := _session.current():
+    if session := current_session():
         session.elements_taken += 1
         if session.elements_taken > _MOST_TAKEN:
             raise TypeError(
@@ -146,7 +148,7 @@ def _check_that_it_ends() -> None:
             )
 
 
-def _look_ahead(session: _session.Session, iterator_id: Any, usual: list[int]) -> list[Any]:
+def _look_ahead(session: Session, iterator_id: Any, usual: list[int]) -> list[Any]:
     def sizes_of_next(taken: dict[int, int], own_id: int) -> list[int]:
         skipped = taken[own_id] = taken.get(own_id, -1) + 1
         # If there is no such element, the program raises what it should.

@@ -8,11 +8,12 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from plait import _core, _tracing
-from plait._arguments import Arguments
-from plait._convert import convert_if_tracing
-from plait._signature import TensorSpec
-from plait._state import Guards
+from plait import _core
+from plait._trace import attempts
+from plait._trace.arguments import Arguments
+from plait._trace.convert import convert_if_tracing
+from plait._trace.signature import TensorSpec
+from plait._trace.state import Guards
 from plait.data import _tensorflow
 from plait.data._draws import Draws
 from plait.data._structure import Structure, outline, split, to_tensors
@@ -88,11 +89,11 @@ class MappedFunction:
                 f"{self._op}: an element of other sizes needs another trace of the function, but "
                 f"since the first, {self._first_state.refusal()}."
             )
-        trace = functools.partial(_tracing.trace, number=self._traces + 1, reason="", unstaged={})
+        trace = functools.partial(attempts.trace, number=self._traces + 1, reason="", unstaged={})
         fixed_draws = _core.random._fixed_draws()
         with _tensorflow.explained(self._op), _naming_captures(self._op):
             call = trace(self._body, self._cache, Arguments(tuple(tensors), {}))
-        note: _tracing.Note = self._cache.describe(1)[0][0]
+        note: attempts.Note = self._cache.describe(1)[0][0]
         if self._traces == 0:
             self._first_state, self._stands_alone = note.guards, not note.recipe.is_needed()
             if _core.random._fixed_draws() > fixed_draws:

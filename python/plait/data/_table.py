@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from plait import _core
-from plait._signature import TensorSpec
+from plait._trace.signature import TensorSpec
 from plait.data._dataset import UNKNOWN_CARDINALITY, Dataset, from_flat_generator
 from plait.data._structure import split
 

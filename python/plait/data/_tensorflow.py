@@ -5,8 +5,8 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from plait._signature import TensorSpec
-from plait._user_code import package_of
+from plait._trace.signature import TensorSpec
+from plait._trace.user_code import package_of
 
 
 def is_dataset(value: object) -> bool:

@@ -5,7 +5,7 @@ import sys
 import types
 import warnings
 
-from plait._user_code import OWN_PACKAGES, package_of
+from plait._trace.user_code import OWN_PACKAGES, package_of
 
 _WRAPPERS = OWN_PACKAGES | {"keras"}
 

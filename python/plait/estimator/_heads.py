@@ -8,7 +8,7 @@ import numpy as np
 
 import plait
 from plait import Tensor, _core, nn
-from plait._print import on_every_call
+from plait._trace.effects import on_every_call
 from plait.estimator._config import count
 
 

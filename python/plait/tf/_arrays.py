@@ -10,8 +10,8 @@ import keras
 
 import plait
 from plait import Tensor, _core
-from plait._convert import rows
 from plait._core import as_operand
+from plait._trace.convert import rows
 from plait.tf._op import op
 from plait.tf._sizes import SizeOf, Sizes
 from plait.tf.linalg import global_norm

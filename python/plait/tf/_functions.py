@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import plait
 from plait import _nest
-from plait._convert import convert_if_tracing
-from plait._function import Function
+from plait._trace.convert import convert_if_tracing
+from plait._trace.function import Function
 
 
 class _Defaults:

@@ -8,6 +8,7 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
+#include "trace/placement.h"
 #include "trace/trace.h"
 
 namespace plait {
@@ -39,8 +40,10 @@ Tensor full(const Shape& shape, const Tensor& value, DType dtype) {
 }
 Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, zero(dtype), dtype); }
 Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
-Tensor zeros_like(const Tensor& x) { return broadcast_to(zero(x.dtype()), x.shape()); }
-Tensor ones_like(const Tensor& x) { return broadcast_to(astype(1, x.dtype()), x.shape()); }
+Tensor zeros_like(const Tensor& x) { return broadcast_to(beside(x, zero(x.dtype())), x.shape()); }
+Tensor ones_like(const Tensor& x) {
+  return broadcast_to(beside(x, astype(1, x.dtype())), x.shape());
+}
 
 Tensor arange(const Dim& count, DType dtype) {
   return astype(bind(Primitive::Iota, {astype(0, DType::Int64)}, {.shape = {max(count, 0)}}),

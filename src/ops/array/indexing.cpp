@@ -12,7 +12,9 @@
 #include "plait/ops/shape.h"
 #include "runtime/evaluate.h"
 #include "trace/conversion.h"
+#include "trace/placement.h"
 #include "trace/tensor_data.h"
+#include "trace/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -115,7 +117,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
 
 Tensors nonzero(const Tensor& x) {
   if (!x.is_concrete()) {
-    fail<TypeError>(
+    fail<TracingError>(
         "nonzero: how many elements a traced mask {} picks is not known yet. Use plait.where.",
         x.shape());
   }
@@ -130,7 +132,7 @@ Tensors nonzero(const Tensor& x) {
     for (int64_t i = 0; i < std::ssize(elements); ++i) {
       if (elements[i]) *next++ = i / mask.layout().strides[axis] % mask.sizes()[axis];
     }
-    result.emplace_back(indices);
+    result.push_back(beside(x, Tensor(indices)));
   }
   return result;
 }

@@ -17,6 +17,7 @@
 #include "plait/ops/statistics.h"
 #include "trace/bind.h"
 #include "trace/tensor_data.h"
+#include "trace/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -147,8 +148,8 @@ Unique unique(const Tensor& x, int axis, const std::optional<Dim>& size, const T
       any(sorted != take(sorted, maximum(positions - 1, 0), 0), 1) | (positions == 0);
   const Tensor group = cumsum(astype(is_new, DType::Int64), 0) - 1;
   if (!size && !group.is_concrete()) {
-    fail<TypeError>("unique: how many of traced {} differ is not known yet. Give a size.",
-                    type_of(x));
+    fail<TracingError>("unique: how many of traced {} differ is not known yet. Give a size.",
+                       type_of(x));
   }
   const Dim count = size ? *size : Dim(max(group).item<int64_t>() + 1);
   const Tensor counts = astype(bincount(group, {}, count), DType::Int64);

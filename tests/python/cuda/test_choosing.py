@@ -1,5 +1,6 @@
 """Where tensors lie and functions run, and what is said when a device cannot be used."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -59,6 +60,40 @@ def test_a_gradient_goes_back_across_a_move():
 
     gradient = plait.grad(loss)(plait.asarray([1.0, 2.0], device="cpu"))
     assert (gradient.device, gradient.tolist()) == ("cpu", [2, 4])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        plait.grad(plait.mean),
+        plait.grad(lambda x: plait.sum(plait.asarray(1.0))),
+        plait.zeros_like,
+        plait.ones_like,
+        lambda x: plait.full_like(x, 2),
+        lambda x: plait.nonzero(x)[0],
+        lambda x: plait.fori_loop(0, 2, lambda i, total: total + x * i, x),
+        lambda x: plait.scan(lambda total, row: (total + row, total + row), 0.0, x)[1],
+        lambda x: copy.deepcopy(plait.Variable(x)),
+    ],
+)
+def test_a_result_that_reads_little_of_its_operand_still_lies_beside_it(function):
+    assert function(plait.asarray([1.0, 2.0], device="cuda")).device == GPU
+
+
+@simulator_only
+def test_a_failed_copy_back_to_a_variables_device_changes_no_variable():
+    source = """
+        import numpy as np, plait
+        count = plait.Variable(0)
+        big = plait.Variable(plait.asarray(np.zeros(150_000, "float32"), device="cuda"))
+        step = plait.function(lambda: (count.assign_add(1), big.assign_add(1.0), None)[2])
+        try:
+            with plait.device("cpu"):
+                step()
+        except MemoryError:
+            print(count.item(), big.numpy()[0])
+    """
+    assert run_python(source, PLAIT_SIMULATOR_MEMORY="1000000") == "0 0.0\n"
 
 
 def test_a_pickle_opens_without_its_device():

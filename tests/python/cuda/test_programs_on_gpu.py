@@ -1,5 +1,6 @@
 """Compiled functions on a GPU: their kernels, their transfers, and what a failure leaves."""
 
+import io
 import itertools
 
 import numpy as np
@@ -52,6 +53,28 @@ def test_a_bad_index_raises_from_its_own_call_and_changes_no_variable():
     assert state() == before
     step(np.arange(3), 0.1)
     assert state()[1] == 2
+
+
+def test_a_bad_index_ends_a_loop_that_the_host_drives():
+    total = plait.Variable(np.zeros(3, "float32"))
+    lines = io.StringIO()
+
+    @plait.function
+    def over_dataset():
+        for i in plait.data.Dataset.range(5).repeat():
+            total.assign_add(plait.take(total, i))
+            print(i, file=lines)
+
+    @plait.function
+    def over_range(n):
+        for i in range(n):
+            total.assign_add(plait.take(total, i))
+
+    with pytest.raises(IndexError):
+        over_dataset()
+    assert lines.getvalue().split() == ["0", "1", "2"]
+    with pytest.raises(IndexError):
+        over_range(2**30)
 
 
 def test_an_error_of_arithmetic_is_the_cpus():

@@ -164,7 +164,9 @@ class Noise(layers.Layer):
 
     def call(self, x):
         self.rows.assign_add(x.shape[0])
-        plait._print.on_every_call(self.drawn.append, keras.random.normal((), seed=self.seed))
+        plait._trace.effects.on_every_call(
+            self.drawn.append, keras.random.normal((), seed=self.seed)
+        )
         return x
 
 

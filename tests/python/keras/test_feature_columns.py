@@ -14,7 +14,7 @@ import plait
 import plait.tf as tf
 from plait import _core
 from plait import feature_column as fc
-from plait._function import Function
+from plait._trace.function import Function
 
 
 def rows(*columns, **features):

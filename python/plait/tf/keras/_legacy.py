@@ -11,7 +11,7 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.trainers.trainer import BaseTrainer
 
 import plait
-from plait._convert import convert_if_tracing
+from plait._trace.convert import convert_if_tracing
 from plait.tf import _functions
 
 _init = BaseOptimizer.__init__

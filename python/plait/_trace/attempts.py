@@ -1,0 +1,133 @@
+"""Makes one trace of a function, with as much of it symbolic as will work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from plait import _core
+from plait._trace import sized
+from plait._trace.arguments import Arguments
+from plait._trace.convert import convert
+from plait._trace.numbers import Number
+from plait._trace.outputs import Outputs
+from plait._trace.recipe import Plain, Recipe, TooWideError
+from plait._trace.session import Session, Site, in_session
+from plait._trace.state import Guards, Watch
+
+
+@dataclass(eq=False)
+class Note:
+    """What Python keeps with a trace."""
+
+    number: int
+    reason: str
+    outputs: Outputs
+    recipe: Recipe
+    unstaged: dict[Site, str]
+    guards: Guards | None
+    # A trace is right for the call that made it, whatever another thread has changed since.
+    is_new: bool = True
+    # Why it is right for no other call, if it is not.
+    spent: str = ""
+
+    def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
+        """See `supplier_for` in the bindings."""
+        if self.spent:
+            self.refusal = self.spent
+            return None
+        if self.guards is not None and not self.guards.state.holds() and not self.is_new:
+            self.refusal = self.guards.refusal()
+            return None
+        if not self.recipe.is_needed():
+            return True
+        supplied = self.recipe.run(numbers, sizes)
+        if isinstance(supplied, str):
+            self.refusal = supplied
+            return None
+        return supplied
+
+    # Why `supply` last refused a call.
+    refusal: str = ""
+
+
+@dataclass
+class _Plan:
+    """What an attempt leaves to Python. Each failure adds to it, until nothing is left to add."""
+
+    unstaged: dict[Site, str]
+    plain_numbers: str = ""
+
+    def give_way(self, session: Session, error: Exception, has_numbers: bool) -> bool:
+        reason = (
+            getattr(error, "reason", None) or f"{type(error).__name__}: {error}".splitlines()[0]
+        )
+        branches = [site for site in session.staged if not site.is_loop]
+        sites = [session.failed] if session.failed else branches or session.staged
+        if new := [site for site in sites if site not in self.unstaged]:
+            self.unstaged.update(dict.fromkeys(new, reason))
+        elif has_numbers and not self.plain_numbers and type(error) is not TooWideError:
+            self.plain_numbers = f"cannot use it as a symbolic number ({reason})"
+        else:
+            return False
+        return True
+
+
+def _symbolic(recipe: Recipe, arguments: Arguments, names: list[str], plain: str) -> list[Any]:
+    slots = [recipe.add_value(value) for value in arguments.numbers]
+    numbers = [Number.known(recipe, slot, name) for slot, name in zip(slots, names, strict=True)]
+    return [number.value(plain) for number in numbers] if plain else numbers
+
+
+def trace(
+    fn: Callable[..., Any],
+    cache: _core.TraceCache,
+    arguments: Arguments,
+    *,
+    number: int,
+    reason: str,
+    unstaged: dict[Site, str],
+) -> _core.Call:
+    """`unstaged` holds what earlier traces had to leave to Python, and gains what this one does.
+
+    Whatever depends only on the arguments' numbers and sizes can also run in Python, under guards.
+    So a failure is tried again with less of it in the graph, and the last error is the eager one.
+    """
+    plan = _Plan(dict(unstaged))
+    names = arguments.number_names(fn)
+    sessions: list[Session] = []
+    notes: list[Note] = []
+    watch = Watch(fn)
+    leaf_names = arguments.names(fn)
+
+    def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
+        session = Session(plan.unstaged)
+        sessions.append(session)
+        with in_session(session), sized.region() as region:
+            numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
+            args, kwargs = arguments.rebuild(tensors, numbers)
+            converted = convert(fn)
+            with watch.attempt(args, kwargs, leaf_names):
+                returned = converted(*args, **kwargs)
+            for wrap in watch.on_return:
+                returned = wrap(returned)
+            results, outputs = Outputs.split(returned)
+            results = region.close([_core.as_operand(result) for result in results])
+        guards = watch.finish()
+        notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards))
+        for check in session.final_checks:
+            check()
+        return results, notes[0], session.recipe.sizes
+
+    while True:
+        try:
+            call = cache.trace(arguments.tensors, arguments.numbers, body)
+        except Exception as error:
+            if notes or not sessions or not plan.give_way(sessions.pop(), error, bool(names)):
+                raise
+        else:
+            unstaged.update(plan.unstaged)
+            notes[0].is_new = False
+            if watch.switch is not None:
+                notes[0].spent = f"{watch.switch} chose by something that the last trace then set"
+            watch.warn()
+            return call

@@ -1,0 +1,173 @@
+"""Stand-ins for the built-in functions that would otherwise need a symbolic value."""
+
+import builtins
+import functools
+import logging
+import math
+import sys
+import types
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from plait import _core
+from plait._trace import effects
+from plait._trace.convert.forms import CannotStageError
+from plait._trace.numbers import Number, compute, is_number, lift, to_kind
+from plait._trace.session import current_session
+
+_FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
+_MATH_OPS: dict[str, Callable[..., _core.Tensor]] = {
+    name: getattr(_core, name)
+    for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
+}
+
+
+def _is_symbolic(values: tuple[Any, ...]) -> bool:
+    return all(map(is_number, values)) and any(type(lift(value)) is Number for value in values)
+
+
+def _is_tensor(value: Any) -> bool:
+    kind = type(value)
+    return issubclass(kind, _core.Operand) or (
+        kind is not Number and hasattr(kind, "__plait_tensor__")
+    )
+
+
+def as_number(value: Any) -> Any:
+    """A traced tensor of one element as a Number. Anything else stays as it is."""
+    if not _core.is_tracing() or not _is_tensor(value):
+        return value
+    x = _core.as_operand(value)
+    return Number.traced(x.reshape(())) if not x._is_concrete and x.size == 1 else value
+
+
+def _converter(kind: type) -> Callable[..., Any]:
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs:
+            if kind is int and type(args[0]) is _core.Dim:
+                return args[0]
+            number = lift(as_number(args[0]))
+            if type(number) is Number:
+                return to_kind(number, kind)
+        return kind(*args, **kwargs)
+
+    return convert
+
+
+def _extreme(
+    function: Callable[..., Any], on_tensors: Callable[..., _core.Tensor]
+) -> Callable[..., Any]:
+    def of_two(a: Any, b: Any) -> Any:
+        if _is_symbolic((a, b)):
+            return compute(function, [a, b], function.__name__ + "({}, {})", on_tensors, bool)
+        if all(isinstance(x, _core.Operand) or is_number(x) for x in (a, b)) and any(
+            type(as_number(x)) is Number for x in (a, b)
+        ):
+            return on_tensors(a, b)
+        return function(a, b)
+
+    def extreme(*args: Any, **kwargs: Any) -> Any:
+        return (
+            function(*args, **kwargs) if kwargs or len(args) < 2 else functools.reduce(of_two, args)
+        )
+
+    return extreme
+
+
+smallest = _extreme(min, _core.minimum)
+
+
+def item(x: _core.Operand) -> Any:
+    number = as_number(x)
+    return number if type(number) is Number else x.item()
+
+
+def truth(value: Any) -> bool | Number:
+    """`bool(value)`, as a Number where that is symbolic."""
+    if type(value) is Number:
+        return to_kind(value, bool)
+    if _core.is_tracing() and _is_tensor(value):
+        flag = _core.as_predicate(value)
+        return bool(flag) if flag._is_concrete else Number.traced(flag)
+    return bool(value)
+
+
+def _quantifier(decisive: bool) -> Callable[[Iterable[Any]], Any]:
+    """`any` or `all`. Only an item that Python can decide on stops it early."""
+
+    def quantify(items: Iterable[Any], /) -> Any:
+        result: Any = not decisive
+        for flag in map(truth, items):
+            if flag is decisive:
+                return decisive
+            result = result | flag if decisive else result & flag
+        return result
+
+    return quantify
+
+
+def contains(value: Any, container: Any) -> Any:
+    """`value in container`."""
+    is_plain = type(container) in (tuple, list, set, frozenset) and all(map(is_number, container))
+    if is_plain and type(as_number(value)) is Number:
+        return _quantifier(True)(value == candidate for candidate in container)
+    return value in container
+
+
+def _len(value: Any, /) -> Any:
+    return value.shape[0] if isinstance(value, _core.Operand) and value.ndim > 0 else len(value)
+
+
+def _next(*args: Any) -> Any:
+    if args and hasattr(type(args[0]), "__plait_stream__") and hasattr(args[0], "get_next"):
+        if len(args) > 1:
+            raise NotImplementedError("next: in a traced function it takes no default. Use `for`.")
+        return args[0].get_next()
+    session = current_session()
+    if session is not None and session.open:
+        raise CannotStageError("it takes the next item of a Python iterator")
+    return next(*args)
+
+
+def _math(function: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or not _is_symbolic(args) or function in (math.floor, math.ceil, math.trunc):
+            return function(*args, **kwargs)
+        text = f"{function.__name__}({', '.join(['{}'] * len(args))})"
+        on_tensors = _MATH_OPS.get(function.__name__) if len(args) == 1 else None
+        return compute(function, list(args), text, on_tensors, float)
+
+    return apply
+
+
+_STAND_INS: dict[Any, Callable[..., Any]] = {
+    **{kind: _converter(kind) for kind in (bool, int, float)},
+    **{f: _math(f) for f in vars(math).values() if isinstance(f, type(math.sqrt))},
+    min: smallest,
+    max: _extreme(max, _core.maximum),
+    any: _quantifier(True),
+    all: _quantifier(False),
+    len: _len,
+    next: _next,
+    builtins.print: effects.print,
+}
+
+
+_LOGGING = frozenset({"debug", "info", "warning", "error", "critical", "log"})
+
+
+def writes_text(target: Any) -> bool:
+    """Whether it logs, warns, or writes to a standard stream, in a trace."""
+    if type(target) not in _FUNCTIONS or not _core.is_tracing():
+        return False
+    owner = getattr(target, "__self__", None)
+    if target.__name__ in _LOGGING:
+        return isinstance(owner, logging.Logger) or target.__module__ == "logging"
+    is_standard = owner is sys.stdout or owner is sys.stderr
+    return target is warnings.warn or (is_standard and target.__name__ in ("write", "flush"))
+
+
+def stand_in(function: Any) -> Any:
+    """For a built-in function or a class."""
+    return _STAND_INS.get(function, function) if _core.is_tracing() else function

@@ -1,0 +1,65 @@
+"""From a callable to one with the same meaning whose control flow can be traced."""
+
+import functools
+import types
+import weakref
+from typing import Any
+
+from plait import _core
+from plait._trace.convert import builtins, runtime, source
+from plait._trace.convert.rewrite import RUNTIME
+from plait._trace.effects import on_every_call
+from plait._trace.user_code import is_user_code
+
+_BOUND_ITEM = type(_core.as_data(0).item)
+_RUNTIME_CELL = types.CellType(runtime)
+# Code objects compare by value, without their file, so they are known here by identity.
+_converted: dict[int, types.CodeType | None] = {}
+
+
+def _converted_code(function: types.FunctionType) -> types.CodeType | None:
+    code = function.__code__
+    if id(code) not in _converted:
+        is_new = RUNTIME not in code.co_freevars
+        wanted = is_new and is_user_code(code.co_filename, function.__globals__)
+        _converted[id(code)] = source.rewritten(function) if wanted else None
+        weakref.finalize(code, _converted.pop, id(code), None)
+    return _converted[id(code)]
+
+
+def _convert_function(function: types.FunctionType) -> types.FunctionType:
+    code = _converted_code(function)
+    if code is None:
+        return function
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    cells[RUNTIME] = _RUNTIME_CELL
+    closure = tuple(cells[name] for name in code.co_freevars)
+    result = types.FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    result.__kwdefaults__ = function.__kwdefaults__
+    return result
+
+
+def convert(target: Any) -> Any:
+    """`target` itself if it is a library's, has no source, or cannot be rewritten."""
+    if builtins.writes_text(target):
+        return functools.partial(on_every_call, target)
+    kind = type(target)
+    if kind is types.FunctionType:
+        return _convert_function(target)
+    if kind is types.MethodType:
+        return types.MethodType(convert(target.__func__), target.__self__)
+    if kind is functools.partial:
+        return functools.partial(convert(target.func), *target.args, **target.keywords)
+    if kind is types.BuiltinFunctionType or kind is type:
+        return builtins.stand_in(target)
+    if kind is _BOUND_ITEM and target.__name__ == "item":
+        return functools.partial(builtins.item, target.__self__)
+    call = next((vars(base)["__call__"] for base in kind.__mro__ if "__call__" in vars(base)), None)
+    if type(call) is types.FunctionType and _converted_code(call) is not None:
+        return types.MethodType(_convert_function(call), target)
+    return target
+
+
+def convert_if_tracing(target: Any) -> Any:
+    """For a library that is about to call the user's function."""
+    return convert(target) if _core.is_tracing() else target

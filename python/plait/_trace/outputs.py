@@ -1,0 +1,128 @@
+"""Takes the tensors out of a nest, and later puts their values back."""
+
+import copy
+import functools
+import re
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import optree
+
+from plait import _core
+from plait._nest import Template, admit_dataclass, flatten_fully
+from plait._trace.numbers import Number
+from plait._trace.session import current_session
+from plait._trace.user_code import is_library_type
+
+_SYMBOLIC = (_core.Tensor, _core.Dim, Number)
+_PLACEHOLDER = re.compile(r"<traced tensor (\d+)>")
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """`make(*values)`, once those are known. It is a nest, so the tensors in them are found."""
+
+    make: Callable[..., Any]
+    values: tuple[Any, ...]
+
+
+admit_dataclass(Deferred)
+
+
+def placeholder(x: _core.Tensor, spec: str) -> str | None:
+    """Stands for `format(x, spec)` of a traced tensor, in text that is printed or returned."""
+    session = current_session()
+    if session is None:
+        return None
+    session.formatted.append(Deferred(format, (x, spec)))
+    return f"<traced tensor {len(session.formatted) - 1}>"
+
+
+def is_variable(leaf: object) -> bool:
+    return isinstance(leaf, _core.Variable) or hasattr(type(leaf), "__plait_variable__")
+
+
+def _with_attributes(template: Any, attributes: dict[str, Any]) -> Any:
+    result = copy.copy(template)
+    vars(result).update(attributes)
+    return result
+
+
+def _is_traced(leaf: Any) -> bool:
+    return type(leaf) in _SYMBOLIC and not getattr(leaf, "_is_concrete", False)
+
+
+def _opened(leaf: Any) -> Any:
+    """Text, a set or a plain object, as a nest if each call needs its own."""
+    kind, session = type(leaf), current_session()
+    if session is None:
+        return leaf
+    if kind is str and session.formatted and _PLACEHOLDER.search(leaf):
+        parts = enumerate(_PLACEHOLDER.split(leaf))
+        return Deferred("".join, ([session.formatted[int(p)] if i % 2 else p for i, p in parts],))
+    if kind is set:
+        return Deferred(set, (list(leaf),))
+    is_record = not (is_library_type(kind) or callable(leaf) or kind is types.ModuleType)
+    attributes = getattr(leaf, "__dict__", None) if is_record else None
+    if type(attributes) is dict and any(map(_is_traced, flatten_fully(attributes)[0])):
+        template = _with_attributes(leaf, dict.fromkeys(attributes))
+        return Deferred(functools.partial(_with_attributes, template), (_all_opened(attributes),))
+    return leaf
+
+
+def _all_opened(nest: Any) -> Any:
+    leaves, structure = flatten_fully(nest)
+    return structure.unflatten(map(_opened, leaves))
+
+
+def _is_deferred(node: Any) -> bool:
+    return type(node) is Deferred
+
+
+def _made(node: Any) -> Any:
+    def make(leaf: Any) -> Any:
+        return leaf.make(*_made(leaf.values)) if _is_deferred(leaf) else leaf
+
+    return optree.tree_map(make, node, is_leaf=_is_deferred, namespace="plait")
+
+
+@dataclass(slots=True)
+class Outputs:
+    """Symbolic numbers and sizes travel as tensors, and come back as plain numbers."""
+
+    _template: Template
+    _numbers: list[int]
+    _is_one_tensor: bool
+    _has_deferred: bool
+
+    @classmethod
+    def split(cls, nest: Any, read_variables: bool = False) -> tuple[list[Any], "Outputs"]:
+        nest = _all_opened(nest)
+        leaves, structure = flatten_fully(nest)
+        holes = [
+            i
+            for i, leaf in enumerate(leaves)
+            if type(leaf) in _SYMBOLIC or (read_variables and is_variable(leaf))
+        ]
+        values = [leaves[hole] for hole in holes]
+        numbers = [i for i, value in enumerate(values) if type(value) in (_core.Dim, Number)]
+        tensors = [value.exact() if type(value) is Number else value for value in values]
+        has_deferred = any(
+            map(_is_deferred, optree.tree_leaves(nest, _is_deferred, namespace="plait"))
+        )
+        template = Template(structure, leaves, holes)
+        return tensors, cls(template, numbers, type(nest) is _core.Tensor, has_deferred)
+
+    def with_slots(self, slot: Callable[[int], Any]) -> Any:
+        """The nest, with `slot(i)` in the place of each tensor or number."""
+        return self._template.fill([slot(i) for i in range(self._template.hole_count)])
+
+    def join(self, tensors: list[Any]) -> Any:
+        if self._is_one_tensor:
+            return tensors[0]
+        for i in self._numbers:
+            tensors[i] = tensors[i].item()
+        nest = self._template.fill(tensors)
+        return _made(nest) if self._has_deferred else nest

@@ -1,0 +1,15 @@
+"""Keeps a trace from going stale when Python's objects change, and warns of what it cannot replay.
+
+While a function is traced, `observer` follows the bytecode that runs, and `record` notes each
+attribute, entry and container that the `chains` in it touch. Afterwards `changes` finds what the
+trace altered, and `walk` goes from the function through what was touched, writing the `program`
+that C++ runs before each call, with a module each for `attributes`, `containers` and `functions`.
+Objects that the walk does not reach were the trace's own.
+"""
+
+from plait._trace.state.changes import SideEffectWarning
+from plait._trace.state.libraries import Library, register
+from plait._trace.state.program import Guards
+from plait._trace.state.watch import Watch, current
+
+__all__ = ["Guards", "Library", "SideEffectWarning", "Watch", "current", "register"]

@@ -1,0 +1,148 @@
+"""Follows a chain from a frame's variables, and notes in the record what it passes through."""
+
+import contextvars
+import inspect
+import operator
+import sys
+import types
+from typing import Any
+
+from plait import _core
+from plait._trace.numbers import Number
+from plait._trace.state import objects, streams
+from plait._trace.state.chains import ENTROPY, Chain, Link, Mode, Root, Use
+from plait._trace.state.objects import MISSING
+from plait._trace.state.record import Moment, Record, Touch
+
+_INERT = objects.ATOMS | {_core.Tensor, _core.Dim, Number, type(MISSING)}
+_LAYOUT = frozenset({"shape", "ndim", "size", "dtype"})
+_MUTATORS = {
+    *("append", "appendleft", "extend", "insert", "pop", "popleft", "popitem", "remove", "clear"),
+    *("sort", "reverse", "update", "add", "discard", "setdefault", "fill", "put"),
+}
+_ITEM_GETTERS = (dict.__getitem__, list.__getitem__, tuple.__getitem__)
+_PACKING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+
+
+def _is_observed(callee: Any) -> bool:
+    """Whether what it does with its arguments will be seen."""
+    if type(callee) is not types.FunctionType or callee.__code__.co_flags & _PACKING:
+        return callee is isinstance or callee is type or callee is id
+    return objects.is_user_module(callee.__globals__.get("__name__"))
+
+
+class Follower:
+    """MISSING stands for any value that cannot be known without running code."""
+
+    def __init__(self, record: Record, frame: types.FrameType, at: Moment) -> None:
+        self._record, self._frame, self._at = record, frame, at
+
+    def use(self, use: Use) -> None:
+        value = self._value(use.chain, use.mode is Mode.WRITE)
+        if type(value) in _INERT or use.mode in (Mode.KEEP, Mode.WRITE):
+            return
+        if value is ENTROPY:
+            self._record.acts.append((streams.DRAWS, self._at))
+        elif use.callee is None or not _is_observed(self._value(use.callee)):
+            self._escape(value, use.mode is Mode.REFLECT)
+
+    def _escape(self, value: Any, reflect: bool = False) -> None:
+        kind = type(value)
+        if kind in _INERT:
+            return
+        if kind is operator.attrgetter:
+            for name in ".".join(value.__reduce__()[1]).split("."):
+                self._record.loose_reads.setdefault(name, self._at)
+        elif reflect or issubclass(kind, objects.CONTAINERS) or objects.is_namespace(kind):
+            self._record.use_whole(value, self._at)
+        else:
+            streams.note_use(self._record, value, self._at)
+
+    def _value(self, chain: Chain, write: bool = False) -> Any:
+        value = self._root(chain, write and not chain.links)
+        for position, (link, key_chain) in enumerate(chain.links, 1):
+            is_last = position == len(chain.links)
+            key, test = self._value(key_chain), not (is_last and chain.has_fallback)
+            if link is not Link.ATTRIBUTE:
+                value = self._item(value, link, key, write and is_last, test)
+            elif type(key) is str:
+                value = self._attribute(value, key, write and is_last, test)
+            else:
+                self._escape(value, reflect=True)
+                value = MISSING
+        return value
+
+    def _root(self, chain: Chain, write: bool) -> Any:
+        record, frame, name = self._record, self._frame, chain.name
+        if chain.root is Root.CONSTANT:
+            return name
+        if chain.root is Root.UNKNOWN:
+            return MISSING
+        if chain.root is Root.MODULE:
+            return sys.modules.get(name, MISSING)
+        if chain.root in (Root.GLOBAL, Root.GLOBALS):
+            record.namespaces[id(frame.f_globals)] = frame.f_globals
+            if chain.root is Root.GLOBALS:
+                return frame.f_globals
+            value = record.place(frame.f_globals, name, self._at, write=write, test=True)
+            return frame.f_builtins.get(name, MISSING) if value is MISSING else value
+        value = frame.f_locals.get(name, MISSING)
+        if chain.root is Root.FREE:
+            lines = record.cells.setdefault((self._at.file, name), {})
+            touch = lines.setdefault(chain.line, Touch(None, value, self._at, not write))
+            touch.written = self._at if write else touch.written
+        return value
+
+    def _attribute(self, value: Any, name: str, write: bool, test: bool) -> Any:
+        record, at, kind = self._record, self._at, type(value)
+        if value is MISSING:
+            (record.loose_writes if write else record.loose_reads).setdefault(name, at)
+        if kind in _INERT:
+            return MISSING
+        record.names.setdefault(record.hold(value), {}).setdefault(name, at)
+        streams.note_use(record, value, at, name)
+        if kind is contextvars.ContextVar:
+            record.context_variables.add(value)
+        if issubclass(kind, type):
+            found = record.place(value, name, at, write=write, test=test)
+            return MISSING if hasattr(type(found), "__get__") else found
+        shared, attributes = objects.inherited(kind, name), objects.attributes_of(value)
+        if name in ("__class__", "__dict__"):
+            return kind if name == "__class__" else MISSING if attributes is None else attributes
+        if objects.is_slot(shared):
+            return record.place(value, name, at, write=write, test=test)
+        is_container = issubclass(kind, objects.CONTAINERS)
+        if is_container and shared is not MISSING and name not in _LAYOUT:
+            record.use_whole(value, at)
+            record.container(value, at, write=write or name in _MUTATORS)
+        if hasattr(type(shared), "__set__"):
+            if write and attributes is not None:
+                # A library's setter is not followed, and this is where it most likely writes.
+                record.place(attributes, f"_{name}", at, write=True, test=False)
+            return MISSING
+        if attributes is not None:
+            if issubclass(kind, types.ModuleType):
+                record.namespaces[id(attributes)] = attributes
+            found = record.place(attributes, name, at, write=write, test=test)
+            if found is not MISSING:
+                return found
+        if type(shared) is types.FunctionType:
+            return shared
+        return MISSING if hasattr(type(shared), "__get__") else shared
+
+    def _item(self, value: Any, link: Link, key: Any, write: bool, test: bool) -> Any:
+        record, at, kind = self._record, self._at, type(value)
+        is_plain = objects.inherited(kind, "__getitem__") in _ITEM_GETTERS
+        if is_plain and issubclass(kind, dict) and objects.is_atom(key):
+            is_test = (test and link is not Link.ITEM) or dict.__contains__(value, key)
+            return record.place(value, key, at, write=write, test=is_test)
+        self._escape(key)
+        if is_plain and not issubclass(kind, dict) and link is Link.ITEM and type(key) is int:
+            record.container(value, at, write=write)
+            if -len(value) <= key < len(value):
+                record.indices.setdefault(id(value), {}).setdefault(key, at)
+                return value[key]
+        self._escape(value)
+        if write and issubclass(kind, objects.CONTAINERS):
+            record.container(value, at, write=True)
+        return MISSING
