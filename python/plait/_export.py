@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from plait import _core, _stored_nest
+from plait import _core, _hooks, _stored_nest
 from plait._nest import flatten_call, flatten_fully
 from plait._stored_nest import Slot
 from plait._trace import attempts
@@ -115,13 +115,12 @@ def _with_signatures(fn: Any, given: Sequence[Any] | None) -> tuple[Any, list[Se
     """What to trace, and the signatures to try on it in turn."""
     keras = sys.modules.get("keras")
     if keras is not None and isinstance(fn, keras.Layer):
-        if keras.backend.backend() != "plait":
+        if keras.backend.backend() != "plait" or _hooks.keras_backend is None:
             raise TypeError(
                 f"export: this model runs on {keras.backend.backend()}. Save it as .keras, and "
                 "load that with KERAS_BACKEND=plait."
             )
-        from keras_plait import exporting
-
+        exporting = _hooks.keras_backend.exporting()
         return exporting.inference(fn), exporting.signatures_of(fn) if given is None else [given]
     if given is not None:
         return fn, [given]
@@ -150,13 +149,21 @@ def _without_device(x: _core.Tensor) -> Any:
     return x if x.dtype.hasobject else np.broadcast_to(np.zeros((), x.dtype), x.shape)
 
 
+def _as_stored(result: Any) -> Any:
+    """A file holds values: no variables, and none of a tensor's attributes, such as a mask."""
+    if is_variable(result):
+        return _core.as_operand(result)
+    has_attributes = isinstance(result, _core.Tensor) and vars(result)
+    return result.reshape(result.shape) if has_attributes else result
+
+
 def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     def body(*args: Any) -> Any:
         session = current_session()
         assert session is not None
         session.has_recipe = False
         leaves, structure = flatten_fully(convert_if_tracing(fn)(*args))
-        return structure.unflatten(_core.as_operand(x) if is_variable(x) else x for x in leaves)
+        return structure.unflatten(map(_as_stored, leaves))
 
     with contextlib.suppress(AttributeError):
         functools.update_wrapper(body, fn, updated=())

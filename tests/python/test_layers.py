@@ -70,17 +70,19 @@ def test_only_the_list_of_devices_knows_the_cuda_back_end():
 
 
 def imports(path):
-    """Of its top level. A function may import what it needs when it is called."""
-    for node in ast.parse(path.read_text()).body:
+    """Also those inside functions, and the backend's modules where a string names them."""
+    for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield from re.findall(r"^keras_plait\.[\w.]+$", node.value)
 
 
 def python_rank(module):
     """plait itself, then Keras and its backend, then what is built on both."""
-    if re.match(r"plait\.(demo|estimator|feature_column|tf)\b", module):
+    if re.match(r"plait\.(demo|estimator|feature_column|tf|cli|_commands|__main__)\b", module):
         return 2
     return int(bool(re.match(r"(keras|keras_plait|plait\.keras)\b", module)))
 

@@ -30,13 +30,24 @@ def encoded(ids: Tensor, mode: str, depth: int, dtype: str) -> Tensor:
     return result
 
 
+def _hashed_as_text(layer: Any, values: Tensor, buckets: int) -> Tensor:
+    """TensorFlow hashes the text that a value prints as. The kernel prints only int64."""
+    if values.dtype == "bool":
+        ids = hashed(layer.name, plait.asarray(["false", "true"]), buckets, layer.salt)
+        return plait.where(values, ids[1], ids[0])
+    if values.dtype == "uint64":
+        values = plait.asarray(values.numpy().astype(str))
+    elif values.dtype.kind not in "iuO":
+        values = values.astype("int64")
+    return hashed(layer.name, values, buckets, layer.salt)
+
+
 def _hash(layer: Any, inputs: Any) -> Tensor:
     values = as_tensor(inputs)
-    keys = values if values.dtype.kind in "iuO" else values.astype("int64")
     if layer.mask_value is None or layer.num_bins == 1:
-        ids = hashed(layer.name, keys, layer.num_bins, layer.salt)
+        ids = _hashed_as_text(layer, values, layer.num_bins)
     else:
-        ids = hashed(layer.name, keys, layer.num_bins - 1, layer.salt) + 1
+        ids = _hashed_as_text(layer, values, layer.num_bins - 1) + 1
         ids = plait.where(plait.equal(values, layer.mask_value), 0, ids)
     return encoded(ids, layer.output_mode, layer.num_bins, layer.dtype)
 

@@ -1,9 +1,19 @@
 """What Keras asks of a backend. It imports `layer` and `trainer` separately, later."""
 
+import importlib
+
 from keras_plait.src import distribution_lib, ops, random, rnn
 from keras_plait.src.name_scope import name_scope
 from keras_plait.src.ops.core import compute_output_spec, device_scope
 from keras_plait.src.variable import Variable
+from plait import _hooks
+
+_hooks.keras_backend = _hooks.KerasBackend(
+    measuring=lambda: importlib.import_module("keras_plait.measure"),
+    exporting=lambda: importlib.import_module("keras_plait.exporting"),
+    global_generator=random.global_generator,
+    set_global_generator=random.set_global_generator,
+)
 
 # True would make Keras hand every batch's callbacks to a thread pool, at ten times the cost.
 IS_THREAD_SAFE = False

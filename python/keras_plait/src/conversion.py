@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from keras.src.backend.common import standardize_dtype
-from keras.src.backend.common.dtypes import canonicalize_dtype
+from keras.src.backend.common.dtypes import BIT64_TO_BIT32_DTYPE
 from keras.src.backend.config import floatx
 
 import plait
+from keras_plait.src import logits
 from keras_plait.src.unsupported import refuse
 from plait import _core
 from plait._trace.numbers import Number
@@ -20,8 +21,8 @@ _NUMBERS = frozenset({bool, int, float, plait.Dim, Number})
 
 def default_dtype(dtype: np.dtype[Any]) -> str:
     """Outside data has no say in precision: float64 is merely what NumPy gives by default."""
-    name: str = floatx() if dtype == np.float64 else canonicalize_dtype(dtype)
-    return name
+    name: str = standardize_dtype(dtype)
+    return str(floatx() if name == "float64" else BIT64_TO_BIT32_DTYPE.get(name, name))
 
 
 def _narrowed(x: np.ndarray | np.generic) -> plait.Tensor:
@@ -40,7 +41,10 @@ def convert_to_tensor(
     if sparse or ragged:
         refuse("sparse or ragged tensors")
     if dtype is not None:
-        return plait.asarray(x, standardize_dtype(dtype))
+        result = plait.asarray(x, standardize_dtype(dtype))
+        if result is not x and hasattr(x, "_logits_axis"):
+            logits.keep_if_widened(x, result)
+        return result
     if isinstance(x, plait.Tensor):
         return plait.astype(x, default_dtype(x.dtype)) if x._is_weak else x
     if isinstance(x, (np.ndarray, np.generic)):

@@ -22,6 +22,10 @@ class _Adapter(DataAdapter):  # type: ignore[misc]
         yield from self._dataset
 
     @property
+    def element_spec(self) -> Any:
+        return self._dataset.element_spec
+
+    @property
     def num_batches(self) -> int | None:
         length = int(self._dataset.cardinality())
         return length if length >= 0 else None

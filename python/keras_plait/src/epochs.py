@@ -79,6 +79,23 @@ class Batches(EpochIterator):  # type: ignore[misc]
 
         return chunks and epoch(chunks)
 
+    def example(self, needs_sizes: bool) -> Any:
+        """A batch, or None if there is none. Call `reset` afterwards.
+
+        A Dataset gives specs if those will do: to read it would use up a batch or a shuffle.
+        """
+        if not needs_sizes and (specs := getattr(self.data_adapter, "element_spec", None)):
+            return specs
+        with _phases.INPUT:
+            # Only one, as Keras puts back no more than a generator's first two.
+            return next((next(batches, None) for _, _, batches in self._enumerate_iterator()), None)
+
+    def _enumerate_iterator(self) -> Any:
+        if self.steps_per_epoch is None:
+            # Keras would cut every epoch to the length that it found the first to have.
+            self._num_batches = self.data_adapter.num_batches
+        return super()._enumerate_iterator()
+
     def _get_iterator(self) -> Any:
         chunks = self.chunks()
         return _sliced(chunks, self.data_adapter.batch_size) if chunks else super()._get_iterator()

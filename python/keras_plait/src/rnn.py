@@ -7,6 +7,7 @@ from keras.src import tree
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor
+from keras_plait.src.logits import without_attributes
 from keras_plait.src.unsupported import refuse
 from plait import Tensor
 
@@ -19,8 +20,28 @@ def _where(kept: Tensor, new: Tensor, old: Any) -> Tensor:
     return plait.where(plait.reshape(kept, (*kept.shape, *[1] * (new.ndim - 1))), new, old)
 
 
+def _select(kept: Tensor, new: Any, old: Any) -> Any:
+    return tree.map_structure(lambda a, b: _where(kept, a, b), new, old)
+
+
+def _bare(x: Any) -> Tensor:
+    """A state must be alike on every step, with or without the logits of a sigmoid."""
+    return without_attributes(convert_to_tensor(x))
+
+
+def _repeat_over_masked(outputs: Any, kept: Tensor | None, reverse: bool) -> Any:
+    """Each masked step gets the output before it, or zeros."""
+
+    def step(previous: Any, row: tuple[Any, Tensor]) -> tuple[Any, Any]:
+        output = _select(row[1], row[0], previous)
+        return output, output
+
+    zeros = tree.map_structure(lambda y: plait.zeros(y.shape[1:], y.dtype), outputs)
+    return plait.scan(step, zeros, (outputs, kept), reverse=reverse)[1]
+
+
 def _last_output_in(states: Any) -> Any:
-    """What a masked step repeats: the first state, or that of the last of stacked cells."""
+    """Where Keras's cells keep their output: the first state, of the last cell if stacked."""
     return states[-1][0] if tree.is_nested(states[0]) else states[0]
 
 
@@ -39,7 +60,7 @@ def rnn(
 ) -> tuple[Any, Any, Any]:
     """`unroll` is a hint that changes no result, and plait has no use for it."""
     steps = tree.map_structure(convert_to_tensor, inputs)
-    first = tree.map_structure(convert_to_tensor, initial_states)
+    first = tree.map_structure(_bare, initial_states)
     kept = None if mask is None else convert_to_tensor(mask, "bool")
     if kept is not None and kept.ndim > 2:
         kept = plait.any(kept, axis=tuple(range(2, kept.ndim)))
@@ -51,15 +72,20 @@ def rnn(
         following = tree.pack_sequence_as(states, tree.flatten(following))
         # The last state then has the last output, and the others need not be stored.
         is_state = output is _last_output_in(following) if tree.flatten(states) else False
+        output, following = tree.map_structure(_bare, (output, following), none_is_leaf=False)
         if (keep := row[1]) is not None:
-            following = tree.map_structure(lambda a, b: _where(keep, a, b), following, states)
+            following = _select(keep, following, states)
             if zero_output_for_mask:
                 output, is_state = tree.map_structure(lambda y: _where(keep, y, 0), output), False
+            elif is_state:
+                output = _last_output_in(following)
             else:
-                output = _where(keep, output, _last_output_in(states))
-        return following, None if is_state and not return_all_outputs else output
+                return following, (None, output)
+        return following, (None if is_state and not return_all_outputs else output, None)
 
-    states, outputs = plait.scan(turn, first, (steps, kept), reverse=go_backwards)
+    states, (outputs, unmasked) = plait.scan(turn, first, (steps, kept), reverse=go_backwards)
+    if unmasked is not None:
+        outputs = _repeat_over_masked(unmasked, kept, go_backwards)
     if outputs is None:
         outputs = _last_output_in(states)[None]
     elif go_backwards:

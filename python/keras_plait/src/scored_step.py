@@ -10,6 +10,7 @@ from keras_plait.src import placement
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
 from plait import _phases
+from plait._nest import flatten
 from plait._trace.convert import convert_if_tracing
 
 Logs = dict[str, Any]
@@ -28,7 +29,20 @@ def to_python(logs: Logs | None) -> Logs:
     return flat
 
 
+def _has_no_rows(batch: Any) -> bool:
+    first = batch[0] if type(batch) is tuple else batch
+    # The usual batch is settled without flattening it.
+    if type(first) is np.ndarray and first.size:
+        return False
+    shapes = (np.shape(leaf) for leaf in flatten(batch)[0])
+    rows = (shape[0] for shape in shapes if shape)
+    return next(rows, None) == 0 and not any(rows)
+
+
 class ScoredStep:
+    # Set for training. The mean of no rows is NaN, which would stay in the weights for good.
+    skips_empty_batches = False
+
     def __init__(self, model: Any, body: Callable[[Any], Logs], mode: str | None = None) -> None:
         self._model = model
         self._body = body
@@ -36,13 +50,15 @@ class ScoredStep:
         # Metrics are made on first use, and a trace can reset only those that exist before it.
         self._alone = Step(model, self._named(lambda b: self._from_zero(b)), build_first=True)
         self._weighted: dict[range, tuple[ClassWeights, Step]] = {}
+        self.is_prepared = False
         self._orders: dict[tuple[str, ...], str | list[str]] = {}
 
     def __call__(self, batches: Sequence[Any]) -> Logs:
         """Runs each batch, adding to the metrics, and gives the last one's logs."""
         logs: Logs = {}
         for batch in batches:
-            logs = self._accumulating(batch)
+            is_skipped = self.skips_empty_batches and _has_no_rows(batch)
+            logs = self._model.get_metrics_result() if is_skipped else self._accumulating(batch)
         return logs
 
     def on_slices(self, chunk: Any, rows: int) -> Iterator[Logs]:
@@ -53,6 +69,10 @@ class ScoredStep:
 
     def alone(self, batch: Any, class_weight: Mapping[Any, float] | None = None) -> Logs:
         """Runs one batch on fresh metrics."""
+        if self.skips_empty_batches and _has_no_rows(batch):
+            self.build(batch)
+            self._model.reset_metrics()
+            return to_python(self._model.get_metrics_result())
         step = self._alone if class_weight is None else self._weighted_by(by_class(class_weight))
         with _phases.STEP:
             return to_python(step(batch))

@@ -1,5 +1,6 @@
 """Runs a model's `train_step`, `test_step` or `predict_step` as a traced function."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sampl
 import plait
 from keras_plait.src import placement
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
+from keras_plait.src.logits import without_attributes
 from plait import _core, _phases
 from plait._nest import flatten
 from plait._trace import state
@@ -38,8 +40,8 @@ def _symbolic_axes(model: Any, data: Any) -> list[list[int]]:
     return [*_open_axes(x, inputs), *_open_axes(y, outputs), *_open_axes(weights, outputs)]
 
 
-def _spec_of(leaf: Any) -> plait.TensorSpec:
-    if isinstance(leaf, plait.Tensor):
+def spec_of(leaf: Any) -> plait.TensorSpec:
+    if isinstance(leaf, plait.Tensor | plait.TensorSpec):
         return plait.TensorSpec(leaf.shape, leaf.dtype)
     array = np.asarray(leaf)
     return plait.TensorSpec(array.shape, default_dtype(array.dtype))
@@ -47,7 +49,9 @@ def _spec_of(leaf: Any) -> plait.TensorSpec:
 
 def _as_result(value: Any) -> Any:
     """A variable is reported by its value at the end of the step."""
-    return value if isinstance(value, (str, int, float)) else convert_to_tensor(value)
+    if isinstance(value, (str, int, float)):
+        return value
+    return without_attributes(convert_to_tensor(value))
 
 
 class Step:
@@ -115,8 +119,10 @@ class Step:
             return []
 
         placement.gather_state(self._model)
-        with _phases.TRACING, placement.building(self._model):
-            _core.infer_specs(rehearse, [_spec_of(leaf) for leaf in leaves])
+        # A body that cannot be traced runs eagerly, and builds the rest as it goes.
+        untraceable = contextlib.suppress(_core.TracingError)
+        with _phases.TRACING, placement.building(self._model), untraceable:
+            _core.infer_specs(rehearse, [spec_of(leaf) for leaf in leaves])
 
     def _place(self, data: Any) -> str | None:
         """Brings the model's state together before the first call. Gives the device to name."""

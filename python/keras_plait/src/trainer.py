@@ -1,5 +1,6 @@
 """`fit`, `evaluate`, `predict` and their one-batch forms."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -35,6 +36,25 @@ def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:
 
 def _join(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
+
+
+def _joined(outputs: list[Any]) -> Any:
+    return tree.map_structure(_join, *outputs, none_is_leaf=False)
+
+
+def _stateful(model: Any, name: str) -> Callable[..., Any]:
+    """Refuses a step that was written for JAX."""
+    step: Callable[..., Any] = getattr(model, name)
+    signature = inspect.signature(step, follow_wrapped=False)
+    try:
+        signature.bind("data")
+    except TypeError:
+        raise TypeError(
+            f"{name}{signature} must take the batch alone. plait's steps are stateful, as on "
+            f"TensorFlow: write {name}(self, data), take gradients with plait.GradientTape, "
+            "call optimizer.apply, and return no state."
+        ) from None
+    return step
 
 
 def _run_unwatched(step: Any, batches: EpochIterator) -> Iterator[Logs] | None:
@@ -85,17 +105,18 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def make_train_function(self, force: bool = False) -> ScoredStep:
         if force or self.train_function is None:
-            self.train_function = parallel.scored_step(self, self.train_step)
+            self.train_function = parallel.scored_step(self, _stateful(self, "train_step"))
+            self.train_function.skips_empty_batches = True
         return self.train_function
 
     def make_test_function(self, force: bool = False) -> ScoredStep:
         if force or self.test_function is None:
-            self.test_function = parallel.scored_step(self, self.test_step)
+            self.test_function = parallel.scored_step(self, _stateful(self, "test_step"))
         return self.test_function
 
     def make_predict_function(self, force: bool = False) -> Step:
         if force or self.predict_function is None:
-            self.predict_function = Step(self, self.predict_step)
+            self.predict_function = Step(self, _stateful(self, "predict_step"))
         return self.predict_function
 
     @filter_traceback  # type: ignore[untyped-decorator]
@@ -133,7 +154,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         validate = self._validator(
             validation_data, validation_batch_size or batch_size, validation_steps
         )
-        self._prepare(self.make_train_function(), batches)
+        self._prepare("train", self.make_train_function(), batches)
         hooks = self._callbacks(callbacks, batches, verbose, epochs, add_history=True)
 
         self.stop_training = False
@@ -171,12 +192,12 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks: Any = None,
         return_dict: bool = False,
         *,
-        _batches: EpochIterator | None = None,
+        _batches: Batches | None = None,
     ) -> Any:
         self._assert_compile_called("evaluate")
         batches = _batches or self._batches(x, y, sample_weight, batch_size, steps)
         step = self.make_test_function()
-        self._prepare(step, batches)
+        self._prepare("test", step, batches)
         hooks = self._callbacks(callbacks, batches, verbose)
 
         self.stop_evaluating = False
@@ -218,13 +239,14 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 begin(first)
             outputs += map(run, group)
             if end:
-                end(last, {"outputs": outputs[-1]})
+                latest = outputs[-1] if len(group) == 1 else _joined(outputs[-len(group) :])
+                end(last, {"outputs": latest})
             if self.stop_predicting:
                 break
         hooks.on_predict_end()
         if not outputs:
             raise ValueError("predict: the data has no batches.")
-        return tree.map_structure(_join, *outputs, none_is_leaf=False)
+        return _joined(outputs)
 
     def train_on_batch(
         self,
@@ -282,16 +304,20 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self._loss_tracker.update_state(loss, sample_weight=rows)
         return loss
 
-    def _batches(self, *arguments: Any) -> EpochIterator:
+    def _batches(self, *arguments: Any) -> Batches:
         with _phases.INPUT:
             return Batches(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
 
-    def _prepare(self, step: ScoredStep, batches: EpochIterator) -> None:
-        """Builds the model, for the callbacks that read it before the first step."""
-        if not self.built:
-            for _, _, group in _phases.timed_input(batches):
-                step.build(group[0])
-                break
+    def _prepare(self, mode: str, step: ScoredStep, batches: Batches) -> None:
+        """Callbacks, and Keras's own `if built`, must find all the state before the first step."""
+        # It needs Keras's models, which are built on this class.
+        from keras_plait.src import building
+
+        if isinstance(step, ScoredStep) and not step.is_prepared:
+            body = getattr(getattr(self, f"{mode}_step"), "__func__", None)
+            is_custom = body is not getattr(Trainer, f"{mode}_step")
+            building.build(self, step, batches, mode == "train", is_custom)
+            step.is_prepared = True
         batches.reset()
 
     def _callbacks(

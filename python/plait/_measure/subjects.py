@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from plait import _hooks
 from plait._measure.trial import Trial
 
 
@@ -14,14 +15,12 @@ def model_support(op: str, subject: object) -> ModuleType | None:
     keras = sys.modules.get("keras")
     if keras is None or not isinstance(subject, keras.Model):
         return None
-    if keras.backend.backend() != "plait":
+    if keras.backend.backend() != "plait" or _hooks.keras_backend is None:
         raise TypeError(
             f"{op}: this model runs on {keras.backend.backend()}. Set KERAS_BACKEND=plait, or "
             "pass a function that calls the model and fetches its result."
         )
-    from keras_plait import measure
-
-    return measure
+    return _hooks.keras_backend.measuring()
 
 
 def name_of(fn: Any) -> str:

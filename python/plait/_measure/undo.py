@@ -1,15 +1,12 @@
 """Puts back the state that running something changes."""
 
 import random
-import sys
 from typing import Any
 
 import numpy as np
 from typing_extensions import Self
 
-from plait import _core
-
-_KERAS_RANDOM = "keras_plait.src.random"
+from plait import _core, _hooks
 
 
 class Undo:
@@ -17,7 +14,7 @@ class Undo:
 
     def __enter__(self) -> Self:
         self._python, self._numpy = random.getstate(), np.random.get_state()
-        keras = sys.modules.get(_KERAS_RANDOM)
+        keras = _hooks.keras_backend
         self._keras = keras and keras.global_generator()
         self.journal = _core.Journal()
         self.journal.__enter__()
@@ -32,7 +29,7 @@ class Undo:
         try:
             self.rewind()
             # Keras seeds a new generator from Python's, so one made meanwhile must go.
-            if keras := sys.modules.get(_KERAS_RANDOM):
+            if keras := _hooks.keras_backend:
                 keras.set_global_generator(self._keras)
         finally:
             self.journal.__exit__()

@@ -4,12 +4,13 @@ import os
 import sys
 
 from keras_plait import hook
+from keras_plait.patches.table import CONFIG
 
 
 def _select() -> None:
     if sys.version_info < (3, 11):
         raise ImportError(hook.OLD_PYTHON)
-    config = sys.modules.get(hook.CONFIG)
+    config = sys.modules.get(CONFIG)
     if config is None:
         os.environ["KERAS_BACKEND"] = "plait"
         hook.install()

@@ -150,3 +150,27 @@ def test_images_of_any_size_give_the_eager_result(layer):
     model = keras.Sequential([keras.Input((None, None, 2)), layer])
     for x in (floats(2, 9, 8, 2), floats(2, 3, 7, 2), floats(1, 6, 11, 2)):
         np.testing.assert_allclose(model.predict_on_batch(x), layer(x), atol=1e-5)
+
+
+def test_hashing_takes_a_value_as_the_text_that_tensorflow_prints():
+    layer = keras.layers.Hashing(1000003)
+    # From Keras 3.16 on TensorFlow 2.22.
+    assert plait.function(layer)(np.array([True, False])).tolist() == [577534, 206339]
+    numbers = [7, 2**64 - 1]
+    assert layer(np.array(numbers, "uint64")).tolist() == layer(list(map(str, numbers))).tolist()
+
+
+@pytest.mark.parametrize("layout", ["channels_last", "channels_first"])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_traced_random_crop_takes_a_new_window_each_time(layout, batch):
+    grid = np.arange(30, dtype="float32").reshape(5, 6)
+    image = np.expand_dims(grid, -1 if layout == "channels_last" else 0)
+    layer = keras.layers.RandomCrop(4, 3, seed=1, data_format=layout)
+    crop, corners = plait.function(lambda x: layer(x, training=True)), set()
+    for _ in range(80):
+        window = crop(np.broadcast_to(image, batch + image.shape)).numpy().reshape(-1, 4, 3)[-1]
+        top, left = divmod(int(window[0, 0]), 6)
+        np.testing.assert_array_equal(window, grid[top : top + 4, left : left + 3])
+        corners.add((top, left))
+    assert len(corners) == 2 * 4
+    assert crop.trace_count == 1

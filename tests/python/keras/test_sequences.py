@@ -57,3 +57,28 @@ def test_a_recurrent_step_runs_forward_once_and_packs_its_weights_once():
         step((labels(6, 3, 50), floats(3, 1)))
     assert step._graph_text().count("= Scan") == 2
     assert {cost.runs for cost in profile.loops if cost.name == "Pack"} == {1}
+
+
+class Tally(keras.Layer):
+    """Its state is a running sum, and its output ten times the first `width` entries of that."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.state_size, self.output_size = 3, width
+
+    def call(self, x, states):
+        total = states[0] + x
+        return 10 * total[:, : self.output_size], [total]
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* does not support masking")
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize(("backwards", "sums"), [(False, [0, 1, 1, 3, 3]), (True, [0, 2, 2, 3, 3])])
+def test_a_masked_step_repeats_the_last_output_and_not_the_state(width, backwards, sums):
+    x = np.float32([0, 1, 0, 2, 0]).reshape(1, 5, 1).repeat(3, axis=2)
+    expected = 10 * np.float32(sums).reshape(1, 5, 1).repeat(width, axis=2)
+    for sequences in (True, False):
+        rnn = keras.layers.RNN(Tally(width), return_sequences=sequences, go_backwards=backwards)
+        model = keras.Sequential([keras.Input((None, 3)), keras.layers.Masking(), rnn])
+        for result in (model(x), model.predict_on_batch(x)):
+            np.testing.assert_array_equal(result, expected if sequences else expected[:, -1])

@@ -242,3 +242,51 @@ def test_a_model_that_was_built_in_a_trace_loads_with_its_weights(first_call, tm
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.built
     np.testing.assert_array_equal(loaded(x), model(x))
+
+
+@pytest.mark.parametrize("eagerly", [True, False])
+def test_a_batch_of_no_rows_teaches_nothing(eagerly):
+    def trained(batches):
+        keras.utils.set_random_seed(0)
+        model = mlp(after_each=lambda: [layers.BatchNormalization()])
+        model.compile("adam", "mse", metrics=["mae"], run_eagerly=eagerly)
+        history = model.fit((batch for batch in batches), shuffle=False, verbose=0).history
+        return model, history
+
+    full, empty = (X, Y), (X[:0], Y[:0])
+    (model, history), (other, expected) = trained([empty, full, empty]), trained([full])
+    assert history == expected
+    assert model.train_on_batch(*empty) == [0, 0]
+    assert_same_weights(model, other)
+
+
+@pytest.mark.parametrize("mode", ["train", "test", "predict"])
+def test_a_step_written_for_jax_is_told_how_to_change(mode):
+    stateless = type("Stateless", (keras.Model,), {f"{mode}_step": lambda self, state, data: state})
+    with pytest.raises(TypeError, match=rf"write {mode}_step\(self, data\).*GradientTape"):
+        getattr(stateless(), f"make_{mode}_function")()
+
+
+def test_a_predict_callback_sees_every_batch_of_an_execution():
+    class Collector(callbacks.Callback):
+        def on_predict_batch_end(self, batch, logs):
+            seen.append(logs["outputs"])
+
+    seen = []
+    result = compiled(steps_per_execution=3).predict(X, 10, verbose=0, callbacks=[Collector()])
+    assert list(map(len, seen)) == [30, 20]
+    np.testing.assert_array_equal(np.concatenate(seen), result)
+
+
+@pytest.mark.parametrize("steps_per_execution", [1, 2])
+def test_every_epoch_takes_all_of_a_dataset_of_unknown_length(steps_per_execution):
+    model, ends, lengths = compiled(steps_per_execution=steps_per_execution), [], [4, 2, 9, 4]
+    spec = plait.TensorSpec((None, 2))
+    data = plait.data.Dataset.from_generator(
+        lambda: [(X, Y)] * lengths[len(ends)], output_signature=(spec, spec)
+    )
+    watch = callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: ends.append(int(model.optimizer.iterations.numpy()))
+    )
+    model.fit(data, epochs=4, callbacks=[watch], verbose=0)
+    assert np.diff([0, *ends]).tolist() == lengths

@@ -11,6 +11,7 @@ from keras.src.backend.common import KerasTensor, StatelessScope, SymbolicScope
 import plait
 from keras_plait.src.conversion import convert_to_tensor as convert_to_tensor
 from keras_plait.src.conversion import on_tensor
+from keras_plait.src.logits import without_logits
 from keras_plait.src.ops.control_flow import fori_loop as fori_loop
 from keras_plait.src.ops.control_flow import map as map
 from keras_plait.src.ops.control_flow import scan as scan
@@ -87,7 +88,10 @@ def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..
     def gradient(*args: Any, **kwargs: Any) -> Any:
         arguments = list(args)
         for position in positions:
-            arguments[position] = tree.map_structure(convert_to_tensor, args[position])
+            # A crossentropy of these must not go round them, to their logits.
+            arguments[position] = tree.map_structure(
+                lambda x: without_logits(convert_to_tensor(x)), args[position]
+            )
         return differentiated(*arguments, **kwargs)
 
     return gradient

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import ml_dtypes
 from keras.src.backend.common import standardize_dtype
 from keras.src.backend.config import epsilon as fuzz
 
 import plait
+from keras_plait.src import logits
 from keras_plait.src.conversion import convert_to_tensor, on_tensor
 from keras_plait.src.ops import windows
 from keras_plait.src.unsupported import missing_from, refuse
@@ -40,10 +42,8 @@ log_softmax = on_tensor(nn.log_softmax)
 relu = on_tensor(nn.relu)
 relu6 = on_tensor(nn.relu6)
 selu = on_tensor(nn.selu)
-sigmoid = on_tensor(nn.sigmoid)
 silu = on_tensor(nn.silu)
 soft_shrink = on_tensor(nn.soft_shrink)
-softmax = on_tensor(nn.softmax)
 softplus = on_tensor(nn.softplus)
 softsign = on_tensor(nn.softsign)
 sparse_plus = on_tensor(nn.sparse_plus)
@@ -53,6 +53,19 @@ squareplus = on_tensor(nn.squareplus)
 tanh = on_tensor(plait.tanh)
 tanh_shrink = on_tensor(nn.tanh_shrink)
 threshold = on_tensor(nn.threshold)
+
+
+def sigmoid(x: Any) -> Tensor:
+    scores = convert_to_tensor(x)
+    return logits.remember(nn.sigmoid(scores), scores, logits.SIGMOID)
+
+
+def softmax(x: Any, axis: Any = -1) -> Tensor:
+    scores = convert_to_tensor(x)
+    result = nn.softmax(scores, axis)
+    if not isinstance(axis, int) or not scores.ndim:
+        return result
+    return logits.remember(result, scores, axis % scores.ndim)
 
 
 def dot_product_attention(
@@ -89,21 +102,34 @@ def multi_hot(
     return plait.max(one_hot(labels, num_classes, axis, dtype, sparse), 1 if labels.ndim > 1 else 0)
 
 
+def _scores(output: Any, from_logits: bool, axis: int | None) -> tuple[Tensor, bool]:
+    """What to take a crossentropy of, and whether that is logits. A binary one has no `axis`."""
+    given = convert_to_tensor(output)
+    if from_logits or (axis is not None and not -given.ndim <= axis < given.ndim):
+        return given, from_logits
+    found = logits.recall(given, logits.SIGMOID if axis is None else axis % given.ndim)
+    return (given, False) if found is None else (found, True)
+
+
 def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Tensor:
-    return nn.binary_crossentropy(target, convert_to_tensor(output), from_logits, fuzz())
+    return nn.binary_crossentropy(target, *_scores(output, from_logits, None), fuzz())
 
 
 def categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
-    return nn.categorical_crossentropy(target, convert_to_tensor(output), from_logits, axis, fuzz())
+    scores, are_logits = _scores(output, from_logits, axis)
+    if are_logits and not from_logits:
+        # A class that was ruled out with -inf would give 0 * inf.
+        scores = plait.maximum(scores, float(ml_dtypes.finfo(scores.dtype).min))
+    return nn.categorical_crossentropy(target, scores, are_logits, axis, fuzz())
 
 
 def sparse_categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
-    scores = convert_to_tensor(output)
-    return nn.sparse_categorical_crossentropy(target, scores, from_logits, axis, fuzz())
+    scores, are_logits = _scores(output, from_logits, axis)
+    return nn.sparse_categorical_crossentropy(target, scores, are_logits, axis, fuzz())
 
 
 def moments(
@@ -159,9 +185,9 @@ def ctc_decode(
     merge_repeated: bool = True,
     mask_index: int | None = 0,
 ) -> tuple[Tensor, Tensor]:
-    logits, blank = convert_to_tensor(inputs), -1 if mask_index is None else mask_index
+    scores, blank = convert_to_tensor(inputs), -1 if mask_index is None else mask_index
     return nn.ctc_decode(
-        logits, sequence_lengths, strategy, beam_width, top_paths, merge_repeated, blank
+        scores, sequence_lengths, strategy, beam_width, top_paths, merge_repeated, blank
     )
 
 
