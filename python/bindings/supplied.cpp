@@ -46,6 +46,7 @@ void bind_supplied(nb::module_& module) {
   def(module, "exact_subtract", exact<Opcode::ExactSubtract>, "a"_a, "b"_a);
   def(module, "exact_multiply", exact<Opcode::ExactMultiply>, "a"_a, "b"_a);
   def(module, "exact_power", exact<Opcode::ExactPower>, "a"_a, "b"_a);
+  def(module, "at_most", exact<Opcode::AtMost>, "a"_a, "b"_a);
   def(
       module, "divisor", [](const Tensor& x) { return ops::elementwise(Opcode::Divisor, {x}); },
       "x"_a);
