@@ -5,13 +5,15 @@ import gzip
 import io
 import random
 import unicodedata
+import warnings
 
 import numpy as np
 import pytest
 from test_processes import run
 
 from plait import TensorSpec
-from plait.data import DataWarning, _csv_text, read_csv
+from plait.data import DataWarning, _csv, _csv_text, read_csv
+from plait.data._csv_layout import Hints
 
 CLEAN = "city_name,age,price,member\nKöln,31,2.5,true\nSão Paulo,45,1200.25,false\nOslo,7,-3,true\n"
 WANTED = {
@@ -219,3 +221,31 @@ def test_memory_does_not_grow_with_the_file_and_a_child_reads_its_own_bytes(tmp_
     """
     # The larger file has 40 MiB more.
     assert int(run(script)) < 16
+
+
+def test_a_column_that_loses_leading_zeros_warns_and_names_the_cure(tmp_path):
+    path = tmp_path / "places.csv"
+    path.write_text("zip,share,code\n90210,0.5,0\n01234,0,007\n")
+    with pytest.warns(DataWarning, match=r"line 3, column 'zip': '01234'.*'zip': str.*'code'"):
+        read_csv(path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        [rows] = read_csv(path, batch_size=2, defaults={"zip": str, "code": np.int64})
+    assert (rows["zip"].tolist(), rows["code"].tolist()) == (["90210", "01234"], [0, 7])
+
+
+def test_a_wider_file_is_not_cut_into_more_blocks(tmp_path, monkeypatch):
+    """Each column of each block costs the same, so more of both would take quadratic time."""
+    monkeypatch.setattr(_csv_text, "_PIECE_LENGTH", 64)
+    monkeypatch.setattr(_csv, "_BLOCK_LENGTH_PER_COLUMN", 100)
+
+    def blocks_of(width):
+        rows = np.random.default_rng(0).integers(100, 1000, (100, width))
+        path = tmp_path / f"{width}.csv"
+        header = ",".join(f"c{i}" for i in range(width))
+        np.savetxt(path, rows, "%d", ",", header=header, comments="")
+        blocks = list(_csv.open_csv(str(path), Hints(*[None] * 5), None, None, None).blocks())
+        np.testing.assert_array_equal(np.concatenate([np.array(b).T for b in blocks]), rows)
+        return len(blocks)
+
+    assert 1 < blocks_of(50) <= blocks_of(5) + 1

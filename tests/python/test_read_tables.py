@@ -5,11 +5,12 @@ import decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from plait.data import Dataset, from_table, read_parquet
+from plait.data import Dataset, from_table, read_csv, read_parquet
 
 TABLE = pa.table(
     {
@@ -71,3 +72,73 @@ def test_a_data_frame_is_copied_without_its_index():
     frame.loc[2, "x"] = 99
     assert list(dataset.as_numpy_iterator()) == [({"x": 0, "c": "v"}, 1), ({"x": 3, "c": "u"}, 1)]
     assert list(slices.as_numpy_iterator())[1] == {"x": 3}
+
+
+def column_of(dataset):
+    return [row["c"].tolist() for row in dataset]
+
+
+NOON = datetime.datetime(2020, 1, 2, 12)
+SAME_EVERYWHERE = {
+    "NaN": ([1.5, np.nan, None], "1.5,NaN,", -1, [1.5, -1, -1]),
+    "empty text": (["a", "", None], "a,,", "?", ["a", "?", "?"]),
+    "bools": ([True, None, False], "true,,false", True, [True, True, False]),
+    "times": (
+        [NOON, None, NOON.replace(microsecond=250_000)],
+        "2020-01-02 12:00:00,,2020-01-02 12:00:00.25",
+        "",
+        ["2020-01-02 12:00:00", "", "2020-01-02 12:00:00.25"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAME_EVERYWHERE)
+def test_one_column_gives_one_result_from_every_source(name, tmp_path):
+    values, cells, default, wanted = SAME_EVERYWHERE[name]
+    columns = {"c": values, "n": [1, 2, 3]}
+    (tmp_path / "t.csv").write_text("c,n\n" + "".join(f"{c},1\n" for c in cells.split(",")))
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    how = {"defaults": {"c": default}}
+    assert column_of(read_csv(tmp_path / "t.csv", **how)) == wanted
+    assert column_of(read_parquet(tmp_path / "t.parquet", **how)) == wanted
+    for make in (pa.table, pd.DataFrame, pl.DataFrame):
+        assert column_of(from_table(make(columns), **how)) == wanted
+
+
+@pytest.mark.parametrize("kind", [pa.float16(), pa.float64(), pa.list_(pa.float32())])
+def test_a_nan_without_a_default_is_named(read, kind):
+    values = np.array([1, np.nan], "float16" if kind == pa.float16() else "float64")
+    column = pa.array([[x] for x in values] if pa.types.is_list(kind) else values, kind)
+    with pytest.raises(ValueError, match=r"column 'c', row 1: .*defaults"):
+        list(read(pa.table({"c": column})))
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_time_has_one_text_in_any_unit_and_zone(read, unit):
+    def text_of(value, kind):
+        return column_of(read(pa.table({"c": pa.array([value, None], kind)})))
+
+    assert text_of(NOON, pa.timestamp(unit)) == ["2020-01-02 12:00:00", ""]
+    for zone in ("UTC", "+05:30"):
+        instant = NOON.replace(tzinfo=datetime.UTC)
+        assert text_of(instant, pa.timestamp(unit, zone)) == ["2020-01-02 12:00:00Z", ""]
+    clock = pa.time32(unit) if unit in ("s", "ms") else pa.time64(unit)
+    assert text_of(datetime.time(10, 20), clock) == ["10:20:00", ""]
+    assert text_of(datetime.timedelta(seconds=-90), pa.duration(unit)) == ["-90", ""]
+    if unit != "s":
+        assert text_of(datetime.timedelta(milliseconds=-50), pa.duration(unit)) == ["-0.05", ""]
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "wanted"),
+    [
+        (["b", None, "a"], pl.Categorical, ["b", "", "a"]),
+        (["b", None, "a"], pl.Enum(["a", "b"]), ["b", "", "a"]),
+        ([b"b", None], pl.Binary, ["b", ""]),
+        ([["a"], None, ["b", "c"]], pl.List(pl.String), [["a", ""], ["", ""], ["b", "c"]]),
+        ([["a"], ["b", "c"]], pl.List(pl.Categorical), [["a", ""], ["b", "c"]]),
+        ([[1, 2], [3, 4]], pl.Array(pl.Int8, 2), [[1, 2], [3, 4]]),
+    ],
+)
+def test_the_types_that_polars_hands_over(values, dtype, wanted):
+    assert column_of(from_table(pl.DataFrame({"c": pl.Series(values, dtype=dtype)}))) == wanted

@@ -14,15 +14,16 @@ import pyarrow.parquet as pq
 
 from plait import _core
 from plait._trace.signature import TensorSpec
+from plait.data._arrow_values import as_text, decoded, is_any, is_bytes
 from plait.data._table import TEXT, Selection, Table, to_tensor
 
 Batches = Callable[[list[str]], Iterable[Any]]
 _BLOCK_ROWS = 8192
-_TEXTS = ("string", "large_string", "string_view", "binary", "large_binary", "temporal", "null")
+_TEXTS = ("string", "large_string", "string_view", "temporal", "null")
 
 
 def _is_list(kind: Any) -> bool:
-    return any(getattr(pa.types, f"is_{size}list")(kind) for size in ("", "large_", "fixed_size_"))
+    return is_any(kind, "list", "large_list", "fixed_size_list", "list_view", "large_list_view")
 
 
 def _dtype_of(kind: Any) -> np.dtype[Any] | None:
@@ -34,14 +35,15 @@ def _dtype_of(kind: Any) -> np.dtype[Any] | None:
         return _core.as_dtype(
             {"halffloat": "float16", "float": "float32"}.get(str(kind), str(kind))
         )
-    return TEXT if any(getattr(pa.types, f"is_{name}")(kind) for name in _TEXTS) else None
+    return TEXT if is_any(kind, *_TEXTS) or is_bytes(kind) else None
 
 
 class _Column:
-    def __init__(self, source: str, field: Any, selection: Selection, batches: Batches) -> None:
+    def __init__(
+        self, source: str, field: Any, selection: Selection, shape: tuple[int, ...]
+    ) -> None:
         self._where, self._name = f"{source}, column {field.name!r}", field.name
-        is_list = _is_list(field.type)
-        found = _dtype_of(field.type.value_type if is_list else field.type)
+        found = _dtype_of(field.type.value_type if shape else field.type)
         if found is None:
             raise TypeError(
                 f"{self._where}: no tensor can hold {field.type}. Leave it out with columns=[...]."
@@ -49,19 +51,12 @@ class _Column:
         default = selection.default(field.name, found != TEXT)
         self.dtype = default.dtype_for(found)
         self._fill = "" if default.value is None and self.dtype == TEXT else default.value
-        self.shape: tuple[int, ...] = ()
-        if is_list:
-            longest = (pc.max(pc.list_value_length(b[0])).as_py() for b in batches([field.name]))
-            self.shape = (max(filter(None, longest), default=0),)
+        self.shape = shape
 
     def __call__(self, values: Any, first_row: int) -> _core.Tensor:
         rows = len(values)
         try:
-            if self.shape:
-                values = self._padded(values)
-            if pa.types.is_dictionary(values.type):
-                values = values.dictionary_decode()
-            values = self._converted(values)
+            values = self._converted(self._padded(values) if self.shape else decoded(values))
             if values.null_count and self._fill is not None:
                 values = values.fill_null(pa.scalar(self._fill).cast(values.type))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
@@ -80,8 +75,10 @@ class _Column:
 
     def _converted(self, values: Any) -> Any:
         if self.dtype == TEXT:
-            is_binary = pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type)
-            return values if is_binary else values.cast(pa.large_string())
+            text = as_text(values)
+            # Empty text is missing, as it must be in a CSV file.
+            is_empty = pc.equal(pc.binary_length(text), 0)
+            return pc.if_else(is_empty, None, text) if self._fill else text
         # Floats round on their way into the tensor. Integers must keep their values.
         is_real = self.dtype.kind not in "biu"
         return values.cast(pa.from_numpy_dtype(float if is_real else self.dtype), safe=not is_real)
@@ -91,14 +88,26 @@ class _Column:
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()[:, None]
         places = np.arange(self.shape[0])
         indices = np.cumsum(lengths)[:, None] - lengths + places
-        return lists.flatten().take(pa.array(indices.ravel(), mask=(places >= lengths).ravel()))
+        picks = pa.array(indices.ravel(), mask=(places >= lengths).ravel())
+        return decoded(lists.flatten()).take(picks)
+
+
+def _list_shapes(fields: list[Any], batches: Batches) -> dict[str, tuple[int]]:
+    """The longest list of each column that has lists. One pass serves them all."""
+    longest = {field.name: 0 for field in fields if _is_list(field.type)}
+    for batch in batches(list(longest)) if longest else ():
+        for name, length in longest.items():
+            longest[name] = max(length, pc.max(pc.list_value_length(batch[name])).as_py() or 0)
+    return {name: (length,) for name, length in longest.items()}
 
 
 def _open(source: str, schema: Any, batches: Batches, length: int, selection: Selection) -> Table:
     counts = collections.Counter(schema.names)
     if twice := [name for name in selection.names if counts[name] > 1]:
         raise ValueError(f"{source}: two columns are named {twice[0]!r}. Rename one.")
-    columns = [_Column(source, schema.field(name), selection, batches) for name in selection.names]
+    fields = [schema.field(name) for name in selection.names]
+    shapes = _list_shapes(fields, batches)
+    columns = [_Column(source, field, selection, shapes.get(field.name, ())) for field in fields]
 
     def blocks() -> Iterator[list[_core.Tensor]]:
         row = 0

@@ -13,13 +13,17 @@ from pyarrow import csv
 
 from plait import _core
 from plait._trace.signature import TensorSpec
-from plait.data._csv_columns import CellError, Census, Column
+from plait.data._csv_columns import Cell, CellError, Census, Column
 from plait.data._csv_layout import Hints, Layout, find_layout, spelt
 from plait.data._csv_text import Piece, Source
-from plait.data._table import Selection, Table
+from plait.data._table import TEXT, Selection, Table
 from plait.data._warnings import warn
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum)\s*:?\s*", re.IGNORECASE)
+# Each column of a block costs the same few calls however short it is, so a wide file needs longer
+# blocks for its time to grow only with its size.
+_BLOCK_LENGTH_PER_COLUMN = 4096
+_MOST_BLOCK_LENGTH = 1 << 26
 
 
 class _Rows:
@@ -48,6 +52,16 @@ class _Rows:
             raise self._source.error(self.line_of(error.row), str(error), where) from None
 
     def _pieces(self) -> Iterator[Piece]:
+        least = min(len(self._keys) * _BLOCK_LENGTH_PER_COLUMN, _MOST_BLOCK_LENGTH)
+        pieces = self._short_pieces()
+        for first in pieces:
+            texts, length = [first.text], len(first.text)
+            while length < least and (piece := next(pieces, None)):
+                texts.append(piece.text)
+                length += len(piece.text)
+            yield Piece("".join(texts), first.line)
+
+    def _short_pieces(self) -> Iterator[Piece]:
         held = ""
         for text, line in self._layout.grammar.pieces(self._source, self._layout.first_data_line):
             if self._keeps_empty:
@@ -135,6 +149,17 @@ def _likely_mark(censuses: list[Census], delimiter: str) -> dict[str, str]:
     return {} if marks or delimiter == ";" else {".": "."}
 
 
+def _warn_of_lost_zeros(path: str, rows: _Rows, padded: dict[str, Cell]) -> None:
+    """`padded` has the first number that starts with a zero, in each column that has one."""
+    (name, cell), *others = padded.items()
+    likewise = f" The same goes for {', '.join(repr(n) for n, _ in others[:20])}." if others else ""
+    warn(
+        f"{path}, line {rows.line_of(cell.row)}, column {name!r}: {cell.text!r} is read as a "
+        f"number, and loses its leading zeros. Pass defaults={{{name!r}: str}} to keep them, or a "
+        f"dtype such as np.int64 if it is a number.{likewise}"
+    )
+
+
 def open_csv(
     path: str, hints: Hints, wanted: Sequence[str] | None, label: str | None, defaults: Any
 ) -> Table:
@@ -169,12 +194,18 @@ def open_csv(
 
     likely = _likely_mark(list(censuses.values()), layout.grammar.delimiter)
     columns: dict[int, Column] = {}
+    padded: dict[str, Cell] = {}
     for name, census in censuses.items():
         doubtful = census.first.get("either")
         mark = doubtful and likely.get("," if "," in doubtful.text else ".")
         with rows.locating(places[name]):
             default = selection.default(name, census.has_numbers)
             columns[places[name]] = census.decide(name, default, hints.decimal, mark)
+        is_guessed = default.dtype is None and columns[places[name]].dtype != TEXT
+        if is_guessed and "padded" in census.first:
+            padded[name] = census.first["padded"]
+    if padded:
+        _warn_of_lost_zeros(path, rows, padded)
 
     def converted(chosen: dict[int, Column]) -> Iterator[list[_core.Tensor]]:
         source.check_unchanged()

@@ -88,6 +88,8 @@ class Census:
                 "long": (point | comma) & matching(r"^\D?(\d[^\de]?){19,}$"),
             }
         kinds["word"] = others & ~kinds["number"]
+        if "padded" not in self.first and kinds["number"].any():
+            kinds["padded"] = kinds["number"] & matching(r"^[+-]?0\d")
         weights = counts.to_numpy()
         self._numbers += int(weights[kinds["number"]].sum())
         self._words += int(weights[~(kinds["number"] | missing)].sum())

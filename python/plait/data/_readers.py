@@ -57,7 +57,7 @@ def from_table(
     *,
     columns: Sequence[str] | None = None,
 ) -> Dataset:
-    """As `read_parquet`, for a pandas DataFrame or an Arrow table, which is copied."""
+    """As `read_parquet`, for a pandas or Polars DataFrame or an Arrow table, which is copied."""
     from plait.data._arrow import open_table
 
     return open_table(table, columns, label, defaults).dataset(batch_size)
