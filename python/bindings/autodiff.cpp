@@ -6,6 +6,9 @@
 #include "bindings.h"
 #include "freed_with_gil.h"
 #include "plait/transforms.h"
+#include "trace/bind.h"
+#include "trace/tensor_data.h"
+#include "trace/trace.h"
 
 namespace plait::python {
 namespace {
@@ -47,6 +50,18 @@ Tensors with_python_gradient(const Tensors& values, const Tensors& inputs, nb::h
   });
 }
 
+/// An op with nothing to do gives its operand, whose gradient includes its other uses.
+nb::object distinct_from(nb::handle result, nb::handle operands) {
+  if (!context().is_taping()) return nb::borrow(result);
+  const auto& y = nb::cast<const Tensor&>(result);
+  for (const nb::handle x : operands) {
+    if (nb::isinstance<Tensor>(x) && &nb::cast<const Tensor&>(x).data() == &y.data()) {
+      return nb::cast(bind(ir::Primitive::Broadcast, {y}, {.shape = y.shape()}));
+    }
+  }
+  return nb::borrow(result);
+}
+
 Tensors recomputed(nb::handle body) {
   return remat([&] { return to_tensors("remat", body()); });
 }
@@ -76,6 +91,8 @@ void bind_autodiff(nb::module_& module) {
       .def("gradient", gradient, "targets"_a, "sources"_a, "weights"_a);
   module.def("value_and_grad", converting("grad", differentiate), "function"_a, "arguments"_a);
   def(module, "with_gradient", with_python_gradient, "values"_a, "inputs"_a, "rule"_a);
+  module.def("distinct_from", distinct_from, "result"_a, "operands"_a,
+             "The tensor `result`, as one that a tape can tell from each of `operands`.");
   def(module, "remat", recomputed, "body"_a);
   def(module, "jvp", push_forward, "function"_a, "primals"_a, "tangents"_a);
   def(module, "associative_scan", scan_associatively, "combine"_a, "elements"_a, "reverse"_a,

@@ -7,6 +7,7 @@
 #include "data/pipeline/mapper.h"
 #include "data/pipeline/reader.h"
 #include "freed_with_gil.h"
+#include "gil.h"
 #include "numpy.h"
 
 namespace plait::python {
@@ -31,9 +32,9 @@ Dataset from_generator(nb::handle start, nb::handle specs, int64_t length) {
     signature.push_back(to_spec(spec.attr("shape"), to_dtype("Dataset", spec.attr("dtype"))));
   }
   const auto open = [start = freed_with_gil(nb::borrow(start))]() -> Dataset::Generator {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return [items = freed_with_gil(nb::object(nb::iter((*start)())))]() -> std::optional<Tensors> {
-      const nb::gil_scoped_acquire again;
+      const WithGil again;
       const nb::object item = nb::steal(PyIter_Next(items->ptr()));
       if (item.is_valid()) return to_tensors("from_generator", item);
       if (PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -46,7 +47,7 @@ Dataset from_generator(nb::handle start, nb::handle specs, int64_t length) {
 /// `prepare(tensors)` gives a Call, whether it stands alone, and whether it draws.
 data::MapSource to_source(nb::handle prepare, bool is_seeded) {
   const auto ask = [prepare = freed_with_gil(nb::borrow(prepare))](const Tensors& arguments) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     const nb::object given = (*prepare)(arguments);
     TraceCache::Call call = std::move(nb::cast<TraceCache::Call&>(given[0]));
     // A trace holds its note.
@@ -76,7 +77,7 @@ Tensor strings_between(nb::handle offsets, nb::handle bytes) {
       !text.layout().is_contiguous()) {
     fail<TypeError>("strings_between: needs contiguous int64 offsets and bytes.");
   }
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   std::vector<std::string> strings(count);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t from = ends.data_as<int64_t>()[i], to = ends.data_as<int64_t>()[i + 1];
@@ -90,7 +91,7 @@ Tensor strings_between(nb::handle offsets, nb::handle bytes) {
 
 template <class Body>
 auto without_gil(const Body& body) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return body();
 }
 
@@ -166,7 +167,7 @@ void bind_iterator(nb::module_& module) {
   module.def(
       "sizes_ahead",
       [](int64_t id, size_t skipped) -> std::optional<std::vector<int64_t>> {
-        const nb::gil_scoped_release release;
+        const WithoutGil release;
         const auto reader = data::Reader::find(id);
         const auto element = reader->peek(skipped);
         if (!element || !element->arrays) return std::nullopt;
@@ -197,7 +198,7 @@ void bind_data(nb::module_ module) {
   data::let_host_pause_workers();
   // So `random.seed` and `keras.utils.set_random_seed` govern what has no seed of its own.
   data::fresh_seed = [] {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return nb::cast<uint64_t>(nb::module_::import_("random").attr("getrandbits")(64));
   };
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "errors.h"
 #include "freed_with_gil.h"
+#include "gil.h"
 #include "numpy.h"
 #include "runtime/record/op_log.h"
 
@@ -13,7 +14,7 @@ namespace {
 void call_in_order(nb::handle callback, const Tensors& operands) {
   const auto held = freed_with_gil(nb::borrow(callback));
   const auto effect = [held](std::span<const Array> arrays) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     nb::list values;
     for (const Array& array : arrays) values.append(to_numpy(array));
     (*held)(values);

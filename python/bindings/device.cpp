@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "core/host.h"
+#include "gil.h"
 #include "runtime/backend.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -79,7 +80,7 @@ void bind_facts(nb::module_& module) {
   def(
       module, "device_stats",
       [](std::optional<Device> device) {
-        const nb::gil_scoped_release release;
+        const WithoutGil release;
         return device_stats(device ? *device : default_device());
       },
       "device"_a = nb::none(), "Waits for a device, or the default one, and gives its counters.");
@@ -88,7 +89,7 @@ void bind_facts(nb::module_& module) {
 /// As an argument of a call is, but sent now.
 Tensor send(Raw<nb::handle> value, Device device) {
   const Tensor x = to_arguments(nb::list(nb::make_tuple(value.value)))[0];
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return to_device(x, device);
 }
 
@@ -110,7 +111,7 @@ void bind_device(nb::module_& module) {
   module.def("unscoped_device", [] { return to_string(runtime::unscoped_device()); });
   module.def("gpus_in_use", [] { return names_of(runtime::gpus_in_use()); });
   module.def("is_device_scoped", [] { return scoped_device().has_value(); });
-  module.def("synchronize", synchronize, nb::call_guard<nb::gil_scoped_release>(),
+  module.def("synchronize", synchronize, nb::call_guard<WithoutGil>(),
              "Waits for the work that is queued on every GPU in use.");
   module.def("tf32_enabled", tf32_enabled, "Whether float32 products on a GPU may use TF32.");
   def(module, "set_tf32_enabled", set_tf32_enabled, "enabled"_a,

@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "families.h"
+#include "gil.h"
 
 namespace plait::python {
 namespace {
@@ -26,7 +27,7 @@ std::pair<int64_t, int64_t> bounds_of_share(int64_t rows) {
 }  // namespace
 
 void bind_distributed(nb::module_ module) {
-  module.def("init", distributed::init, nb::call_guard<nb::gil_scoped_release>());
+  module.def("init", distributed::init, nb::call_guard<WithoutGil>());
   module.def("rank", distributed::rank, "This process's number, from 0 to `size() - 1`.");
   module.def("size", distributed::size, "How many ranks the job has. Before `init` it is 1.");
   module.def("barrier", distributed::barrier, "Waits until every rank has called it.");

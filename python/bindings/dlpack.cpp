@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "core/device.h"
+#include "gil.h"
 #include "runtime/backend.h"
 #include "runtime/evaluate.h"
 
@@ -106,11 +107,14 @@ Tensor import_tensor(nb::handle source) {
     layout.sizes.push_back(static_cast<int64_t>(array.shape(axis)));
     layout.strides.push_back(array.stride(axis));
   }
-  const Tensor copy(runtime::copy_as(Array::borrow_on(device, array.data(), layout, nullptr),
-                                     layout.dtype, device));
+  // The producer may take any byte but 0 for True.
+  const DType dtype = layout.dtype;
+  if (dtype == DType::Bool) layout.dtype = DType::UInt8;
+  const Tensor copy(
+      runtime::copy_as(Array::borrow_on(device, array.data(), layout, nullptr), dtype, device));
   if (device != Device::Cpu) {
     // The producer may change or free its array as soon as this returns.
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     backend.finish();
   }
   return copy;

@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "errors.h"
 #include "export/program.h"
+#include "gil.h"
 #include "numpy.h"
 #include "trace/trace_cache.h"
 
@@ -54,7 +55,7 @@ void bind_export(nb::module_& module) {
           "__init__",
           [](LoadedFunction* self, const nb::bytes& path) {
             const std::string name = path_of(path);
-            const nb::gil_scoped_release release;
+            const WithoutGil release;
             new (self) LoadedFunction(load(name));
           },
           "path"_a)
@@ -64,7 +65,7 @@ void bind_export(nb::module_& module) {
             // A trace or a tape would keep the arrays that `to_arguments` only borrows.
             if (TraceCache::must_inline()) return self(to_tensors("function", values));
             const Tensors arguments = to_arguments(values);
-            const nb::gil_scoped_release release;
+            const WithoutGil release;
             return self(arguments);
           },
           "arguments"_a, nb::sig("def __call__(self, arguments: list[typing.Any]) -> list[Tensor]"))

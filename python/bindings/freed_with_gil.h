@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "def.h"
+#include "gil.h"
 
 namespace plait::python {
 
@@ -13,7 +14,7 @@ std::shared_ptr<T> freed_with_gil(T value) {
   return {new T(std::move(value)), [](T* held) {
             // Once Python has shut down there is no lock to take, and nothing to free.
             if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire gil;
+            const WithGil gil;
             delete held;
           }};
 }

@@ -6,6 +6,7 @@
 #include "numpy.h"
 #include "plain_arguments.h"
 
+#include "gil.h"
 #include "trace/journal.h"
 #include "trace/slices.h"
 #include "trace/tensor_data.h"
@@ -35,7 +36,10 @@ const nb::object& note_of(const std::any& note) { return *std::any_cast<nb::obje
 TracedFunction::Supplier supplier_for(nb::handle numbers) {
   return [numbers](const std::any& note,
                    const Bindings& sizes) -> std::optional<TracedFunction::Supply> {
-    const nb::object given = note_of(note).attr("supply")(numbers, nb::cast(sizes));
+    const nb::object method = note_of(note).attr("supply");
+    const nb::object known = nb::cast(sizes);
+    const SleepIfAbandoned guard;
+    const nb::object given = method(numbers, known);
     if (given.is_none()) return std::nullopt;
     TracedFunction::Supply supply;
     if (given.ptr() == Py_True) return supply;
@@ -52,7 +56,7 @@ Outcome run(TraceCache::Call call) {
   const auto function = call.function;
   Tensors results;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     results = std::move(call).run();
   }
   return {std::move(results), nb::borrow<nb::any>(note_of(function->note()))};
@@ -94,7 +98,7 @@ std::optional<std::pair<Outcome, int64_t>> call_on_slices(const nb::dict& caches
   const Tensors arrays = to_arguments(wholes->tensors);
   SlicesRun done;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil release;
     done = run_on_slices(*std::move(found), arrays);
   }
   return {{{std::move(done.results), nb::borrow<nb::any>(note_of(function->note()))}, done.calls}};

@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "core/memory_watch.h"
+#include "gil.h"
 #include "numpy.h"
 #include "profile/timing.h"
 #include "runtime/record/probes.h"
@@ -185,7 +186,7 @@ void bind_timing(nb::module_& module) {
     const Estimate estimate = estimate_median(samples);
     return std::vector{estimate.median, estimate.low, estimate.high};
   });
-  module.def("peak_flops", peak_flops, nb::call_guard<nb::gil_scoped_release>());
+  module.def("peak_flops", peak_flops, nb::call_guard<WithoutGil>());
 }
 
 template <class Scope>

@@ -2,6 +2,7 @@
 #include "bindings.h"
 #include "errors.h"
 #include "families.h"
+#include "gil.h"
 #include "numpy.h"
 
 NB_MODULE(_core, module) {
@@ -46,4 +47,5 @@ NB_MODULE(_core, module) {
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
   bind_distributed(module.def_submodule("distributed", "Collectives on flat lists of tensors."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));
+  watch_for_shutdown();
 }

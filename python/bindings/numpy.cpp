@@ -1,8 +1,12 @@
 #include "numpy.h"
 
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "core/fail.h"
+#include "core/strides.h"
+#include "gil.h"
 #include "runtime/evaluate.h"
 
 namespace plait::python {
@@ -39,7 +43,7 @@ class Buffer {
     if (PyObject_GetBuffer(array.ptr(), &view_, flags) != 0) throw nb::python_error();
   }
   ~Buffer() {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     PyBuffer_Release(&view_);
   }
   Buffer(const Buffer&) = delete;
@@ -72,6 +76,18 @@ std::optional<Array> borrow(nb::handle array, DType dtype) {
   }
   if (reinterpret_cast<uintptr_t>(buffer->buf) % width != 0) return std::nullopt;
   return Array::borrow(buffer->buf, layout, owner);
+}
+
+/// NumPy takes any byte but 0 for True, as in a mask that Pillow read. Kernels need 0 and 1.
+Array with_plain_bools(const Array& bytes, Array bools) {
+  const Layout distinct = without_repeats(bytes.layout());
+  if (distinct.is_contiguous()) {
+    const auto* first = bytes.data_as<uint8_t>();
+    if (std::reduce(first, first + distinct.count(), uint8_t{0}, std::bit_or<uint8_t>()) <= 1) {
+      return bools;
+    }
+  }
+  return runtime::copy_as(bytes, DType::Bool);
 }
 
 bool has_type(nb::handle value, nb::handle type) {
@@ -119,6 +135,9 @@ Array view_numpy(std::string_view op, nb::handle value) {
   const nb::object given = array.attr("dtype");
   const DType dtype = to_dtype(op, given);
   if (dtype == DType::String) return copy_strings(op, array);
+  if (dtype == DType::Bool) {
+    return with_plain_bools(borrow(array, DType::UInt8).value(), borrow(array, dtype).value());
+  }
   if (given.is(to_python(dtype)) || nb::cast<bool>(given.attr("isnative"))) {
     if (auto view = borrow(array, dtype)) return *std::move(view);
   }
@@ -127,7 +146,7 @@ Array view_numpy(std::string_view op, nb::handle value) {
 
 Array fetch_without_gil(const Array& array) {
   if (array.device() == Device::Cpu) return array;
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return runtime::fetch(array);
 }
 

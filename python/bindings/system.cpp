@@ -7,6 +7,7 @@
 #include "bindings.h"
 #include "core/counters.h"
 #include "core/host.h"
+#include "gil.h"
 
 namespace plait::python {
 namespace {
@@ -19,7 +20,7 @@ bool is_library(std::string_view module) {
 
 /// The line of the innermost frame that is not a library's.
 std::string user_location() {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
     const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
@@ -31,7 +32,7 @@ std::string user_location() {
 }
 
 void check_interrupt() {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 

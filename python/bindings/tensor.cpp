@@ -1,10 +1,13 @@
 // Binds Tensor, and the ways to read a tensor or a variable from Python.
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 #include "numpy.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
+#include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -50,6 +53,31 @@ int64_t length(nb::handle self) {
 nb::object as_numpy_array(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
   if (copy == false) fail("a tensor is immutable, so NumPy can only have a copy of it.");
   return numpy().asarray(to_numpy(x.array()), dtype);
+}
+
+/// Left alone, NumPy's functions call a method of the same name and so give a tensor. Those that
+/// only rearrange are how NumPy code gets an array, so they give one, unless a trace or a tape
+/// would lose sight of the result.
+nb::object call_numpy_function(nb::handle /*self*/, nb::handle function, nb::handle /*types*/,
+                               const nb::tuple& args, const nb::dict& kwargs) {
+  if (!nb::hasattr(function, "_implementation")) return not_implemented();
+  const nb::object plain = function.attr("_implementation");
+  constexpr std::string_view kRearranging[] = {"squeeze",  "reshape",  "transpose", "swapaxes",
+                                               "moveaxis", "rollaxis", "repeat",    "take"};
+  const nb::str name(function.attr("__name__"));
+  if (context().trace != nullptr || context().is_taping() ||
+      std::ranges::count(kRearranging, std::string_view(name.c_str())) == 0) {
+    return plain(*args, **kwargs);
+  }
+  const auto as_array = [](nb::handle x) {
+    return nb::isinstance<Tensor>(x) || nb::isinstance<Variable>(x) ? numpy().asarray(x)
+                                                                    : nb::borrow(x);
+  };
+  nb::list arrays;
+  for (const nb::handle x : args) arrays.append(as_array(x));
+  const nb::dict named;
+  for (const auto [key, x] : kwargs) named[key] = as_array(x);
+  return plain(*arrays, **named);
 }
 
 /// TensorFlow asks for this when it meets a value of another library.
@@ -113,6 +141,9 @@ void bind_reads(OperandClass& operand) {
   def(operand, "__array__", as_numpy_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
       nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
               "plait._typing.NumPyArray"));
+  operand.def("__array_function__", call_numpy_function,
+              nb::sig("def __array_function__(self, function: typing.Any, types: typing.Any, "
+                      "args: typing.Any, kwargs: typing.Any, /) -> typing.Any"));
   def(operand, "__tf_tensor__", as_tensorflow_tensor, "dtype"_a = nb::none(),
       "name"_a = nb::none());
   def(operand, "item", [](const Tensor& x) { return any(item("item", x)); });
@@ -175,6 +206,10 @@ void bind_tensor(Namespace& names) {
       [](nb::handle value, std::optional<DType> dtype) { return asarray("asarray", value, dtype); },
       "value"_a, "dtype"_a = nb::none(),
       "As `asarray`, but new data stays on the host until an op or a function takes it.");
+  def(
+      names.module, "convert_exactly",
+      [](const Tensor& x, DType dtype) { return convert_exactly("convert_to_tensor", x, dtype); },
+      "value"_a, "dtype"_a, "As `astype`, but an integer that does not fit raises OverflowError.");
   def(
       names.module, "as_operand", [](const Tensor& x) { return x; }, "value"_a,
       "`value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.");

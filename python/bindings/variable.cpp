@@ -5,6 +5,8 @@
 #include "core/device.h"
 #include "core/variable_state.h"
 #include "numpy.h"
+#include "trace/placement.h"
+#include "trace/tensor_data.h"
 #include "trace/trace.h"
 
 namespace plait::python {
@@ -50,6 +52,28 @@ nb::object copy_deeply(nb::handle self, nb::handle memo) {
   return copy;
 }
 
+Tensors read_together(nb::handle given) {
+  std::vector<Variable> variables;
+  for (const nb::handle each : given) {
+    auto variable = as_variable(each);
+    if (!variable) fail_on_type("read_together", "variables", each);
+    variables.push_back(*std::move(variable));
+  }
+  // A trace reads its variables together when it runs, and a tape must see each read.
+  if (context().trace != nullptr || context().is_taping()) {
+    return {variables.begin(), variables.end()};
+  }
+  std::vector<VariableState*> states;
+  states.reserve(variables.size());
+  for (const Variable& variable : variables) states.push_back(variable.state().get());
+  std::vector<Array> values;
+  std::vector<bool> writable;
+  const Transaction reading(states, values, writable);
+  Tensors tensors(values.begin(), values.end());
+  std::ranges::for_each(tensors, commit);
+  return tensors;
+}
+
 }  // namespace
 
 void bind_variable(Namespace& names) {
@@ -78,6 +102,8 @@ void bind_variable(Namespace& names) {
   def_assignment(variable, "assign", &Variable::assign);
   def_assignment(variable, "assign_add", &Variable::assign_add);
   def_assignment(variable, "assign_sub", &Variable::assign_sub);
+  def(names.module, "read_together", read_together, "variables"_a,
+      "Their values at one moment, even while another thread's compiled calls assign them.");
 }
 
 }  // namespace plait::python

@@ -19,13 +19,16 @@ class GradientTape:
 
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape = _core.Tape(bool(watch_accessed_variables))
+        self._is_open = False
 
     def __enter__(self) -> Self:
         self._tape.start()
+        self._is_open = True
         return self
 
     def __exit__(self, *error: object) -> None:
         self._tape.stop()
+        self._is_open = False
 
     def watch(self, sources: Any) -> None:
         """Follows a tensor or a variable, or each in a nest, from here on."""
@@ -40,7 +43,18 @@ class GradientTape:
         """
         leaves, structure = flatten(sources)
         weights = flatten(output_gradients)[0]
-        return structure.unflatten(self._tape.gradient(flatten(target)[0], leaves, weights))
+        targets = [self._read(x) for x in flatten(target)[0]]
+        return structure.unflatten(self._tape.gradient(targets, leaves, weights))
+
+    def _read(self, target: Any) -> Any:
+        """A target that is a variable depends on itself, so the tape must see it being read."""
+        if self._is_open or isinstance(target, _core.Tensor):
+            return target
+        self._tape.start()
+        try:
+            return _core.as_operand(target)
+        finally:
+            self._tape.stop()
 
 
 def value_and_grad(

@@ -1,5 +1,7 @@
 #include "core/allocator.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -52,6 +54,23 @@ void* allocate(int64_t bytes) {
   return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
 }
 
+[[noreturn]] void fail_to_allocate(int64_t bytes, int64_t live) {
+  const std::string start = fmt::format("cannot allocate {} bytes: {} are in use", bytes, live);
+  rlim_t least = RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
+  }
+  const bool exceeds_machine = bytes > memory_limit() - live;
+  if (least != RLIM_INFINITY && (!exceeds_machine || least < static_cast<rlim_t>(memory_limit()))) {
+    fail<MemoryError>(
+        "{}, and this process's limit allows {}, with its libraries and stacks. Raise it with "
+        "ulimit -v or -d.",
+        start, least);
+  }
+  if (exceeds_machine) fail<MemoryError>("{}, and this machine allows {}.", start, memory_limit());
+  fail<MemoryError>("{}, and the system has no more to give.", start);
+}
+
 thread_local Block kept_workspace;
 thread_local Workspace::Contents kept_contents;
 
@@ -61,10 +80,7 @@ Block::Block(int64_t bytes) : bytes_(bytes) {
   const int64_t live = memory_of(Device::Cpu).live_bytes;
   // Linux grants more than it has and kills the process on first touch, so refuse here instead.
   if (bytes <= memory_limit() - live) data_ = static_cast<std::byte*>(allocate(bytes));
-  if (data_ == nullptr) {
-    fail<MemoryError>("cannot allocate {} bytes: {} are in use, and this machine allows {}.", bytes,
-                      live, memory_limit());
-  }
+  if (data_ == nullptr) fail_to_allocate(bytes, live);
   count();
 }
 

@@ -80,10 +80,21 @@ class Spares {
       munmap(data, length);
       return shrink_to(most);
     }
-    blocks_.push_back({data, length});
+    try {
+      blocks_.push_back({data, length});
+    } catch (const std::bad_alloc&) {
+      // Destructors call this, so it must not throw.
+      munmap(data, length);
+      return;
+    }
     spare_ += length;
     const bool has_recurring = std::ranges::count(blocks_, recurring_, &Spare::length) > 0;
     shrink_to(most + (has_recurring ? recurring_ : 0));
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    shrink_to(0);
   }
 
   /// Never destroyed, since arrays may be freed after main. A child of `fork` gets it unlocked.
@@ -129,9 +140,16 @@ void* map_pages(int64_t bytes) {
   const int64_t length = length_for(bytes);
   void* data = Spares::instance().take(length);
   if (data == nullptr) data = map_fresh(bytes, length);
+  if (data == nullptr) {
+    // The spare blocks count against a limit on the address space.
+    Spares::instance().clear();
+    data = map_fresh(bytes, length);
+  }
   if (data == nullptr) Spares::instance().give(nullptr, length);
   return data;
 }
+
+void lock_pages_during_forks() { Spares::instance(); }
 
 void unmap_pages(void* data, int64_t bytes) { Spares::instance().give(data, length_for(bytes)); }
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <deque>
 #include <exception>
-#include <system_error>
 #include <thread>
 
+#include "core/interrupt.h"
 #include "core/machine.h"
+#include "core/worker_thread.h"
 #include "plait/system.h"
 
 namespace plait {
@@ -20,6 +20,8 @@ namespace {
 
 /// Long enough to bridge the Python between two training steps, short enough to be no load.
 constexpr auto kSpinTime = std::chrono::microseconds(200);
+/// After a share this long, the others may need long enough for an interrupt to matter.
+constexpr auto kLongShare = std::chrono::milliseconds(100);
 
 void relax() {
 #if defined(__x86_64__)
@@ -56,12 +58,18 @@ class Pool {
       workers_[i].busy.store(1, std::memory_order_release);
       workers_[i].busy.notify_all();
     }
+    const auto start = std::chrono::steady_clock::now();
     std::exception_ptr error = run_share(0);
+    if (!error && std::chrono::steady_clock::now() - start > kLongShare) {
+      error = watch_for_stop(helpers);
+    }
+    if (error) is_stopped_ = true;
     for (int i = 0; i < helpers; ++i) {
       wait_until(workers_[i].busy, 0);
       if (!error) error = workers_[i].error;
       workers_[i].error = nullptr;
     }
+    if (error) is_stopped_ = false;
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
@@ -92,26 +100,35 @@ class Pool {
     }
   }
 
+  /// Waits for the helpers, unless an interrupt comes first.
+  std::exception_ptr watch_for_stop(int helpers) const noexcept {
+    try {
+      for (int i = 0; i < helpers; ++i) {
+        for (; workers_[i].busy.load(std::memory_order_acquire) != 0; check_for_stop()) {
+          std::this_thread::sleep_for(kSpinTime);
+        }
+      }
+      return nullptr;
+    } catch (...) {
+      return std::current_exception();
+    }
+  }
+
   /// Starts threads until there are `wanted` or the system refuses, and returns how many to use.
   int hire(int wanted) {
     while (std::ssize(workers_) < wanted) {
       Worker& worker = workers_.emplace_back();
-      try {
-        std::thread(&Pool::serve, this, std::ref(worker), std::ssize(workers_)).detach();
-      } catch (const std::system_error&) {
+      const auto thread = static_cast<int>(workers_.size());
+      if (!start_worker([this, &worker, thread] { serve(worker, thread); })) {
         workers_.pop_back();
-        return static_cast<int>(workers_.size());
+        return thread - 1;
       }
     }
     return wanted;
   }
 
   [[noreturn]] void serve(Worker& worker, int thread) {
-    // Signals belong to the program's own threads.
-    sigset_t all;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    stop_kernels_on(is_stopped_);
     while (true) {
       wait_until(worker.busy, 1);
       worker.error = run_share(thread);
@@ -121,6 +138,8 @@ class Pool {
   }
 
   std::atomic<bool> taken_ = false;
+  /// Set when the caller's share has thrown, which makes the others' useless.
+  std::atomic<bool> is_stopped_ = false;
   Job job_;
   std::deque<Worker> workers_;
 };

@@ -38,7 +38,9 @@ std::string describe(const Exchange& what) {
 /// A job that a launcher started.
 class Job {
  public:
-  explicit Job(std::unique_ptr<Mpi> mpi) : mpi_(std::move(mpi)), plans_(mpi_->size()) {}
+  explicit Job(std::unique_ptr<Mpi> mpi) : mpi_(std::move(mpi)), plans_(mpi_->size()) {
+    mpi_->before_finalize([](void* job) { static_cast<Job*>(job)->announce_exit(); }, this);
+  }
 
   const Mpi& mpi() const { return *mpi_; }
 
@@ -54,6 +56,7 @@ class Job {
       fail<Error>("distributed: a forked child is not a rank, and cannot join a collective.");
     }
     const std::lock_guard lock(mutex_);
+    if (has_left_) fail<Error>("distributed: MPI has been shut down, so the job is over.");
     const auto start = Clock::now();
     if (!has_lost_rank()) compare_plans(what);
     check_plans(what);
@@ -67,18 +70,26 @@ class Job {
 
   void leave(int status) {
     if (getpid() != process_ || mpi_->is_finalized()) return;
-    // Shutting MPI down waits for the others, which may be waiting for this rank.
-    const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (status != 0 || !lock) {
-      std::fflush(nullptr);
-      mpi_->abort(status != 0 ? status : EXIT_FAILURE);
-      return;
-    }
-    if (!has_lost_rank()) compare_plans({.kind = Kind::Exit});
+    if (status != 0) return abort(status);
+    announce_exit();
     mpi_->finalize();
   }
 
  private:
+  void abort(int status) {
+    std::fflush(nullptr);
+    mpi_->abort(status);
+  }
+
+  /// Shutting MPI down waits for the others, which may be waiting for this rank. Another library,
+  /// such as mpi4py, may shut it down before `leave` is called, even after an error.
+  void announce_exit() {
+    if (getpid() != process_ || has_left_.exchange(true)) return;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return abort(EXIT_FAILURE);
+    if (!has_lost_rank()) compare_plans({.kind = Kind::Exit});
+  }
+
   bool has_lost_rank() const {
     return std::any_of(plans_.begin(), plans_.end(),
                        [](const Exchange& plan) { return plan.kind == Kind::Exit; });
@@ -118,6 +129,7 @@ class Job {
   std::unique_ptr<Mpi> mpi_;
   pid_t process_ = getpid();
   std::mutex mutex_;
+  std::atomic<bool> has_left_ = false;
   /// What each rank last set out to do.
   std::vector<Exchange> plans_;
   Stats stats_;
@@ -141,10 +153,40 @@ std::optional<Launcher> find_launcher() {
   if (const char* ranks = std::getenv("PMI_SIZE")) {
     return Launcher{{"libmpi.so.12", "libmpich.so.12", "libmpi.so"}, ranks};
   }
+  if (std::getenv("PMI_PORT") != nullptr) {
+    return Launcher{{"libmpi.so.12", "libmpich.so.12", "libmpi.so"}};
+  }
   if (std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr) {
     return Launcher{{"libmpi.so", "libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}};
   }
   return std::nullopt;
+}
+
+/// For a process that is about to be a job of one. If a launcher started several, each would train
+/// alone and overwrite the files of the rest.
+void refuse_to_run_alone() {
+  // Each variable's value in a lone process: counts of tasks, then ranks.
+  constexpr std::pair<const char*, int64_t> kWhenAlone[] = {{"SLURM_STEP_NUM_TASKS", 1},
+                                                            {"MV2_COMM_WORLD_SIZE", 1},
+                                                            {"MPI_LOCALNRANKS", 1},
+                                                            {"JSM_NAMESPACE_SIZE", 1},
+                                                            {"FLUX_JOB_SIZE", 1},
+                                                            {"PALS_LOCAL_SIZE", 1},
+                                                            {"WORLD_SIZE", 1},
+                                                            {"PMIX_RANK", 0},
+                                                            {"PMI_RANK", 0},
+                                                            {"PMI_ID", 0},
+                                                            {"PALS_RANKID", 0},
+                                                            {"ALPS_APP_PE", 0}};
+  for (const auto& [name, alone] : kWhenAlone) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || std::strtoll(value, nullptr, 10) <= alone) continue;
+    fail<Error>(
+        "distributed.init: {}={} says that a launcher started several processes, but MPI does not "
+        "connect them. Start them with mpirun or srun --mpi=pmix, and set PLAIT_MPI_LIBRARY to the "
+        "launcher's libmpi. If each is meant to run alone, unset {}.",
+        name, value, name);
+  }
 }
 
 void join(Launcher launcher) {
@@ -159,6 +201,7 @@ void join(Launcher launcher) {
         "PLAIT_MPI_LIBRARY to the libmpi that belongs to your mpirun.",
         launcher.ranks, mpi->size());
   }
+  if (launcher.ranks == nullptr && mpi->size() == 1) refuse_to_run_alone();
   joined = new Job(std::move(mpi));
   on_exit([](int status, void* job) { static_cast<Job*>(job)->leave(status); }, joined);
 }
@@ -169,7 +212,11 @@ void init() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (is_initialized) return;
-  if (std::optional<Launcher> launcher = find_launcher()) join(std::move(*launcher));
+  if (std::optional<Launcher> launcher = find_launcher()) {
+    join(std::move(*launcher));
+  } else {
+    refuse_to_run_alone();
+  }
   is_initialized = true;
 }
 

@@ -36,20 +36,21 @@ class Routine {
 /// The constants of one binary interface.
 template <class Handle>
 struct Handles {
-  Handle world, byte, int32, int64, uint32, uint64, float32, float64, sum, min, max;
+  Handle world, self, byte, int32, int64, uint32, uint64, float32, float64, sum, min, max;
 };
 
 Handles<void*> open_mpi_handles() {
-  return {mpi_symbol("ompi_mpi_comm_world"), mpi_symbol("ompi_mpi_byte"),
-          mpi_symbol("ompi_mpi_int32_t"),    mpi_symbol("ompi_mpi_int64_t"),
-          mpi_symbol("ompi_mpi_uint32_t"),   mpi_symbol("ompi_mpi_uint64_t"),
-          mpi_symbol("ompi_mpi_float"),      mpi_symbol("ompi_mpi_double"),
-          mpi_symbol("ompi_mpi_op_sum"),     mpi_symbol("ompi_mpi_op_min"),
-          mpi_symbol("ompi_mpi_op_max")};
+  return {mpi_symbol("ompi_mpi_comm_world"), mpi_symbol("ompi_mpi_comm_self"),
+          mpi_symbol("ompi_mpi_byte"),       mpi_symbol("ompi_mpi_int32_t"),
+          mpi_symbol("ompi_mpi_int64_t"),    mpi_symbol("ompi_mpi_uint32_t"),
+          mpi_symbol("ompi_mpi_uint64_t"),   mpi_symbol("ompi_mpi_float"),
+          mpi_symbol("ompi_mpi_double"),     mpi_symbol("ompi_mpi_op_sum"),
+          mpi_symbol("ompi_mpi_op_min"),     mpi_symbol("ompi_mpi_op_max")};
 }
 
 constexpr Handles<int> kMpichHandles = {
     .world = 0x44000000,
+    .self = 0x44000001,
     .byte = 0x4c00010d,
     .int32 = 0x4c000439,
     .int64 = 0x4c00083a,
@@ -102,6 +103,20 @@ class LoadedMpi final : public Mpi {
   bool is_finalized() const override { return ask_mpi("MPI_Finalized") != 0; }
   void finalize() override {
     if (started_here_) Routine<>{"MPI_Finalize"}();
+  }
+  void before_finalize(void (*callback)(void*), void* argument) override {
+    // The first thing that MPI_Finalize does is to delete the attributes of MPI_COMM_SELF.
+    using Copy = int (*)(Handle, int, void*, void*, void*, int*);
+    using Delete = int (*)(Handle, int, void*, void*);
+    const Copy never = [](Handle, int, void*, void*, void*, int* copies) { return *copies = 0; };
+    const Delete call = [](Handle, int, void* value, void* function) {
+      reinterpret_cast<void (*)(void*)>(function)(value);
+      return 0;
+    };
+    int key = 0;
+    Routine<Copy, Delete, int*, void*>{"MPI_Comm_create_keyval"}(never, call, &key,
+                                                                 reinterpret_cast<void*>(callback));
+    Routine<Handle, int, void*>{"MPI_Comm_set_attr"}(handles_.self, key, argument);
   }
   void abort(int status) override { Routine<Handle, int>{"MPI_Abort"}(handles_.world, status); }
 

@@ -32,6 +32,8 @@ class Mpi {
   /// Shuts MPI down, if it was plait that started it.
   virtual void finalize() = 0;
   virtual void abort(int status) = 0;
+  /// Whoever shuts MPI down, `callback(argument)` runs first, while MPI still works.
+  virtual void before_finalize(void (*callback)(void*), void* argument) = 0;
 };
 
 /// Starts MPI from the first of these libraries that loads.

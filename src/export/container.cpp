@@ -1,6 +1,7 @@
 #include "export/container.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,6 +64,47 @@ fs::path behind_links(const std::string& path) {
   return target;
 }
 
+constexpr std::string_view kPartPrefix = ".plait-";
+constexpr std::string_view kPartSuffix = ".part";
+
+std::string part_name(uint32_t number) {
+  return fmt::format("{}{:08x}{}", kPartPrefix, number, kPartSuffix);
+}
+
+/// A writer holds a lock on its temporary file, which ends with its process. So one that can be
+/// locked was left by an export that was killed. Nothing here may fail the export in progress.
+void remove_abandoned_parts(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(kPartPrefix) || !name.ends_with(kPartSuffix) ||
+        name.size() != part_name(0).size()) {
+      continue;
+    }
+    const Descriptor file(
+        ::open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    if (file.get() >= 0 && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0) {
+      ::unlink(entry->path().c_str());
+    }
+  }
+}
+
+/// Makes and locks a new file in `folder`, and gives its descriptor.
+int create_part(const fs::path& folder, fs::path& part, const std::string& path) {
+  while (true) {
+    part = folder / part_name(std::random_device()());
+    const int file = or_throw(::open(part.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                              "export", path);
+    // Where the file system has no locks this fails, and then nobody removes the file.
+    while (::flock(file, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    // Another export may have taken it for abandoned before it was locked.
+    if (::access(part.c_str(), F_OK) == 0 || errno != ENOENT) return file;
+    ::close(file);
+  }
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -86,9 +128,9 @@ void write_file(const std::string& path, Bytes program, std::span<const Bytes> d
   const fs::file_status old = fs::status(target);
   if (fs::exists(old) && !fs::is_regular_file(old)) fail("export: {} is not a file.", path);
   const fs::path folder = target.parent_path();
-  const fs::path temporary = folder / fmt::format(".plait-{:08x}.part", std::random_device()());
-  const Descriptor file(or_throw(
-      ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "export", path));
+  remove_abandoned_parts(folder);
+  fs::path temporary;
+  const Descriptor file(create_part(folder, temporary, path));
   try {
     if (fs::exists(old)) fs::permissions(temporary, old.permissions());
     write_all(file, std::as_bytes(std::span(&header, 1)), path);

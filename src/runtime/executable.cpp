@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "core/allocator.h"
+#include "core/interrupt.h"
 #include "plait/system.h"
 #include "runtime/backend.h"
 #include "runtime/evaluate.h"
@@ -41,7 +42,7 @@ std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindi
                                                                      Probe probe,
                                                                      Instances& instances) const {
   {
-    const std::lock_guard lock(instances.mutex);
+    const std::lock_guard lock(instances.mutex.get());
     for (const auto& instance : instances.kept) {
       if (instance->sizes == sizes && instance->uses_tf32 == tf32_enabled()) return instance;
     }
@@ -51,7 +52,7 @@ std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindi
 
   // Enough for the full and the last batch of training and of validation.
   constexpr size_t kMostInstances = 4;
-  const std::lock_guard lock(instances.mutex);
+  const std::lock_guard lock(instances.mutex.get());
   if (instances.kept.size() == kMostInstances) instances.kept.pop_back();
   instances.kept.insert(instances.kept.begin(), instance);
   return instance;
@@ -77,13 +78,14 @@ void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
 
 std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
                                    const std::vector<bool>& writable, Probe probe,
-                                   std::optional<uint64_t> version) const {
+                                   std::optional<uint64_t> version,
+                                   const std::function<void()>& claim) const {
   const auto probed =
       probe.recorder != nullptr ? probe.recorder->state_of<Instances>(probe.site) : nullptr;
   const auto instance = instance_for(sizes, probe, probed ? *probed : instances_);
   std::vector<Array> outputs(instance->outputs.size());
   std::vector<std::byte*> operands;
-  operands.reserve(inputs.size() + outputs.size() + 1);
+  operands.reserve(inputs.size() + outputs.size() + 2);
   for (Array& input : inputs) {
     const Device device = device_of(graph().inputs[operands.size()]);
     if (input.device() != device || !input.layout().is_contiguous())
@@ -93,17 +95,32 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   for (const auto& [output, input] : graph().updates) {
     if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  const auto allocate = [&](size_t i) {
     const Layout& layout = instance->outputs[i];
-    if (!outputs[i].has_value()) {
-      outputs[i] = Evaluator(device_of(graph().outputs[i])).allocate(layout.dtype, layout.sizes);
-    }
+    outputs[i] = Evaluator(device_of(graph().outputs[i])).allocate(layout.dtype, layout.sizes);
+  };
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].has_value()) allocate(i);
     operands.push_back(outputs[i].data());
   }
+  std::optional<Uninterruptible> writing;
+  const auto begin_writing = [&] {
+    writing.emplace();
+    if (claim) claim();
+    for (const auto& [output, input] : graph().updates) {
+      // Another thread has taken the old value since the call began, and keeps it.
+      if (writable[input] || outputs[output].data() != inputs[input].data()) continue;
+      allocate(output);
+      operands[inputs.size() + output] = outputs[output].data();
+    }
+  };
+  std::function<void()> on_commit = std::cref(begin_writing);
+  bool is_warm = false;
+  operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
+  operands.push_back(reinterpret_cast<std::byte*>(&on_commit));
   if (device_ == Device::Cpu) {
     Workspace arena(instance->kernel.scratch_bytes);
-    bool is_warm = version && arena.holds({instance->serial, *version});
-    operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
+    is_warm = version && arena.holds({instance->serial, *version});
     instance->kernel.run(operands.data(), arena.data());
     if (version) arena.leave({instance->serial, *version});
   } else {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/kernel.h"
+#include "core/process_mutex.h"
 #include "core/sizes/polynomial.h"
 #include "runtime/program.h"
 #include "runtime/record/probes.h"
@@ -24,9 +25,12 @@ class Executable {
   /// Inputs may lie anywhere. On a GPU the run may not be over when this returns, but cannot fail.
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
   /// If it throws, no input has changed. Packed weights are reused while `version` is unchanged.
+  /// `claim` is called once before the first update is written, and may clear entries of
+  /// `writable`.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
                          const std::vector<bool>& writable, Probe probe = {},
-                         std::optional<uint64_t> version = {}) const;
+                         std::optional<uint64_t> version = {},
+                         const std::function<void()>& claim = {}) const;
 
   /// What `run` will allocate beside its outputs.
   int64_t arena_bytes(const Bindings& sizes) const;
@@ -42,7 +46,7 @@ class Executable {
   };
 
   struct Instances {
-    std::mutex mutex;
+    ProcessMutex<std::mutex> mutex;
     /// The newest first.
     std::vector<std::shared_ptr<const Instance>> kept;
   };

@@ -30,6 +30,8 @@ struct Launch {
   /// variable, or it may act on the host, as a print or the read of a dataset does.
   bool checks = false;
   bool polls = false;
+  /// For the first launch to write a variable, the operand that is the function to call before it.
+  int on_commit = -1;
   const ir::Origin* origin = nullptr;
 };
 
@@ -58,6 +60,11 @@ struct Sequence {
   void run(Operands operands, std::byte* arena, std::byte* host, const After& after_each) const {
     auto** list = reinterpret_cast<std::byte**>(host);
     for (const Launch& launch : launches) {
+      if (launch.checks) backend->check();
+      // It may move outputs, so it comes before their addresses are read.
+      if (launch.on_commit >= 0) {
+        (*reinterpret_cast<const std::function<void()>*>(operands[launch.on_commit]))();
+      }
       std::byte** next = list;
       for (const auto& [operand, offset, constant] : launch.operands) {
         std::byte* base = constant != nullptr          ? constant
@@ -66,7 +73,6 @@ struct Sequence {
                                                        : host;
         *next++ = base + offset;
       }
-      if (launch.checks) backend->check();
       try {
         launch.kernel.run(list,
                           launch.on_host ? host + host_scratch_offset : arena + scratch_offset);
@@ -266,6 +272,9 @@ class Instantiation {
     const Probe probe = add_probe(node, index, inputs, outputs);
     const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
                          node.primitive == Primitive::Effect || node.primitive == Primitive::Call;
+    if (setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true)) {
+      launch.on_commit = static_cast<int>(graph_.inputs.size() + graph_.outputs.size() + 1);
+    }
     launch.checks = is_seen && !is_on_cpu();
     launch.on_host = is_on_cpu() || (nested.empty() && graph_.on_host(node.outputs[0]));
     if (!nested.empty()) {
@@ -302,6 +311,7 @@ class Instantiation {
   std::vector<int64_t> host_offsets_;
   int64_t arena_bytes_ = 0;
   int64_t host_bytes_ = 0;
+  bool has_commit_ = false;
   std::vector<Launch> launches_;
   /// Only under a probe: by launch, and by node.
   std::vector<Tally::Entry> tallied_;

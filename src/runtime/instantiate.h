@@ -25,7 +25,8 @@ struct Setting {
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
-/// With cached packs there is one more operand, a bool: whether the arena has their results.
+/// An outermost program has two more operands: a bool, whether the arena has the results of its
+/// cached packs, and a `std::function<void()>` that it calls before it writes any update.
 /// It refers to the program's constants, so the program must outlive it.
 Kernel instantiate(const Program& program, const Setting& setting);
 

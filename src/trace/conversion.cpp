@@ -25,18 +25,28 @@ Array literal_as(Exact number, DType dtype) {
   });
 }
 
+/// The least and the greatest value of an integer dtype, as far as int64 reaches.
+std::pair<int64_t, int64_t> integer_range(DType dtype) {
+  const int64_t bits =
+      std::min<int64_t>(8 * size_of(dtype) - (is_signed_integer(dtype) ? 1 : 0), 63);
+  const int64_t most = INT64_MAX >> (63 - bits);
+  return {is_signed_integer(dtype) ? -most - 1 : 0, most};
+}
+
+/// The int64 `x`, through nodes that throw if an element is out of range.
+Tensor checked_within(Tensor x, int64_t least, int64_t most) {
+  for (const auto& [opcode, limit] : {std::pair(Opcode::AtLeast, least), {Opcode::AtMost, most}}) {
+    x = bind(ir::Primitive::Elementwise, {x, Tensor(literal_as(limit, DType::Int64))},
+             {.opcode = opcode});
+  }
+  return x;
+}
+
 /// As `literal_as`, for a number that is known only when the function runs.
 Tensor exact_as(Tensor number, DType dtype) {
   if (is_integer(number.dtype()) && is_integer(dtype)) {
-    const int64_t bits =
-        std::min<int64_t>(8 * size_of(dtype) - (is_signed_integer(dtype) ? 1 : 0), 63);
-    const int64_t most = INT64_MAX >> (63 - bits);
-    const int64_t least = is_signed_integer(dtype) ? -most - 1 : 0;
-    for (const auto& [opcode, limit] :
-         {std::pair(Opcode::AtLeast, least), {Opcode::AtMost, most}}) {
-      number = bind(ir::Primitive::Elementwise, {number, Tensor(literal_as(limit, DType::Int64))},
-                    {.opcode = opcode});
-    }
+    const auto [least, most] = integer_range(dtype);
+    number = checked_within(number, least, most);
   }
   return bind(ir::Primitive::Convert, {number}, {.dtype = dtype});
 }
@@ -72,6 +82,27 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
   // The tensor is new, so nothing has read the flag; a copy would hide it from the tapes.
   const_cast<detail::TensorData&>(result.data()).weak = weak;
   return result;
+}
+
+Tensor convert_exactly(std::string_view op, const Tensor& x, DType dtype, bool weak) {
+  const DType from = x.dtype();
+  if (from == dtype || !is_integer(from) || !is_integer(dtype) || is_literal(x)) {
+    return convert(x, dtype, weak);
+  }
+  const auto [least, most] = integer_range(dtype);
+  const auto [least_given, most_given] = integer_range(from);
+  if (from != DType::UInt64 && least <= least_given && most_given <= most) {
+    return convert(x, dtype, weak);
+  }
+  try {
+    // The upper half of uint64 turns negative, and is refused as that.
+    const Tensor checked =
+        checked_within(convert(x, DType::Int64), std::max(least, least_given), most);
+    return convert(checked, dtype, weak);
+  } catch (const OverflowError& error) {
+    fail<OverflowError>("{}: cannot convert {} to {}: {} Use a wider dtype, or astype to wrap.", op,
+                        from, dtype, error.what());
+  }
 }
 
 bool converts_implicitly(DType from, DType to) {

@@ -56,7 +56,8 @@ Tensors TraceCache::conform(const Tensors& arguments) const {
   check_signature(arguments);
   Tensors converted;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    converted.push_back(convert(arguments[i], (*options_.input_signature)[i].dtype));
+    converted.push_back(
+        convert_exactly(options_.name, arguments[i], (*options_.input_signature)[i].dtype));
   }
   return converted;
 }
@@ -76,7 +77,7 @@ bool TraceCache::take_arguments(const Tensors& arguments, Call& call) const {
     // A whole copy costs less than another trace, if the traced dtype loses nothing.
     const DType wanted = (*options_.input_signature)[i].dtype;
     if (traced != wanted && !(traced == DType::Float64 && is_float(wanted))) return false;
-    call.arguments.push_back(convert(argument, traced).array());
+    call.arguments.push_back(convert_exactly(options_.name, argument, traced).array());
   }
   return true;
 }

@@ -18,7 +18,8 @@ class TraceCache {
   /// A host may keep several caches for one function. `sibling` is one of the others.
   explicit TraceCache(FunctionOptions options, const TraceCache* sibling = nullptr)
       : options_(std::move(options)),
-        turns_(sibling != nullptr ? sibling->turns_ : std::make_shared<std::recursive_mutex>()) {}
+        turns_(sibling != nullptr ? sibling->turns_
+                                  : std::make_shared<TracedFunction::Turns::element_type>()) {}
 
   /// Whether the caller should just call the function, because a trace, a tape or a check must see
   /// its ops.

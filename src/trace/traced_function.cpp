@@ -110,6 +110,7 @@ compile::Amount TracedFunction::trace(const Body& body) {
   graph.inputs.insert(graph.inputs.end(), trace.supplied().begin(), trace.supplied().end());
   for (const auto& [variable, input] : trace.loaded()) {
     variables_.push_back(variable);
+    states_.push_back(variable.state().get());
     graph.inputs.push_back(input);
   }
   graph_ = std::move(graph);
@@ -207,23 +208,24 @@ std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& s
 Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {
   const size_t first_variable = graph_.inputs.size() - variables_.size();
   if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
-  std::unique_lock turn(*turns_, std::defer_lock);
-  if (!graph_.updates.empty()) turn.lock();
+  std::unique_lock<std::recursive_mutex> turn;
+  if (!graph_.updates.empty()) turn = std::unique_lock(turns_->get());
   if (Journal::is_open()) {
     for (const Variable& variable : variables_) Journal::note(variable.state(), false);
     for (const ir::Graph::Update& update : graph_.updates) {
       Journal::note(variables_[update.input - first_variable].state(), true);
     }
   }
-  // Before the values are read, so that an assignment in between cannot pass for an old one.
-  const std::optional<uint64_t> version = cached_version();
+  std::optional<uint64_t> version = cached_version();
   std::vector<Array> inputs = std::move(arguments);
-  std::vector<bool> writable(inputs.size());
+  std::vector<bool> exclusive(inputs.size());
   inputs.reserve(graph_.inputs.size());
-  for (const Variable& variable : variables_) {
-    auto [value, exclusive] = variable.state()->load_for_update();
-    inputs.push_back(std::move(value));
-    writable.push_back(exclusive);
+  Transaction transaction(states_, inputs, exclusive);
+  // After an assignment in between, it is not known which version these values are.
+  if (version != cached_version()) version.reset();
+  std::vector<bool> writable(inputs.size());
+  for (const ir::Graph::Update& update : graph_.updates) {
+    writable[update.input] = exclusive[update.input];
   }
   // The copy back to another device can fail, so nothing may have been overwritten by then.
   const auto is_elsewhere = [&](const ir::Graph::Update& update) {
@@ -233,14 +235,17 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   };
   if (scoped_device() && std::ranges::any_of(graph_.updates, is_elsewhere))
     writable.assign(writable.size(), false);
-  std::vector<Array> outputs = execute(sizes, inputs, writable, version);
+  const auto claim = [&] { transaction.claim(writable); };
+  std::vector<Array> outputs = execute(sizes, inputs, writable, claim, version);
+  std::vector<Transaction::Assignment> assignments;
+  assignments.reserve(graph_.updates.size());
   for (const auto& [output, input] : graph_.updates) {
-    const Device home = variables_[input - first_variable].device();
-    if (outputs[output].device() != home) outputs[output] = runtime::fetch(outputs[output], home);
+    VariableState& variable = *states_[input - first_variable];
+    Array& value = outputs[output];
+    if (value.device() != variable.device()) value = runtime::fetch(value, variable.device());
+    assignments.push_back({&variable, std::move(value)});
   }
-  for (const ir::Graph::Update& update : graph_.updates) {
-    variables_[update.input - first_variable].state()->store(std::move(outputs[update.output]));
-  }
+  if (!assignments.empty()) transaction.commit(assignments);
   Tensors results;
   results.reserve(weak_results_.size());
   for (size_t i = 0; i < weak_results_.size(); ++i) {
@@ -280,9 +285,10 @@ std::vector<Array> TracedFunction::run_op_by_op(const Bindings& sizes,
 
 std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Array> inputs,
                                            const std::vector<bool>& writable,
+                                           const std::function<void()>& claim,
                                            std::optional<uint64_t> version) const {
   const auto run_with = [&](runtime::Probe probe) {
-    return executable_ ? executable_->run(sizes, inputs, writable, probe, version)
+    return executable_ ? executable_->run(sizes, inputs, writable, probe, version, claim)
                        : run_op_by_op(sizes, inputs, probe);
   };
   const auto recorder = runtime::Recorder::current();

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "compile/review.h"
+#include "core/process_mutex.h"
 #include "core/sizes/size_scope.h"
 #include "ir/graph.h"
 #include "plait/function.h"
@@ -59,7 +60,7 @@ class TracedFunction {
 
   /// Calls that assign variables take turns, so that none loses another's update. All the traces of
   /// a function share one lock.
-  using Turns = std::shared_ptr<std::recursive_mutex>;
+  using Turns = std::shared_ptr<ProcessMutex<std::recursive_mutex>>;
 
   /// Traces `body` on tensors like `arguments`, and compiles it if the options say so.
   TracedFunction(const Body& body, const Tensors& arguments, const std::vector<Ints>& symbolic_axes,
@@ -86,7 +87,7 @@ class TracedFunction {
   /// In words, which of those steps fails; "" if it is the host's, or none.
   std::string mismatch(const Tensors& arguments, const Supplier& supply) const;
 
-  /// Variables change only if it succeeds.
+  /// Variables change only if it succeeds, and other threads see them all change at once.
   Tensors run(const Bindings& sizes, std::vector<Array> arguments) const;
   /// What `run` would hold at its peak. It reads no element of the arguments.
   Memory memory(const Bindings& sizes, std::span<const Array> arguments) const;
@@ -97,7 +98,7 @@ class TracedFunction {
   /// Gives what ran at once.
   compile::Amount trace(const Body& body);
   std::vector<Array> execute(const Bindings& sizes, std::span<Array> inputs,
-                             const std::vector<bool>& writable,
+                             const std::vector<bool>& writable, const std::function<void()>& claim,
                              std::optional<uint64_t> version) const;
   std::vector<Array> run_op_by_op(const Bindings& sizes, std::span<const Array> inputs,
                                   runtime::Probe probe) const;
@@ -109,6 +110,8 @@ class TracedFunction {
   TracePlacement placement_;
   std::vector<Guard> guards_;
   std::vector<Variable> variables_;
+  /// Those of `variables_`.
+  std::vector<VariableState*> states_;
   std::vector<bool> weak_results_;
   Shape supplied_sizes_;
   const VariableState* effect_token_ = nullptr;

@@ -38,7 +38,7 @@ Tensor in_dtype_of(const Variable& variable, std::string_view op, const Tensor& 
     fail<TypeError>("{}: cannot put {} into a variable of {}.", op, type_of(value),
                     variable.dtype());
   }
-  return convert(value, variable.dtype());
+  return convert_exactly(op, value, variable.dtype());
 }
 
 void update(const Variable& variable, std::string_view op, Opcode opcode, const Tensor& change) {

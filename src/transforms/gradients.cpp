@@ -6,6 +6,7 @@
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/linalg.h"
+#include "plait/ops/math.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
@@ -47,12 +48,18 @@ Tensor reduce_gradient(const TapeEntry& entry, const Tensor& flat_g) {
   const Tensor g = reshape(flat_g, kept);
   if (entry.attributes.combiner == Combiner::Sum) return broadcast_to(g, x.shape());
   if (entry.attributes.combiner == Combiner::Product) {
-    // The product of the others, without dividing by a zero.
+    // The product of the others, without dividing by a zero. Where just one of them is zero, it
+    // stays a factor, since the second derivative is the product of the rest.
     const Tensor is_zero = x == 0;
     const Tensor divisor = where(is_zero, 1, x);
-    const Tensor others_are_nonzero =
-        sum(is_zero, axes, keep_dims) == astype(is_zero, DType::Int32);
-    return where(others_are_nonzero, g * prod(divisor, axes, keep_dims) / divisor, 0);
+    const Tensor count = astype(is_zero, DType::Int64);
+    const Tensor other_zeros = sum(count, axes, keep_dims) - count;
+    const Tensor zeros = where(is_zero, x, 0);
+    const Tensor factor = where(other_zeros == 0, 1, sum(zeros, axes, keep_dims) - zeros);
+    const Tensor rest = g * prod(divisor, axes, keep_dims) / divisor;
+    // An infinite rest times that zero would be NaN.
+    const Tensor counts = (other_zeros == 0) | ((other_zeros == 1) & isfinite(rest));
+    return where(counts, rest, 0) * factor;
   }
   // Tied extremes share the gradient.
   const Tensor hit = astype(x == reshape(entry.outputs[0], kept), x.dtype());
@@ -64,9 +71,15 @@ Tensor cumulative_gradient(const TapeEntry& entry, const Tensor& g) {
   if (entry.attributes.combiner == Combiner::Sum) return sum_from_end(g);
   const Tensor& x = entry.inputs[0];
   const Tensor is_zero = x == 0;
-  const Tensor is_first_zero = is_zero & (cumsum(is_zero, -1) == 1);
-  return where(is_first_zero, sum_from_end(g * cumprod(where(is_first_zero, 1, x), -1)),
-               sum_from_end(g * entry.outputs[0]) / where(is_zero, 1, x));
+  const Tensor zeros_so_far = cumsum(astype(is_zero, DType::Int64), -1);
+  Tensor gradient = sum_from_end(g * entry.outputs[0]) / where(is_zero, 1, x);
+  // A zero cannot be divided out, so it is left out. From the third on, two others remain in the
+  // product, which makes both the first and the second derivatives zero.
+  for (const int nth : {1, 2}) {
+    const Tensor is_nth = is_zero & (zeros_so_far == nth);
+    gradient = where(is_nth, sum_from_end(g * cumprod(where(is_nth, 1, x), -1)), gradient);
+  }
+  return gradient;
 }
 
 Tensor scatter_gradient(const TapeEntry& entry, int index, const Tensor& g) {

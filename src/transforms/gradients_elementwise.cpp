@@ -1,9 +1,12 @@
 // The derivative of each elementwise opcode. At a kink they choose as JAX does, except that the
 // slope of abs at 0 is 0.
+#include <algorithm>
+#include <limits>
 #include <numbers>
 
 #include "ops/support.h"
 #include "plait/ops/elementwise.h"
+#include "trace/trace.h"
 #include "transforms/gradients.h"
 
 namespace plait::ops {
@@ -47,6 +50,14 @@ Tensor unary_gradient(Opcode opcode, const Tensor& x, const Tensor& y, const Ten
   }
 }
 
+/// Where the slope of `a ** b` in `a` is 0 because `b` is, and `a ** -1` must not make that NaN.
+Tensor has_flat_power(const Tensor& a, const Tensor& b) {
+  const auto follows = [&](const auto& tape) { return tape->open && tape->follows(b); };
+  if (std::ranges::none_of(context().tapes, follows)) return b == 0;
+  // The slope's own derivative in `b` is 1 / a there, so only a base without an inverse is spared.
+  return (b == 0) & (abs(a) < double{std::numeric_limits<float>::min()});
+}
+
 Tensor binary_gradient(Opcode opcode, bool first, const Tensor& a, const Tensor& b, const Tensor& y,
                        const Tensor& g) {
   const Tensor& own = first ? a : b;
@@ -58,7 +69,8 @@ Tensor binary_gradient(Opcode opcode, bool first, const Tensor& a, const Tensor&
     case Divide: return first ? g / b : -(g * y / b);
     case Remainder: return first ? g : -g * floor_divide(a, b);
     case Power:
-      return first ? g * b * power(a, where(b == 0, 1, b - 1)) : g * y * log(where(a == 0, 1, a));
+      return first ? g * b * power(a, where(has_flat_power(a, b), 1, b - 1))
+                   : g * y * log(where(a == 0, 1, a));
     case Atan2: return g * (first ? b : -a) / (a * a + b * b);
     case Minimum:
     case Maximum: return where(own == y, where(other == y, g * 0.5, g), 0);

@@ -200,6 +200,40 @@ def test_a_dead_rank_ends_the_job(death, message):
     assert "survived" not in done.stdout.split()
 
 
+@pytest.mark.parametrize("first", ["from mpi4py import MPI", "plait.distributed.init()"])
+def test_a_rank_that_raises_beside_mpi4py_ends_the_job(first):
+    script = f"""if True:
+        import plait
+        {first}
+        from mpi4py import MPI
+        plait.distributed.init()
+        plait.distributed.barrier()
+        if plait.distributed.rank() == 1:
+            raise KeyError("lost")
+        plait.distributed.barrier()
+        print("survived")
+    """
+    done = launch(2, "-c", script)
+    assert done.returncode != 0
+    assert "KeyError: 'lost'" in done.stderr
+    assert "survived" not in done.stdout.split()
+    assert launch(2, "-c", script.replace("== 1", "== 2")).returncode == 0
+
+
+@pytest.mark.parametrize(("name", "alone"), [("SLURM_STEP_NUM_TASKS", 1), ("ALPS_APP_PE", 0)])
+def test_processes_that_mpi_does_not_connect_refuse_to_run_alone(name, alone):
+    def start(value):
+        command = [sys.executable, "-c", "import plait; plait.distributed.init()"]
+        return subprocess.run(
+            command, env=os.environ | {name: str(value)}, capture_output=True, text=True
+        )
+
+    assert start(alone).returncode == 0
+    refused = start(alone + 1)
+    assert refused.returncode != 0
+    assert f"{name}={alone + 1} says that a launcher started several" in refused.stderr
+
+
 def test_a_missing_library_is_named(tmp_path):
     script = "import plait; plait.distributed.init()"
     done = launch(1, "-c", script, PLAIT_MPI_LIBRARY=str(tmp_path / "libnone.so"))

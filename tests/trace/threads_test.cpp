@@ -62,6 +62,31 @@ TEST(Threads, TakeTurnsAtAFunctionThatAssigns) {
   EXPECT_EQ(min(counts).item<int>(), 200 * (1 + 2 + 3 + 4));
 }
 
+TEST(Threads, SeeTheVariablesOfBeforeOrAfterAStep) {
+  const Variable first(zeros({64, 64}));
+  const Variable second(zeros({64, 64}));
+  const Function step([&](const Tensors&) {
+    first.assign_add(1);
+    second.assign_add(1);
+    return Tensors{};
+  });
+  const Function spread([&](const Tensors&) { return Tensors{max(first) - min(second)}; });
+  constexpr int kSteps = 500;
+  on_threads([&](int caller) {
+    for (int turn = 0; turn < kSteps; ++turn) {
+      if (caller == 0) {
+        step({});
+      } else if (caller == 1) {
+        const Tensor value = first;
+        EXPECT_EQ(max(value).item<int>(), min(value).item<int>());
+      } else {
+        EXPECT_EQ(spread({})[0].item<int>(), 0);
+      }
+    }
+  });
+  EXPECT_EQ(min(second).item<int>(), kSteps);
+}
+
 data::Dataset doubled_numbers() {
   const auto twice = [](const Tensors& x) { return Tensors{x[0] * 2}; };
   return data::Dataset::range(0, 200).shuffle(16, 1).map(twice, 3).cache().prefetch(2);

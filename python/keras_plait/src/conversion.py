@@ -35,16 +35,33 @@ def _narrowed(x: np.ndarray | np.generic) -> plait.Tensor:
     return plait.asarray(x, dtype)
 
 
+def cast(x: Any, dtype: Any) -> plait.Tensor:
+    """An integer that does not fit wraps, as in NumPy."""
+    if dtype is None:
+        return convert_to_tensor(x)
+    result = plait.asarray(x, standardize_dtype(dtype))
+    if result is not x and hasattr(x, "_logits_axis"):
+        logits.keep_if_widened(x, result)
+    return result
+
+
+def _has_other_integers(x: Any, dtype: str) -> bool:
+    if not isinstance(x, (plait.Tensor, np.ndarray, np.generic)):
+        return False
+    return x.dtype.kind in "iu" and "int" in dtype and x.dtype != dtype
+
+
 def convert_to_tensor(
     x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> plait.Tensor:
     if sparse or ragged:
         refuse("sparse or ragged tensors")
     if dtype is not None:
-        result = plait.asarray(x, standardize_dtype(dtype))
-        if result is not x and hasattr(x, "_logits_axis"):
-            logits.keep_if_widened(x, result)
-        return result
+        name = standardize_dtype(dtype)
+        # Keras fits data to a keras.Input or a variable with this, where an id must not wrap.
+        if _has_other_integers(x, name):
+            return _core.convert_exactly(plait.asarray(x), name)
+        return cast(x, name)
     if isinstance(x, plait.Tensor):
         return plait.astype(x, default_dtype(x.dtype)) if x._is_weak else x
     if isinstance(x, (np.ndarray, np.generic)):

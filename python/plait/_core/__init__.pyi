@@ -157,6 +157,8 @@ class Operand:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> plait._typing.NumPyArray: ...
 
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any, /) -> Any: ...
+
     def __tf_tensor__(self, dtype: Any | None = None, name: Any | None = None) -> object: ...
 
     def item(self) -> Any: ...
@@ -339,6 +341,9 @@ def as_data(value: Any, dtype: plait._typing.DTypeLike | None = None) -> Tensor:
     As `asarray`, but new data stays on the host until an op or a function takes it.
     """
 
+def convert_exactly(value: plait._typing.TensorLike, dtype: plait._typing.DTypeLike) -> Tensor:
+    """As `astype`, but an integer that does not fit raises OverflowError."""
+
 def as_operand(value: plait._typing.TensorLike) -> Tensor:
     """
     `value` as an op sees it: numbers, sizes and float64 arrays are weakly typed.
@@ -383,6 +388,11 @@ class Variable(Operand):
     def assign_add(self, value: plait._typing.TensorLike) -> Variable: ...
 
     def assign_sub(self, value: plait._typing.TensorLike) -> Variable: ...
+
+def read_together(variables: Any) -> list[Tensor]:
+    """
+    Their values at one moment, even while another thread's compiled calls assign them.
+    """
 
 class device:
     """
@@ -962,6 +972,11 @@ class Tape:
 def value_and_grad(function: Any, arguments: plait._typing.TensorsLike) -> tuple[Tensor, list[Tensor]]: ...
 
 def with_gradient(values: plait._typing.TensorsLike, inputs: plait._typing.TensorsLike, rule: Any) -> list[Tensor]: ...
+
+def distinct_from(result: object, operands: object) -> object:
+    """
+    The tensor `result`, as one that a tape can tell from each of `operands`.
+    """
 
 def remat(body: Any) -> list[Tensor]: ...
 

@@ -243,13 +243,20 @@ def roll(input: Any, shift: Any, axis: Any) -> Tensor:
 def slice(input_: Any, begin: Any, size: Any) -> Tensor:
     """A size of -1 takes the rest of its axis."""
     x = as_operand(input_)
-    sizes = []
-    for length, start, wanted in zip(x.shape, begin, size, strict=True):
-        sizes.append(length - start if wanted == -1 else wanted)
-        is_known = not isinstance(start, Tensor) or start._is_concrete
-        if is_known and (start < 0 or start + sizes[-1] > length):
+    starts, sizes = [], []
+    for axis, (length, start, wanted) in enumerate(zip(x.shape, begin, size, strict=True)):
+        count = length - start if wanted == -1 else wanted
+        if isinstance(start, Tensor) and not start._is_concrete:
+            # dynamic_slice would move a block that does not fit, where `take` raises. A negative
+            # start must not count from the end.
+            first = plait.where(start < 0, length, plait.astype(start, "int64"))
+            x = plait.take(x, first + plait.arange(count, dtype="int64"), axis)
+            start = 0
+        elif start < 0 or start + count > length:
             raise IndexError(f"slice: {wanted} from {start} is outside an axis of {length}.")
-    return plait.dynamic_slice(x, list(begin), sizes)
+        starts.append(start)
+        sizes.append(count)
+    return plait.dynamic_slice(x, starts, sizes)
 
 
 @op

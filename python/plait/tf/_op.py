@@ -15,6 +15,8 @@ Op = Callable[..., Any]
 _OPS: dict[str, Op] = {}
 # Among an op's arguments, it stands for a Keras tensor. With an axis after it, for that size.
 _INPUT = "<input>"
+# These give their very argument if it needs no change. A tape tells any other op's result from it.
+_CONVERSIONS = frozenset({"cast", "convert_to_tensor"})
 
 
 @keras.saving.register_keras_serializable("plait")
@@ -83,8 +85,13 @@ def op(function: Op) -> Op:
             if not inputs:
                 raise
         else:
-            is_weak = type(result) is _core.Tensor and result._is_weak
-            return _core.asarray(result) if is_weak else result
+            if type(result) is not _core.Tensor:
+                return result
+            if result._is_weak:
+                return _core.asarray(result)
+            if function.__name__ in _CONVERSIONS:
+                return result
+            return _core.distinct_from(result, (*args, *kwargs.values()))
         return TFOp(symbol, arguments)(inputs)
 
     _OPS[symbol] = call

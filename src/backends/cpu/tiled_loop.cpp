@@ -6,6 +6,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/wide_totals.h"
 #include "backends/cpu/schedule.h"
 #include "core/allocator.h"
 #include "core/arithmetic.h"
@@ -28,6 +29,10 @@ struct Total {
   /// adds its share to the total itself, and has no such place.
   int64_t total_offset = 0;
   std::optional<int64_t> share_offset;
+  /// Where a float32 sum over many tiles keeps its digits.
+  std::optional<int64_t> wide_offset;
+
+  WideTotals wide(std::byte* own) const { return {own + wide_offset.value_or(0), layout.count()}; }
 
   void add(std::byte* total, std::byte* more) const {
     combine.run(std::array{total, more, total}.data(), nullptr);
@@ -108,6 +113,13 @@ class TiledLoop {
     total.combine = prepare_elementwise(opcode_of(combiner), std::array{layout, layout}, layout, 1);
     if (schedule_.parts > 1) total.total_offset = reserve(layout.bytes());
     if (!accumulates) total.share_offset = reserve(layout.bytes());
+    // A large weight's gradient goes without, which would triple each worker's memory for it.
+    constexpr int64_t kLargestWideProduct = 4096;
+    if (combiner == Combiner::Sum && layout.dtype == DType::Float32 &&
+        extent_ / schedule_.parts / schedule_.rows > WideTotals::kRun &&
+        (!accumulates || layout.count() <= kLargestWideProduct)) {
+      total.wide_offset = reserve(WideTotals::bytes_for(layout.count()));
+    }
   }
 
   /// Cuts the totals into pieces, so that all workers can share the combining of them.
@@ -182,7 +194,9 @@ class TiledLoop {
     for (const Total& total : totals_) {
       fill_identity(total.combiner, total.layout.dtype, total_of(total), total.layout.count());
       list[1 + total.operand] = total.share_offset ? own + *total.share_offset : total_of(total);
+      if (total.wide_offset) total.wide(own).clear();
     }
+    int64_t tiles = 0;
     const Range rows = rows_of_part(extent_, schedule_, part);
     for (start = rows.begin; start < rows.end && !failed; start += schedule_.rows) {
       if (interruptible_ && part == 0 && start > 0) poll_interrupt();
@@ -190,9 +204,14 @@ class TiledLoop {
         if (steps_[i] != 0) list[1 + i] = operands[i] + start * steps_[i];
       }
       bodies_.at(std::min(rows.end - start, schedule_.rows)).run(list, own + arena_offset_);
+      const bool ends_run = ++tiles % WideTotals::kRun == 0;
       for (const Total& total : totals_) {
         if (total.share_offset) total.add(total_of(total), own + *total.share_offset);
+        if (total.wide_offset && ends_run) total.wide(own).take_from(total_of(total));
       }
+    }
+    for (const Total& total : totals_) {
+      if (total.wide_offset) total.wide(own).add_to(total_of(total));
     }
   }
 

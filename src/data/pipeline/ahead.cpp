@@ -3,12 +3,12 @@
 #include <pthread.h>
 
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include "core/host.h"
+#include "core/worker_thread.h"
+#include "trace/trace.h"
 
 namespace plait::data {
 namespace {
@@ -159,17 +159,17 @@ struct Queue {
   }
 
   void serve() {
-    // Signals belong to the program's own threads.
-    sigset_t all;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
     cancelled = &is_closed;
     while (wait_for_room()) {
       const Inside inside;
       std::unique_ptr<Work> abandoned;
       Lock lock(mutex);
-      if (can_begin()) make_run(lock);
+      try {
+        if (can_begin()) make_run(lock);
+      } catch (const std::bad_alloc&) {
+        // The run was not begun, so the reader makes it, and hears of it if memory is still short.
+        return;
+      }
       if (is_closed && busy == 0 && is_hosted) abandoned = std::move(work);
     }
   }
@@ -270,12 +270,12 @@ class Ahead final : public Cursor {
   }
 
   void hire(int wanted) {
-    try {
-      for (; threads_ < wanted; ++threads_) std::thread(&Queue::serve, queue_).detach();
-    } catch (const std::system_error&) {
-      // The reader does the work of those that the system refuses.
-      threads_ = wanted;
+    const auto set_up = [] { context(); };
+    while (threads_ < wanted && start_worker([queue = queue_] { queue->serve(); }, set_up)) {
+      ++threads_;
     }
+    // The reader does the work of those that the system refuses.
+    threads_ = std::max(threads_, wanted);
   }
 
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();

@@ -208,7 +208,7 @@ Array padding_value(const Field& field, const std::optional<Tensor>& given) {
     fail<TypeError>("padded_batch: cannot pad {} with {}.", to_string(field),
                     to_string(type_of(value)));
   }
-  return owned(convert(value, field.dtype).array());
+  return owned(convert_exactly("padded_batch", value, field.dtype).array());
 }
 
 /// Changes `field` to what it is once padded.

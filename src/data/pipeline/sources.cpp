@@ -112,7 +112,7 @@ class Generated final : public Cursor {
         if (converts) throw ValueError(message);
         throw TypeError(message);
       }
-      arrays.push_back(owned(convert(x, field.dtype).array()));
+      arrays.push_back(owned(convert_exactly("from_generator", x, field.dtype).array()));
     }
     return arrays;
   }

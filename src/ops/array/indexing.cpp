@@ -28,7 +28,7 @@ Tensor checked_updates(std::string_view op, const Tensor& updates, const Tensor&
   if (!converts_implicitly(updates.dtype(), x.dtype())) {
     fail<TypeError>("{}: cannot put {} into {}.", op, type_of(updates), type_of(x));
   }
-  return ops::like(updates, x);
+  return convert_exactly(op, updates, x.dtype(), is_weak(x));
 }
 
 void check_block(std::string_view op, const Tensor& x, const Tensors& starts, const Shape& sizes) {
@@ -187,7 +187,10 @@ Tensor scatter_update(const Tensor& x, const Tensor& indices, const Tensor& upda
 }
 
 Tensor segment_sum(const Tensor& x, const Tensor& ids, const Dim& count) {
-  return segment("segment_sum", Combiner::Sum, x, ids, count, 0);
+  // A scatter adds one term at a time, so a long segment would lose digits in fewer bits.
+  const bool widens = is_float(x.dtype()) && x.dtype() != DType::Float64;
+  const Tensor terms = widens ? convert(x, DType::Float64) : x;
+  return ops::like(segment("segment_sum", Combiner::Sum, terms, ids, count, 0), x);
 }
 
 Tensor segment_prod(const Tensor& x, const Tensor& ids, const Dim& count) {

@@ -7,6 +7,7 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
+#include "trace/conversion.h"
 
 namespace plait {
 namespace {
@@ -27,6 +28,17 @@ Tensor reduce(std::string_view op, Combiner combiner, const Tensor& x, const Axe
 Tensor summable(const Tensor& x) {
   if (is_float(x.dtype()) || size_of(x.dtype()) >= 4) return x;
   return astype(x, is_unsigned_integer(x.dtype()) ? DType::UInt32 : DType::Int32);
+}
+
+/// `add_up(terms)`, where at most `count` of `x`'s elements meet. The 32 bits that bools and small
+/// integers are summed in were not the caller's choice, so a sum that exceeds them must not wrap.
+template <class AddUp>
+Tensor checked_sum(std::string_view op, const Tensor& x, const Dim& count, const AddUp& add_up) {
+  if (is_float(x.dtype()) || size_of(x.dtype()) >= 4) return add_up(x);
+  const int64_t bound = x.dtype() == DType::Bool ? 1 : int64_t{1} << (8 * size_of(x.dtype()));
+  if (proven(count <= INT32_MAX / bound)) return add_up(summable(x));
+  return convert_exactly(op, add_up(astype(x, DType::Int64)),
+                         is_unsigned_integer(x.dtype()) ? DType::UInt32 : DType::Int32);
 }
 
 Tensor arg_reduce(std::string_view op, Combiner combiner, const Tensor& x, int axis,
@@ -51,7 +63,12 @@ Tensor along(std::string_view op, Primitive primitive, Combiner combiner, const 
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce("sum", Combiner::Sum, summable(x), axes, keepdims);
+  const auto add_up = [&](const Tensor& terms) {
+    return reduce("sum", Combiner::Sum, terms, axes, keepdims);
+  };
+  if (is_float(x.dtype())) return add_up(x);
+  const Dim count = product(ops::sizes_at(x.shape(), ops::checked_axes("sum", x, axes)));
+  return checked_sum("sum", x, count, add_up);
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, bool keepdims) {
@@ -94,7 +111,10 @@ Tensor argsort(const Tensor& x, int axis) {
 }
 
 Tensor cumsum(const Tensor& x, int axis) {
-  return along("cumsum", Primitive::Cumulative, Combiner::Sum, summable(x), axis);
+  const Dim& count = x.shape()[ops::checked_axis("cumsum", x, axis)];
+  return checked_sum("cumsum", x, count, [&](const Tensor& terms) {
+    return along("cumsum", Primitive::Cumulative, Combiner::Sum, terms, axis);
+  });
 }
 
 Tensor cumprod(const Tensor& x, int axis) {

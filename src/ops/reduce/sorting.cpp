@@ -100,11 +100,17 @@ Tensor bincount(const Tensor& x, const Tensor& weights, const Dim& length) {
       ops::as_indices("bincount", x.dtype() == DType::Bool ? astype(x, DType::Int32) : x);
   Tensor terms = weights.has_value() ? weights : broadcast_to(astype(1, DType::Int32), x.shape());
   if (terms.dtype() == DType::Bool) terms = astype(terms, DType::Int32);
+  // A scatter adds one term at a time, so a full bin would lose digits in fewer bits.
+  const DType dtype = terms.dtype();
+  const bool widens = is_float(dtype) && dtype != DType::Float64;
+  if (widens) terms = astype(terms, DType::Float64);
   // What is left out goes to one more bin, which is cut off.
   const Tensor spare = from_size(length);
   const Tensor table = zeros(ops::joined(ops::head(x.shape(), axis), {length + 1}), terms.dtype());
   const Tensor indices = where((bins >= 0) & (bins < spare), bins, spare);
-  return slice(ops::scatter(table, indices, terms, axis, Combiner::Sum), axis, 0, length);
+  const Tensor sums =
+      slice(ops::scatter(table, indices, terms, axis, Combiner::Sum), axis, 0, length);
+  return widens ? astype(sums, dtype) : sums;
 }
 
 Tensor histogram_at(const Tensor& x, const Tensor& edges) {

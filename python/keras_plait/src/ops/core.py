@@ -9,6 +9,7 @@ from keras.src import tree
 from keras.src.backend.common import KerasTensor, StatelessScope, SymbolicScope
 
 import plait
+from keras_plait.src.conversion import cast as cast
 from keras_plait.src.conversion import convert_to_tensor as convert_to_tensor
 from keras_plait.src.conversion import on_tensor
 from keras_plait.src.logits import without_logits
@@ -38,10 +39,6 @@ def is_tensor(x: Any) -> bool:
 
 def convert_to_numpy(x: Any) -> np.ndarray:
     return x.numpy() if isinstance(x, Tensor) else np.array(x)
-
-
-def cast(x: Any, dtype: Any) -> Tensor:
-    return convert_to_tensor(x, dtype)
 
 
 def shape(x: Any) -> tuple[Any, ...]:

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import plait
-from keras_plait.src.conversion import as_float, convert_to_tensor, on_float, on_pair, on_tensor
+from keras_plait.src.conversion import (
+    as_float,
+    cast,
+    convert_to_tensor,
+    on_float,
+    on_pair,
+    on_tensor,
+)
 from plait import Tensor
 
 
@@ -34,7 +41,7 @@ def _extreme(op: Callable[..., Tensor], combine: Callable[..., Tensor]) -> Calla
 
 def _running(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def run(x: Any, axis: Any = None, dtype: Any = None) -> Tensor:
-        values = convert_to_tensor(x, dtype)
+        values = cast(x, dtype)
         result = op(values, axis)
         return result if values.dtype == "bool" else plait.astype(result, values.dtype)
 

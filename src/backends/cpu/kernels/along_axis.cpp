@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/loop_nest.h"
 #include "core/dispatch.h"
+#include "core/interrupt.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 
@@ -16,6 +17,7 @@ struct Line {
   const T* data;
   int64_t stride;
   int64_t size;
+  StopCheck* stop;
   T operator[](int64_t i) const { return data[i * stride]; }
 };
 
@@ -32,14 +34,17 @@ Kernel for_each_line(const Layout& in, int64_t results, double nanoseconds_per_e
   for (int axis = 0; axis + 1 < in.rank(); ++axis) {
     lines.add({in.sizes[axis], {byte_stride(in, axis), byte_stride(out, axis)}});
   }
-  const int parts = parts_for(static_cast<double>(in.count()) * nanoseconds_per_element, workers);
+  // No more parts than lines, so that the calling thread, which alone hears interrupts, has one.
+  const int parts = parts_for(static_cast<double>(in.count()) * nanoseconds_per_element,
+                              static_cast<int>(std::clamp<int64_t>(lines.count(), 1, workers)));
   return {[=, stride = in.strides.back(), size = in.sizes.back()](Operands operands, std::byte*) {
     run_parts(parts, [&](int part) {
-      lines.for_each(
-          {operands[0], operands[1]}, share(lines.count(), part, parts),
-          [&](const LoopNest::Pointers& at) {
-            visit({reinterpret_cast<const T*>(at[0]), stride, size}, reinterpret_cast<Out*>(at[1]));
-          });
+      StopCheck stop;
+      lines.for_each({operands[0], operands[1]}, share(lines.count(), part, parts),
+                     [&](const LoopNest::Pointers& at) {
+                       visit({reinterpret_cast<const T*>(at[0]), stride, size, &stop},
+                             reinterpret_cast<Out*>(at[1]));
+                     });
     });
   }};
 }
@@ -62,16 +67,31 @@ void sort_indices(Line<T> line, int64_t* out) {
   const auto before = [](T a, T b) { return a < b || (is_nan(b) && !is_nan(a)); };
   std::iota(out, out + line.size, 0);
   // Ties go by position, which is stable without the memory that std::stable_sort would take.
-  std::sort(out, out + line.size, [&](int64_t i, int64_t j) {
+  const auto in_order = [&](int64_t i, int64_t j) {
     return before(line[i], line[j]) || (i < j && !before(line[j], line[i]));
+  };
+  // Counting the comparisons costs a little, so only a line that may take long pays for it.
+  constexpr int64_t kLongLine = int64_t{1} << 19;
+  constexpr int64_t kComparisonsOfElement = 16;
+  if (line.size < kLongLine) {
+    std::sort(out, out + line.size, in_order);
+    return line.stop->after(line.size * kComparisonsOfElement);
+  }
+  std::sort(out, out + line.size, [&](int64_t i, int64_t j) {
+    line.stop->after(1);
+    return in_order(i, j);
   });
 }
 
 template <Combiner combiner, class T>
 void run_totals(Line<T> line, T* out) {
-  T total = identity<combiner, T>();
-  for (int64_t i = 0; i < line.size; ++i)
-    out[i] = total = apply<opcode_of(combiner)>(total, line[i]);
+  // A float total would round each term to its own last digit.
+  using Wide = std::conditional_t<combiner == Combiner::Sum && std::is_same_v<T, float>, double, T>;
+  Wide total = identity<combiner, Wide>();
+  for (int64_t i = 0; i < line.size; ++i) {
+    total = apply<opcode_of(combiner), Wide>(total, line[i]);
+    out[i] = static_cast<T>(total);
+  }
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/product_blocks.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
+#include "core/interrupt.h"
 #include "core/machine.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"
@@ -56,7 +57,8 @@ class BlockedProduct {
   int64_t scratch_bytes() const { return round_up((a_buffer_ + b_buffer_) * kBytes, kAlignment); }
 
   /// `partials` is laid out as the result is.
-  void run(const ProductArgs<T>& whole, Range rows, Range columns, T* partials, T* scratch) const {
+  void run(const ProductArgs<T>& whole, Range rows, Range columns, T* partials, T* scratch,
+           StopCheck& stop) const {
     // Each block runs once the next is known, so that it can fetch for that.
     std::optional<Block> waiting;
     for_each_block(columns, block_width_, loops_.panel_width, [&](Range some_columns) {
@@ -65,6 +67,8 @@ class BlockedProduct {
           const Block next{some_rows, some_columns, depth, some_rows.begin == rows.begin};
           if (waiting) run_block(whole, *waiting, &next, partials, scratch);
           waiting = next;
+          stop.after(some_rows.size() * some_columns.size() * depth.size() / loops_.panel_width +
+                     1);
         });
       });
     });
@@ -177,6 +181,7 @@ Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilog
       auto* own = reinterpret_cast<T*>(scratch + part * product.scratch_bytes());
       const LoopNest::Pointers start = {operands[0], operands[1],
                                         reinterpret_cast<std::byte*>(first.c)};
+      StopCheck stop;
       batch.for_each(start, turns, [&](const LoopNest::Pointers& at) {
         ProductArgs<T> args = first;
         args.a = reinterpret_cast<const T*>(at[0]);
@@ -188,7 +193,7 @@ Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilog
         T* partials = spare_bytes == 0 ? args.c
                                        : reinterpret_cast<T*>(scratch + spare_offset +
                                                               (by_batch ? part * spare_bytes : 0));
-        product.run(args, rows, columns, partials, own);
+        product.run(args, rows, columns, partials, own, stop);
       });
     });
   };
@@ -217,11 +222,12 @@ Kernel prepare_transposed(Matrix a, Matrix b, bool accumulate, int workers) {
 
 template <class T>
 Kernel prepare_integral(Matrix a, Matrix b, const LoopNest& batch, bool accumulate) {
-  const auto multiply = [=](const LoopNest::Pointers& at) {
+  const auto multiply = [=](const LoopNest::Pointers& at, StopCheck& stop) {
     const auto* left = reinterpret_cast<const T*>(at[0]);
     const auto* right = reinterpret_cast<const T*>(at[1]);
     for (int64_t i = 0; i < a.rows; ++i) {
       T* out = reinterpret_cast<T*>(at[2]) + i * b.columns;
+      stop.after(b.rows * b.columns);
       if (!accumulate) std::fill_n(out, b.columns, T{0});
       for (int64_t k = 0; k < b.rows; ++k) {
         const T factor = left[i * a.row_stride + k * a.column_stride];
@@ -234,7 +240,9 @@ Kernel prepare_integral(Matrix a, Matrix b, const LoopNest& batch, bool accumula
     }
   };
   return {[=](Operands operands, std::byte*) {
-    batch.for_each({operands[0], operands[1], operands[2]}, {0, batch.count()}, multiply);
+    StopCheck stop;
+    batch.for_each({operands[0], operands[1], operands[2]}, {0, batch.count()},
+                   [&](const LoopNest::Pointers& at) { multiply(at, stop); });
   }};
 }
 

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/loop_nest.h"
+#include "backends/cpu/kernels/wide_totals.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
@@ -42,6 +43,7 @@ class Reduction {
     empty_ = in.sizes.contains(0);
     columns_ = outer_.pop();
     rows_ = outer_.pop();
+    if (combiner == Combiner::Sum && dtype_ == DType::Float32 && !empty_) split_off_repeats();
     const int64_t width = size_of(dtype_);
     const bool suits_vectors =
         columns_.strides[kIn] == width &&
@@ -53,14 +55,15 @@ class Reduction {
     constexpr double kNanosecondsPerElement = 0.15;
     parts_ = parts_for(static_cast<double>(in.count()) * kNanosecondsPerElement, workers);
     // Parts that could meet in the output each total into scratch space of their own.
-    separate_ = parts_ > 1 && (outer_.depth() > 0 || is_reduced(splits_rows() ? rows_ : columns_));
+    separate_ = parts_ > 1 &&
+                (is_long() || outer_.depth() > 0 || is_reduced(splits_rows() ? rows_ : columns_));
     if (separate_ && results_ * parts_ * 4 > in.count()) {
       parts_ = 1;
       separate_ = false;
     }
   }
 
-  int64_t scratch_bytes() const { return separate_ ? (parts_ - 1) * part_bytes() : 0; }
+  int64_t scratch_bytes() const { return wide_offset(parts_); }
 
   void operator()(Operands operands, std::byte* scratch) const {
     fill_identity(combiner_, dtype_, operands[kOut], results_);
@@ -71,7 +74,8 @@ class Reduction {
         out = scratch + (part - 1) * part_bytes();
         fill_identity(combiner_, dtype_, out, results_);
       }
-      run_part({operands[kIn], out}, part);
+      if (is_long()) return run_long_part({operands[kIn], out}, part, scratch + wide_offset(part));
+      run_part({operands[kIn], out}, part, parts_);
     });
     if (separate_) {
       portable_reduce(combiner_, dtype_)(
@@ -83,13 +87,45 @@ class Reduction {
   int64_t part_bytes() const { return round_up(results_ * size_of(dtype_), kAlignment); }
   bool splits_rows() const { return rows_.size >= parts_; }
 
-  void run_part(LoopNest::Pointers start, int part) const {
+  bool is_long() const { return repeats_.depth() > 0; }
+
+  int64_t wide_offset(int part) const {
+    const int64_t each = is_long() ? round_up(WideTotals::bytes_for(results_), kAlignment) : 0;
+    return (separate_ ? (parts_ - 1) * part_bytes() : 0) + part * each;
+  }
+
+  /// The inner two loops total in doubles, but each turn of a reduced outer loop rounds the
+  /// results. If those turns are many, they go outermost, where they can be counted.
+  void split_off_repeats() {
+    std::vector<Loop> loops;
+    for (LoopNest rest = outer_; rest.depth() > 0;) loops.insert(loops.begin(), rest.pop());
+    LoopNest reduced;
+    LoopNest kept;
+    for (const Loop& loop : loops) (is_reduced(loop) ? reduced : kept).add(loop);
+    if (reduced.count() <= WideTotals::kRun) return;
+    repeats_ = reduced;
+    outer_ = kept;
+  }
+
+  void run_long_part(const LoopNest::Pointers& start, int part, std::byte* scratch) const {
+    const WideTotals wide(scratch, results_);
+    wide.clear();
+    int64_t done = 0;
+    repeats_.for_each(start, share(repeats_.count(), part, parts_),
+                      [&](const LoopNest::Pointers& at) {
+                        run_part(at, 0, 1);
+                        if (++done % WideTotals::kRun == 0) wide.take_from(start[kOut]);
+                      });
+    wide.add_to(start[kOut]);
+  }
+
+  void run_part(LoopNest::Pointers start, int part, int parts) const {
     Range turns{0, outer_.count()};
     Range rows{0, rows_.size};
     Range columns{0, columns_.size};
-    if (parts_ > 1) {
-      Range& split = turns.size() >= parts_ ? turns : splits_rows() ? rows : columns;
-      split = share(split.size(), part, parts_);
+    if (parts > 1) {
+      Range& split = turns.size() >= parts ? turns : splits_rows() ? rows : columns;
+      split = share(split.size(), part, parts);
     }
     LoopNest::advance(start, rows_.strides, rows.begin);
     LoopNest::advance(start, columns_.strides, columns.begin);
@@ -111,6 +147,8 @@ class Reduction {
   Loop rows_;
   Loop columns_;
   LoopNest outer_;
+  /// Empty but in a long float32 sum.
+  LoopNest repeats_;
 };
 
 }  // namespace

@@ -54,10 +54,12 @@ void reduce_loop(const ReduceArgs& args) {
     std::swap(walk.out_row, walk.out_column);
   }
   const int64_t run = walk.out_column == 0 ? walk.columns : 1;
+  Total total{};
   for (int64_t row = 0; row < walk.rows; ++row) {
     for (int64_t first = 0; first < walk.columns; first += run) {
       T& result = out[row * walk.out_row + first * walk.out_column];
-      Total total = result;
+      // Rows that share one result share the wide total too.
+      if (row == 0 || walk.out_row != 0 || walk.out_column != 0) total = result;
       for (int64_t i = first; i < first + run; ++i) {
         total =
             apply<opcode_of(combiner), Total>(total, in[row * walk.in_row + i * walk.in_column]);

@@ -3,11 +3,22 @@
 
 namespace plait::cuda {
 
+template <Combiner combiner, class Element>
+struct Running {
+  using Type = Element;
+};
+/// A float total would round each term to its own last digit.
+template <>
+struct Running<Combiner::Sum, float> {
+  using Type = double;
+};
+
 /// Each lane has a piece of a line. It totals that, and then runs through it from the total of the
 /// pieces before.
 PLAIT_KERNEL(scan, ScanArguments, kThreads) {
-  using Reducer = Total<kCombiner, T>;
-  __shared__ T totals[kThreads];
+  using Wide = Running<kCombiner, T>::Type;
+  using Reducer = Total<kCombiner, Wide>;
+  __shared__ Wide totals[kThreads];
   const Lines& in = with.in;
   const int lane = threadIdx.x % with.lanes;
   const int lines_in_block = kThreads / with.lanes;
@@ -17,7 +28,7 @@ PLAIT_KERNEL(scan, ScanArguments, kThreads) {
     const int64_t line = block * lines_in_block + threadIdx.x / with.lanes;
     const std::byte* first = in.data + offset_of(in.starts, line);
     const int64_t end = line < in.count ? least((lane + 1) * piece, in.length) : 0;
-    T total = Reducer::empty();
+    Wide total = Reducer::empty();
     if (lane + 1 < with.lanes) {
       for (int64_t i = lane * piece; i < end; ++i)
         total = Reducer::merge(total, read<T>(first + i * in.stride));
@@ -29,7 +40,7 @@ PLAIT_KERNEL(scan, ScanArguments, kThreads) {
       total = Reducer::merge(total, totals[threadIdx.x - before]);
     for (int64_t i = lane * piece; i < end; ++i) {
       total = Reducer::merge(total, read<T>(first + i * in.stride));
-      write(with.out, line * in.length + i, total);
+      write(with.out, line * in.length + i, static_cast<T>(total));
     }
     __syncthreads();
   });

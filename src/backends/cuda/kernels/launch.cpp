@@ -81,7 +81,7 @@ Reduction::Reduction(Module& module, const char* name, int64_t results, int64_t 
   // A second launch costs about as much as this many elements in each lane.
   constexpr int64_t kElementsOfSplit = 32;
   // A lane's total loses digits as it grows, so it is never left more than this many.
-  constexpr int64_t kMostOfLane = 4096;
+  constexpr int64_t kMostOfLane = 256;
   const int64_t of_lane = divide_up(length, first_.lanes);
   const int64_t to_fill = 4 * kBlocksToFill / std::max<int64_t>(grid_for(first_).blocks, 1);
   first_.splits = std::max(
