@@ -121,7 +121,8 @@ def categorical_crossentropy(
     scores, are_logits = _scores(output, from_logits, axis)
     if are_logits and not from_logits:
         # A class that was ruled out with -inf would give 0 * inf.
-        scores = plait.maximum(scores, float(ml_dtypes.finfo(scores.dtype).min))
+        lowest = ml_dtypes.finfo(scores.dtype).min  # type: ignore[no-untyped-call]
+        scores = plait.maximum(scores, float(lowest))
     return nn.categorical_crossentropy(target, scores, are_logits, axis, fuzz())
 
 
