@@ -23,19 +23,25 @@ from plait._export import LoadedFunction, export, load
 from plait._measure import bench, compare, profile
 from plait._ops import *  # noqa: F403
 from plait._scopes import name_scope
+from plait._trace import sizes as _sizes
 from plait._trace.control_flow import cond, fori_loop, scan, while_loop
 from plait._trace.effects import print
 from plait._trace.explain import NoEffectWarning, RetraceWarning
+from plait._trace.fallback import EagerWarning
 from plait._trace.function import function
 from plait._trace.signature import TensorSpec
 from plait._trace.state import SideEffectWarning
+from plait._trace.verify import VerificationError, verify
 from plait._transforms import associative_scan, custom_gradient, jvp, remat
+
+_sizes.install()
 
 __version__ = _core.version()
 
 __all__ = [
     "DeviceError",
     "Dim",
+    "EagerWarning",
     "GradientTape",
     "LoadedFunction",
     "NoEffectWarning",
@@ -44,6 +50,7 @@ __all__ = [
     "Tensor",
     "TensorSpec",
     "Variable",
+    "VerificationError",
     "__version__",
     "associative_scan",
     "bench",
@@ -81,6 +88,7 @@ __all__ = [
     "synchronize",
     "tf32_enabled",
     "value_and_grad",
+    "verify",
     "while_loop",
 ]
 __all__ += _ops.__all__

@@ -1,5 +1,6 @@
 """Nests: tuples, lists, dicts and None around leaves, as optree sees them."""
 
+import collections
 import dataclasses
 import functools
 import threading
@@ -35,8 +36,8 @@ class Template:
         return self._structure.unflatten(leaves)
 
 
-# Python code can tell the order of a dict's keys, so a function's arguments and results keep it.
-# Values that are only paired up, such as those of two branches, need not.
+# Python code can tell the order of a dict's keys, so what passes through a trace keeps it.
+# Values that are only paired up need not.
 _ORDERED = "plait"
 _UNORDERED = "plait.unordered"
 # The setting lasts as long as this context, which is never left.
@@ -77,6 +78,27 @@ def flatten_fully(nest: Any, *, ordered: bool = True) -> tuple[list[Any], optree
         leaves, structure = optree.tree_flatten(nest, namespace=_ORDERED if ordered else _UNORDERED)
         if not any([admit_dataclass(kind) for kind in set(map(type, leaves))]):
             return leaves, structure
+
+
+def open_one_level(value: Any) -> tuple[list[Any], optree.PyTreeSpec] | None:
+    """The items and the structure of a container or a dataclass. None for anything else."""
+    kind = type(value)
+    if not issubclass(kind, tuple | list | dict | collections.deque) and not admit_dataclass(kind):
+        return None
+    items, structure = optree.tree_flatten(
+        value, lambda node: node is not value, namespace=_ORDERED
+    )
+    return None if structure.is_leaf() else (items, structure)
+
+
+def attributes_of(tensor: Any) -> dict[str, Any]:
+    """What has been set on a tensor, such as a Keras mask."""
+    return {name: value for name, value in vars(tensor).items() if value is not None}
+
+
+def with_attributes(tensor: Any, attributes: dict[str, Any]) -> Any:
+    vars(tensor).update(attributes)
+    return tensor
 
 
 def flatten_around(kind: type, nest: Any) -> tuple[list[Any], optree.PyTreeSpec]:

@@ -9,13 +9,14 @@ from typing_extensions import Self
 
 from plait import _core, _scopes
 from plait._summary_values import check_step
+from plait._trace.effects import run_effect
 
 if TYPE_CHECKING:
     from plait._event_file import EventFile
 
 
 def _in_order(action: Callable[[], None]) -> None:
-    _core.run_effect(lambda _: action(), [])
+    run_effect(lambda _: action(), [])
 
 
 class SummaryWriter:

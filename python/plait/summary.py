@@ -10,6 +10,7 @@ import numpy as np
 from plait import _core, _scopes
 from plait._summary_values import as_data, check_step
 from plait._summary_writer import SummaryWriter, create_file_writer
+from plait._trace.effects import run_effect
 from plait._trace.outputs import Deferred, Outputs, is_variable
 from plait._trace.session import current_session
 from plait._typing import NumPyArray
@@ -126,4 +127,4 @@ def _write(
             data, number = data_from(arrays[:count]), int(scope.step)
             scope.writer._add(kind, tag, data, number, description=description, **options)
 
-    _core.run_effect(write, operands if step is None else [*operands, check_step(op, step)])
+    run_effect(write, operands if step is None else [*operands, check_step(op, step)])

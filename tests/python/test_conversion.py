@@ -233,7 +233,7 @@ def test_a_branch_in_a_lambda_or_beside_a_match_gives_the_eager_result():
 def test_without_source_a_branch_on_a_tensor_points_to_cond():
     namespace = {}
     exec("def fn(x, n):\n    return x * n if n > 2 or x.sum() > 0 else x", namespace)
-    compiled = plait.function(namespace["fn"])
+    compiled = plait.function(namespace["fn"], strict=True)
     assert compiled(X, 3).tolist() == (X * 3).tolist()
     with pytest.raises(TypeError, match=r"plait\.cond"):
         compiled(X, 1)
@@ -264,9 +264,9 @@ def test_what_a_graph_cannot_hold_is_refused_with_the_line_and_the_name():
 
     line = grows.__code__.co_firstlineno + 1
     with pytest.raises(TypeError, match=rf"test_conversion.py:{line}.* x is "):
-        plait.function(grows)(X)
+        plait.function(grows, strict=True)(X)
     with pytest.raises(TypeError, match=r"the result is .* None"):
-        plait.function(sometimes_none)(X)
+        plait.function(sometimes_none, strict=True)(X)
 
 
 def test_variables_may_be_made_on_the_first_call_even_in_a_loop():
@@ -333,8 +333,8 @@ def test_an_endless_iterator_is_refused_and_not_traced_for_ever():
                 break
         return x
 
-    with pytest.raises(TypeError, match="may be endless"):
-        plait.function(fn)(X)
+    with pytest.raises(TypeError, match="items of a Python iterator"):
+        plait.function(fn, strict=True)(X)
 
 
 def test_a_counter_indexes_arrays_and_lists_of_like_rows():

@@ -273,4 +273,4 @@ def differentiates_the_loop():
 )
 def test_what_cannot_be_traced_says_so(body, error, message):
     with pytest.raises(error, match=message):
-        plait.function(body)()
+        plait.function(body, strict=True)()

@@ -125,7 +125,7 @@ def test_a_function_is_inlined_under_a_trace_or_a_tape():
 
 def test_a_traced_tensor_has_no_value_and_cannot_escape():
     with pytest.raises(TypeError, match=r"plait\.cond"):
-        plait.function(lambda x: x.numpy())(ones(2))
+        plait.function(lambda x: x.numpy(), strict=True)(ones(2))
     escaped = []
     plait.function(escaped.append)(ones(2))
     assert repr(escaped[0]) == "Tensor(traced, shape=(batch,), dtype=float32)"

@@ -139,7 +139,7 @@ def test_changing_an_argument_warns(argument, change):
     assert (warning.filename, warning.lineno) == (__file__, change.__code__.co_firstlineno)
 
 
-def test_a_trace_that_takes_several_attempts_warns_once():
+def test_a_trace_that_takes_several_attempts_acts_and_warns_once():
     calls = []
 
     @plait.function
@@ -152,7 +152,7 @@ def test_a_trace_that_takes_several_attempts_warns_once():
 
     (warning,) = warnings_of(lambda: f(TEN, 3))
     assert "changes calls" in str(warning.message)
-    assert len(calls) > 1 and f.trace_count == 1
+    assert len(calls) == 1 and f.trace_count == 1
 
 
 def test_a_counter_in_a_staged_loop_warns_and_leaves_the_function_usable():

@@ -38,9 +38,8 @@ def set_masks(nest: Any, masks: list[Any]) -> None:
             set_keras_mask(tensor, mask)
 
 
-def _deliver(layers: list[weakref.ref[Any]], results: Any, masks: list[Any], losses: Any) -> Any:
-    """Hands Keras the masks and losses that came out of a trace beside its results."""
-    set_masks(results, masks)
+def _deliver(layers: list[weakref.ref[Any]], results: Any, losses: Any) -> Any:
+    """Hands Keras the losses that came out of a trace beside its results."""
     for reference, added in zip(layers, losses, strict=True):
         if (layer := reference()) is not None:
             layer._losses.extend(added)
@@ -73,18 +72,16 @@ def note_call(layer: Any) -> None:
         _local.counts.setdefault(id(layer), (layer, len(layer._losses)))
 
 
+def _roots() -> list[tuple[Any, str]]:
+    """A layer that is given `training` leaves it in the context."""
+    call = global_state.get_global_attribute("current_call_ctx")
+    return [(call, "Keras's call context")] if call else []
+
+
 def _begin_attempt(watch: state.Watch) -> None:
-    if call := global_state.get_global_attribute("current_call_ctx"):
-        # A layer that is given `training` leaves it in the context.
-        watch.undo.append(functools.partial(_restore, vars(call), dict(vars(call))))
     if _local.counts is not None:
         watch.undo.append(functools.partial(_collect, _local.counts, None))
         watch.on_return.append(functools.partial(_collect, _local.counts))
-
-
-def _restore(values: dict[str, Any], saved: dict[str, Any]) -> None:
-    values.clear()
-    values.update(saved)
 
 
 def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:
@@ -94,32 +91,33 @@ def _collect(counts: dict[int, tuple[Any, int]], results: Any) -> Any:
             del layer._losses[count:]
             layers.append(weakref.ref(layer))
             losses.append(added)
-    masks = _masks(results)
-    if not losses and all(mask is None for mask in masks):
-        return results
-    return Deferred(functools.partial(_deliver, layers), (results, masks, losses))
+    return Deferred(functools.partial(_deliver, layers), (results, losses)) if losses else results
 
+
+_UNWATCHED = frozenset(
+    {
+        # What any call writes.
+        *("_called", "_loss_ids", "_build_shapes_dict", "_storage", "entry_layer"),
+        *("_inbound_nodes", "_outbound_nodes", "_parent_path", "_path"),
+        # What is fixed once an object is made.
+        *("_nodes", "_nodes_by_depth", "_inputs", "_outputs", "_inputs_struct"),
+        *("_outputs_struct", "_call_signature", "call_signature_parameters"),
+        *("_call_context_args", "_call_has_context_arg", "_trainable_variables_indices"),
+        # What belongs to the loop around a step.
+        *("history", "train_function", "test_function", "predict_function"),
+    }
+)
 
 state.register(
     state.Library(
         packages=frozenset({"keras", "keras_plait"}),
-        ignored=frozenset(
-            {
-                # What calls and builds write.
-                *("_called", "_losses", "_loss_ids", "_tracker", "_build_shapes_dict", "_storage"),
-                *("_inbound_nodes", "_outbound_nodes", "_parent_path", "_path"),
-                # What is fixed once an object is made.
-                *("_nodes", "_nodes_by_depth", "_inputs", "_outputs", "_inputs_struct"),
-                *("_outputs_struct", "_call_signature", "call_signature_parameters"),
-                *("_call_context_args", "_call_has_context_arg", "_trainable_variables_indices"),
-                # What belongs to the loop around a step.
-                *("history", "stop_training", "stop_evaluating", "stop_predicting"),
-                *("train_function", "test_function", "predict_function"),
-            }
-        ),
+        ignored=_UNWATCHED
+        | {"_losses", "_tracker", "stop_training", "stop_evaluating", "stop_predicting"},
+        unwatched=_UNWATCHED,
         parts=frozenset({"_layers", "_operations", "call"}),
         settings=(config,),
         context=_context,
+        roots=_roots,
         begin_attempt=_begin_attempt,
     )
 )

@@ -54,7 +54,7 @@ class BackendLayer:
 
     @plait.function
     def _call_with_masks(self: Any, arguments: Any, masks: list[Any]) -> Any:
-        """A function's tensors come without their attributes, so masks are arguments too."""
+        """A function with an input signature takes tensors without their masks."""
         call_context.set_masks(arguments, masks)
         return self.call(*arguments[0], **arguments[1])
 

@@ -5,10 +5,18 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any
 
 from plait import _core
-from plait._nest import admit_dataclass, flatten_call, flatten_fully
+from plait._nest import (
+    admit_dataclass,
+    attributes_of,
+    flatten_around,
+    flatten_call,
+    flatten_fully,
+    with_attributes,
+)
 from plait._trace.recipe import Plain, check_fits
 
 
@@ -50,14 +58,47 @@ def _role_of(kind: type) -> _Role:
     return _Role.IDENTITY if kind.__hash__ is None else _Role.VALUE
 
 
-class Arguments:
-    __slots__ = ("_leaves", "_roles", "_structure", "numbers", "tensors")
+@dataclass
+class _Attributed:
+    """A tensor and its attributes, such as a Keras mask, which are arguments too."""
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    tensor: Any
+    attributes: dict[str, Any]
+
+
+admit_dataclass(_Attributed)
+
+
+def _has_attributes(leaf: Any) -> bool:
+    return type(leaf) is _core.Tensor and bool(vars(leaf)) and bool(attributes_of(leaf))
+
+
+def _opened(leaf: Any) -> Any:
+    return (
+        _Attributed(_core.as_operand(leaf), attributes_of(leaf)) if _has_attributes(leaf) else leaf
+    )
+
+
+def _closed(node: Any) -> Any:
+    is_opened = type(node) is _Attributed
+    return with_attributes(_core.as_operand(node.tensor), node.attributes) if is_opened else node
+
+
+class Arguments:
+    __slots__ = ("_has_attributes", "_leaves", "_roles", "_structure", "numbers", "tensors")
+
+    def __init__(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], *, bare: bool = False
+    ) -> None:
+        """With `bare`, tensors are taken without their attributes."""
         leaves, self._structure = flatten_call((args, kwargs))
         roles = list(map(_role_of, map(type, leaves)))
         if _Role.NEST in roles:
             leaves, self._structure = flatten_fully((args, kwargs))
+            roles = list(map(_role_of, map(type, leaves)))
+        self._has_attributes = not bare and any(map(_has_attributes, leaves))
+        if self._has_attributes:
+            leaves, self._structure = flatten_fully(self._structure.unflatten(map(_opened, leaves)))
             roles = list(map(_role_of, map(type, leaves)))
         self._leaves, self._roles = leaves, roles
         self.tensors: list[Any] = self._with_role(_Role.TENSOR)
@@ -83,9 +124,18 @@ class Arguments:
         """`(args, kwargs)`, with these in place of the call's own."""
         sources = {_Role.TENSOR: iter(tensors), _Role.NUMBER: iter(numbers)}
         pairs = zip(self._leaves, self._roles, strict=True)
-        return self._structure.unflatten(
+        nest = self._structure.unflatten(
             [next(sources[r]) if r in sources else x for x, r in pairs]
         )
+        if not self._has_attributes:
+            return nest
+        nodes, structure = flatten_around(_Attributed, nest)
+        return structure.unflatten(map(_closed, nodes))
+
+    def others(self, fn: Callable[..., Any]) -> list[tuple[Any, str]]:
+        """The leaves that the function is given as they are, with their names."""
+        named = zip(self._leaves, self.names(fn), self._roles, strict=True)
+        return [(x, name) for x, name, role in named if role in (_Role.VALUE, _Role.IDENTITY)]
 
     def names(self, fn: Callable[..., Any]) -> list[str]:
         """For each leaf, how the function would write it: `n`, or `config['rate']`."""

@@ -1,6 +1,7 @@
 """Makes one trace of a function, with as much of it symbolic as will work."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,10 @@ class Note:
     is_new: bool = True
     # Why it is right for no other call, if it is not.
     spent: str = ""
+    # Whether the user's code has a `try` or a `with`, which might catch an error of the program.
+    may_catch: bool = False
+    has_effects: bool = False
+    reads_data: bool = False
 
     def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
         """See `supplier_for` in the bindings."""
@@ -78,6 +83,34 @@ def _symbolic(recipe: Recipe, arguments: Arguments, names: list[str], plain: str
     return [number.value(plain) for number in numbers] if plain else numbers
 
 
+class UntraceableError(Exception):
+    """Its argument is the error that ended the last attempt."""
+
+
+def _may_be_of_tracing(error: Exception, session: Session) -> bool:
+    """A block may have been traced that would not run, and a stand-in may have been refused."""
+    is_likely = isinstance(error, TypeError | AttributeError) or session.has_staged
+    return is_likely and not isinstance(error, TooWideError | NotImplementedError | MemoryError)
+
+
+@contextlib.contextmanager
+def _failing_as_first(session: Session) -> Iterator[None]:
+    """What the user's code did after it caught an error of tracing does not count."""
+    try:
+        yield
+        if changed := session.stand_ins.first_changed():
+            kind = type(changed.value).__name__
+            session.refuse(f"it chooses a {kind} that is changed later", changed.site)
+    except (Exception, SystemExit):
+        if session.failure is None:
+            raise
+    finally:
+        session.stand_ins.forget_from(0)
+        session.picked_rows.clear()
+    if session.failure is not None:
+        raise session.failure
+
+
 def trace(
     fn: Callable[..., Any],
     cache: _core.TraceCache,
@@ -86,18 +119,22 @@ def trace(
     number: int,
     reason: str,
     unstaged: dict[Site, str],
+    watch: Watch | None = None,
 ) -> _core.Call:
     """`unstaged` holds what earlier traces had to leave to Python, and gains what this one does.
 
     Whatever depends only on the arguments' numbers and sizes can also run in Python, under guards.
     So a failure is tried again with less of it in the graph, and the last error is the eager one.
+
+    A `plait.function` gives its own `watch`. It gets results that are each call's own, and an
+    UntraceableError, with Python's state as it was, where an eager call might succeed.
     """
     plan = _Plan(dict(unstaged))
     names = arguments.number_names(fn)
     sessions: list[Session] = []
     notes: list[Note] = []
-    watch = Watch(fn)
-    leaf_names = arguments.names(fn)
+    as_function, watch = watch is not None, watch or Watch(fn, arguments.others(fn))
+    is_new = (lambda value: value not in watch.start) if as_function else None
 
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
         session = Session(plan.unstaged)
@@ -106,23 +143,35 @@ def trace(
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)
             converted = convert(fn)
-            with watch.attempt(args, kwargs, leaf_names):
+            with _failing_as_first(session), watch.attempt(args, kwargs):
                 returned = converted(*args, **kwargs)
             for wrap in watch.on_return:
                 returned = wrap(returned)
-            results, outputs = Outputs.split(returned)
+            results, outputs = Outputs.split(returned, is_new=is_new)
             results = region.close([_core.as_operand(result) for result in results])
         guards = watch.finish()
-        notes.append(Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards))
+        note = Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards)
+        note.may_catch, note.reads_data = watch.may_catch, session.reads_data
+        note.has_effects = session.has_effects or session.reads_data
+        notes.append(note)
         for check in session.final_checks:
             check()
-        return results, notes[0], session.recipe.sizes
+        return results, note, session.recipe.sizes
 
     while True:
         try:
             call = cache.trace(arguments.tensors, arguments.numbers, body)
         except Exception as error:
-            if notes or not sessions or not plan.give_way(sessions.pop(), error, bool(names)):
+            if notes or not sessions:
+                raise
+            session = sessions.pop()
+            if plan.give_way(session, error, bool(names)):
+                watch.rewind()
+            elif as_function and _may_be_of_tracing(error, session):
+                watch.rewind()
+                watch.warn_of_lasting_changes()
+                raise UntraceableError(error) from None
+            else:
                 raise
         else:
             unstaged.update(plan.unstaged)

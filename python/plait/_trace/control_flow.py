@@ -7,8 +7,13 @@ import optree
 
 from plait import _core
 from plait._nest import flatten
-from plait._trace.convert import convert_if_tracing
+from plait._trace.convert import convert
+from plait._trace.convert.staging import without_changes
 from plait._typing import TensorLike
+
+
+def _body(op: str, fn: Callable[..., Any]) -> Callable[..., Any]:
+    return without_changes(op, convert(fn)) if _core.is_tracing() else fn
 
 
 def cond(pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
@@ -20,7 +25,7 @@ def cond(pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], An
     structures: list[optree.PyTreeSpec] = []
 
     def run(branch: Callable[[], Any]) -> list[Any]:
-        leaves, structure = flatten(convert_if_tracing(branch)())
+        leaves, structure = flatten(_body("cond", branch)())
         structures.append(structure)
         if structure != structures[0]:
             raise ValueError(f"cond: one branch gives {structures[0]} and the other {structure}.")
@@ -52,7 +57,7 @@ def while_loop(cond_fn: Callable[[Any], Any], body_fn: Callable[[Any], Any], sta
     Its shapes and dtypes may not change. In a traced function the body is traced once.
     """
     leaves, structure = flatten(state)
-    cond_fn, body_fn = convert_if_tracing(cond_fn), convert_if_tracing(body_fn)
+    cond_fn, body_fn = _body("while_loop", cond_fn), _body("while_loop", body_fn)
     flat = _stepper("while_loop", structure)
     return structure.unflatten(
         _core.while_loop(
@@ -68,7 +73,7 @@ def fori_loop(
 ) -> Any:
     """Replaces `state` by `body_fn(i, state)` for each integer i with lower <= i < upper."""
     leaves, structure = flatten(state)
-    body_fn = convert_if_tracing(body_fn)
+    body_fn = _body("fori_loop", body_fn)
     flat = _stepper("fori_loop", structure)
 
     def step(index: _core.Tensor, now: list[_core.Tensor]) -> list[Any]:
@@ -90,7 +95,7 @@ def scan(
     """
     leaves, structure = flatten(state)
     sequences, rows_structure = flatten(xs)
-    body_fn = convert_if_tracing(body_fn)
+    body_fn = _body("scan", body_fn)
     flat = _stepper("scan", structure)
     results: list[optree.PyTreeSpec] = []
 

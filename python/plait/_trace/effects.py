@@ -1,27 +1,69 @@
-"""Printing that happens on every call of a traced function, in program order."""
+"""Printing and raising that happen on every call of a traced function, in program order."""
 
 import builtins
-from collections.abc import Callable
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from plait import _core
 from plait._trace.outputs import Deferred, Outputs
+from plait._trace.session import current_session
 
 
 def formatted(formatter: Callable[..., str], *values: Any) -> Any:
     return Deferred(formatter, values) if _core.is_tracing() else formatter(*values)
 
 
-def on_every_call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-    """Calls `function` now, or in a trace on every call with that call's values."""
-    tensors, outputs = Outputs.split((args, kwargs), read_variables=True)
+class _Local(threading.local):
+    is_muted = False
+
+
+_local = _Local()
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """For a second run of a call, whose effects the first has had. Errors are still raised."""
+    outer, _local.is_muted = _local.is_muted, True
+    try:
+        yield
+    finally:
+        _local.is_muted = outer
+
+
+def run_effect(action: Callable[[list[Any]], object], operands: list[Any]) -> None:
+    """Calls `action` with the operands as NumPy arrays: now, or in a trace on every call."""
+    if session := current_session():
+        session.has_effects = True
+    _core.run_effect(lambda arrays: _local.is_muted or action(arrays), operands)
+
+
+def _with_values(function: Callable[..., object], *nests: Any) -> tuple[Any, list[Any]]:
+    tensors, outputs = Outputs.split(nests, read_variables=True)
 
     def run(arrays: list[Any]) -> None:
         with _core.eager_scope():
-            given, named = outputs.join([_core.as_data(array) for array in arrays])
-            function(*given, **named)
+            function(*outputs.join([_core.as_data(array) for array in arrays]))
 
-    _core.run_effect(run, tensors)
+    return run, tensors
+
+
+def on_every_call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+    """Calls `function` now, or in a trace on every call with that call's values."""
+    run_effect(*_with_values(lambda given, named: function(*given, **named), args, kwargs))
+
+
+def raise_on_every_call(error: BaseException) -> None:
+    kind = type(error)
+
+    def raise_again(arguments: tuple[Any, ...], state: dict[str, Any]) -> None:
+        again = kind.__new__(kind, *arguments)
+        again.args = arguments
+        again.__dict__.update(state)
+        raise again
+
+    _core.run_effect(*_with_values(raise_again, error.args, dict(vars(error))))
 
 
 def print(

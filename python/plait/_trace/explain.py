@@ -116,10 +116,11 @@ def _placement(report: _core.TraceReport) -> list[str]:
     return lines
 
 
-def explain(name: str, total: int, traces: list[Trace]) -> str:
+def explain(name: str, total: int, traces: list[Trace], refusals: list[str]) -> str:
     lines = [f"{name} has been traced {total} time{'' if total == 1 else 's'}."]
     if len(traces) < total:
         lines.append(f"It keeps the newest {len(traces)} traces.")
+    lines += [f"Some calls run eagerly: {cause}." for cause in dict.fromkeys(refusals)]
     for trace in sorted(traces, key=lambda trace: trace.note.number):
         note, report = trace.note, trace.report
         lines += ["", f"Trace {note.number}, because {note.reason}."]

@@ -4,23 +4,31 @@ import copy
 import functools
 import threading
 import types
+import warnings
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, overload
 
 from plait import _core, _phases
 from plait._memory import Memory, with_stand_ins
-from plait._trace import attempts, explain
+from plait._trace import attempts, explain, fallback, verify
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
 from plait._trace.session import Site
 from plait._trace.signature import Signature
+from plait._trace.state import Watch
 from plait._trace.tracebacks import hide_internals
 
 SymbolicAxes = Sequence[Sequence[int]]
 
 # Past this many kinds of call the oldest is dropped, so that memory levels off.
 _MOST_KEYS = 64
+# Errors that are no part of what a function means.
+_FAILURES = (MemoryError, _core.DeviceError, RecursionError)
+
+
+def _joined(results: list[_core.Tensor], note: attempts.Note) -> Any:
+    return note.outputs.join(results)
 
 
 class Function:
@@ -32,6 +40,7 @@ class Function:
         *,
         input_signature: Sequence[Any] | None = None,
         jit_compile: bool = True,
+        strict: bool = False,
         share_leading_axis: bool = False,
         symbolic_axes: SymbolicAxes | Callable[..., SymbolicAxes] | None = None,
         compile_options: Mapping[str, int] | None = None,
@@ -47,6 +56,7 @@ class Function:
             None if input_signature is None else Signature(self._name, input_signature)
         )
         self._jit_compile = bool(jit_compile)
+        self._strict = bool(strict)
         self._share_leading_axis = share_leading_axis
         self._symbolic_axes = symbolic_axes or ()
         self._compile_options = _core.CompileOptions()
@@ -67,6 +77,9 @@ class Function:
         # The same caches, by the keys of `_core.sort_plain`, which cost less to make.
         self._by_plain_key: dict[bytes, _core.TraceCache] = {}
         self._unstaged: dict[Site, str] = {}
+        # The kinds of call that run eagerly.
+        self._refusals: dict[tuple[Hashable, ...], fallback.Refusal] = {}
+        self._may_catch = self._has_effects = False
         self._tracing = threading.RLock()
         self._methods: dict[int, Function] = {}
         self._trace_count = 0
@@ -88,8 +101,19 @@ class Function:
             )
         except Exception as error:
             hide_internals(error)
-            raise
-        return note.outputs.join(results)
+            if not self._may_run_again(error):
+                raise
+            failure = error
+        else:
+            return results if note is None else note.outputs.join(results)
+        return fallback.instead_of(failure, self._eager_call(args, kwargs))
+
+    def _may_run_again(self, error: Exception) -> bool:
+        """Whether the program raised what the function itself might catch, and did nothing else."""
+        is_programs = not vars(error).pop("_plait_final", False) and not isinstance(
+            error, _FAILURES
+        )
+        return is_programs and self._may_catch and not self._has_effects and not self._strict
 
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
@@ -102,11 +126,50 @@ class Function:
 
     def _call_by_full_key(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: bytes | None
-    ) -> tuple[list[_core.Tensor], Any]:
-        arguments = Arguments(args, kwargs)
+    ) -> tuple[Any, attempts.Note | None]:
+        """Gives the flat results and their note, or the whole result and None."""
+        arguments = self._arguments(args, kwargs)
         cache = None if plain_key else self._caches.get(arguments.key())
-        outcome = cache and cache.call(arguments.tensors, arguments.numbers)
-        return outcome or self._prepare(arguments, args, kwargs, plain_key).run()
+        if outcome := cache and cache.call(arguments.tensors, arguments.numbers):
+            return outcome
+        try:
+            refusal = self._refusals.get(arguments.key()) if self._refusals else None
+            if refusal is not None and not refusal.may_retry:
+                return refusal.run(self._eager_call(args, kwargs)), None
+            try:
+                call, verification = self._prepare(arguments, args, kwargs, plain_key)
+            except attempts.UntraceableError as untraceable:
+                failure = untraceable.args[0]
+            else:
+                failure = None
+                self._refusals.pop(arguments.key(), None)
+            if failure is not None:
+                return self._fall_back(failure, arguments, self._eager_call(args, kwargs)), None
+            if verification is not None:
+                return verification.run(lambda: _joined(*call.run())), None
+        except Exception as error:
+            # It did not come from a program, so an eager call has nothing to add.
+            vars(error)["_plait_final"] = True
+            raise
+        return call.run()
+
+    def _fall_back(self, error: Exception, arguments: Arguments, eager: Callable[[], Any]) -> Any:
+        if self._strict:
+            raise error
+        refusal = fallback.Refusal.of(error, self._refusals.get(arguments.key()))
+        # Otherwise it may be a plain mistake, which is known only once the eager call has run.
+        is_certain = isinstance(error, _core.TracingError)
+        if is_certain and refusal.retries == 0:
+            refusal.warn(self._name)
+        result = refusal.run(eager if is_certain else lambda: fallback.instead_of(error, eager))
+        if not is_certain and refusal.retries == 0:
+            refusal.warn(self._name)
+        older = list(self._refusals.items())[1 - _MOST_KEYS :]
+        self._refusals = dict([*older, (arguments.key(), refusal)])
+        return result
+
+    def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return Arguments(args, kwargs, bare=self._signature is not None)
 
     def _call_inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args, kwargs = self._with_tensors(args, kwargs)
@@ -114,7 +177,7 @@ class Function:
 
     def _with_tensors(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """`(args, kwargs)`, with tensors where a trace would have them."""
-        arguments = Arguments(args, kwargs)
+        arguments = self._arguments(args, kwargs)
         tensors = arguments.tensors
         if self._signature is not None:
             return arguments.rebuild(self._new_cache(()).conform(tensors), arguments.numbers)
@@ -146,7 +209,11 @@ class Function:
         args, kwargs = with_stand_ins((args, kwargs))
         if self._signature is not None:
             args, kwargs = self._signature.apply(self._fn, args, kwargs)
-        return Memory.from_core(self._prepare(Arguments(args, kwargs), args, kwargs, None).memory())
+        try:
+            call, _ = self._prepare(self._arguments(args, kwargs), args, kwargs, None)
+        except attempts.UntraceableError as untraceable:
+            raise untraceable.args[0] from None
+        return Memory.from_core(call.memory())
 
     def _prepare(
         self,
@@ -154,7 +221,7 @@ class Function:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         plain_key: bytes | None,
-    ) -> _core.Call:
+    ) -> tuple[_core.Call, verify.Verification | None]:
         """Traces the function, unless another thread has done so meanwhile."""
         with self._tracing:
             key = arguments.key()
@@ -164,8 +231,9 @@ class Function:
                 cache = self._new_cache(axes(*args, **kwargs) if callable(axes) else axes)
             if call := cache.find(arguments.tensors, arguments.numbers):
                 self._index(plain_key, cache)
-                return call
+                return call, None
             with _phases.TRACING:
+                watch = Watch(self._fn, arguments.others(self._fn))
                 call = attempts.trace(
                     self._fn,
                     cache,
@@ -173,15 +241,36 @@ class Function:
                     number=self._trace_count + 1,
                     reason=self._reason_to_trace(cache, arguments),
                     unstaged=self._unstaged,
+                    watch=watch,
                 )
                 trace = explain.Trace(*cache.describe(1)[0])
             self._trace_count += 1
+            self._may_catch |= trace.note.may_catch
+            self._has_effects |= trace.note.has_effects or _core.distributed.size() > 1
             older = [entry for entry in self._caches.items() if entry[1] is not cache]
             self._caches = dict([*older[1 - _MOST_KEYS :], (key, cache)])
             self._index(plain_key, cache)
         _phases.note_trace(_phases.NewTrace(trace.note.number, trace.note.reason, trace.report))
         explain.warn_of(self._name, trace)
-        return call
+        return call, self._verification(watch, trace.note, args, kwargs) if verify.is_on() else None
+
+    def _verification(
+        self, watch: Watch, note: attempts.Note, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> verify.Verification | None:
+        if note.reads_data:
+            warnings.warn(
+                f"{self._name} is not verified, since a dataset cannot be read twice.",
+                RuntimeWarning,
+                stacklevel=5,
+            )
+        if note.reads_data or note.spent:
+            # The next call of a spent trace makes another, which is verified.
+            return None
+        # An eager call from before the trace would make other variables than it did.
+        rewind = (lambda: None) if watch.has_made_variables else watch.start.undo
+        op_by_op = functools.partial(self._with_jit_compile(False), *args, **kwargs)
+        eager = self._eager_call(args, kwargs)
+        return verify.Verification(self._name, watch.snapshot(), rewind, eager, op_by_op)
 
     def _index(self, plain_key: bytes | None, cache: _core.TraceCache) -> None:
         kept = set(self._caches.values())
@@ -200,7 +289,8 @@ class Function:
         """Each kept trace: why it was made, what it cost, what it relies on, and its loops."""
         caches = self._caches.values()
         traces = [explain.Trace(*entry) for cache in caches for entry in cache.describe()]
-        return explain.explain(self._name, self._trace_count, traces)
+        causes = [refusal.cause for refusal in self._refusals.values()]
+        return explain.explain(self._name, self._trace_count, traces, causes)
 
     def _new_cache(self, symbolic_axes: SymbolicAxes) -> _core.TraceCache:
         return _core.TraceCache(
@@ -271,13 +361,17 @@ class _BoundFunction:
 
 @overload
 def function(
-    fn: Callable[..., Any], *, input_signature: Sequence[Any] | None = ..., jit_compile: bool = ...
+    fn: Callable[..., Any],
+    *,
+    input_signature: Sequence[Any] | None = ...,
+    jit_compile: bool = ...,
+    strict: bool = ...,
 ) -> Function: ...
 
 
 @overload
 def function(
-    *, input_signature: Sequence[Any] | None = ..., jit_compile: bool = ...
+    *, input_signature: Sequence[Any] | None = ..., jit_compile: bool = ..., strict: bool = ...
 ) -> Callable[[Callable[..., Any]], Function]: ...
 
 
@@ -286,12 +380,18 @@ def function(
     *,
     input_signature: Sequence[Any] | None = None,
     jit_compile: bool = True,
+    strict: bool = False,
 ) -> Any:
     """Traces `fn` on its first call, and runs the compiled trace on the calls that it is right for.
 
     The leading axis of each tensor argument may change without a new trace. `input_signature` has
     a TensorSpec, or a nest of them, for each argument; arguments are checked against it and
     converted to its dtypes. With `jit_compile=False` the trace runs op by op.
+
+    A call that cannot be traced runs eagerly, with an EagerWarning that names the line. With
+    `strict=True` it raises instead.
     """
-    make = functools.partial(Function, input_signature=input_signature, jit_compile=jit_compile)
+    make = functools.partial(
+        Function, input_signature=input_signature, jit_compile=jit_compile, strict=strict
+    )
     return make if fn is None else make(fn)

@@ -68,7 +68,7 @@ class Number:
 
     def value(self, use: str = _NEEDS_VALUE) -> Any:
         if self._recipe is None:
-            raise TypeError(
+            raise _core.TracingError(
                 f"this {self.kind.__name__} is computed while the function runs, so Python cannot "
                 "have its value. Use plait.cond or plait.where to choose by it, or index a tensor."
             )
@@ -131,11 +131,28 @@ class Number:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.value("passes it to NumPy"), dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy needs the value. An operator whose result is new gives a tensor, and no guard."""
+        symbolic = (Number, _core.Dim)
+        has_array = any(isinstance(x, np.ndarray | np.generic) for x in inputs)
+        if has_array and ufunc in _UFUNCS and method == "__call__" and not options:
+            return _UFUNCS[ufunc](*(_beside(self, x) for x in inputs))
+        values = [
+            x.value("passes it to NumPy")
+            if type(x) is Number
+            else int(x)
+            if type(x) in symbolic
+            else x
+            for x in inputs
+        ]
+        return getattr(ufunc, method)(*values, **options)
+
     def __format__(self, spec: str) -> str:
         return format(self.value("formats it"), spec)
 
     def __repr__(self) -> str:
-        return repr(self.value("formats it")) if self.is_known else f"<{self._text}>"
+        is_readable = self.is_known or current_session() is not None
+        return repr(self.value("formats it")) if is_readable else f"<{self._text}>"
 
     def __str__(self) -> str:
         return str(self.value("formats it"))
@@ -167,14 +184,14 @@ class Number:
         return to_kind(self, int)
 
     def __floor__(self) -> Any:
-        return compute(math.floor, [self], "floor({})", lambda x: _core.floor(x).astype("int64"))
+        return compute(math.floor, [self], "floor({})", lambda x: _whole(_core.floor(x)))
 
     def __ceil__(self) -> Any:
-        return compute(math.ceil, [self], "ceil({})", lambda x: _core.ceil(x).astype("int64"))
+        return compute(math.ceil, [self], "ceil({})", lambda x: _whole(_core.ceil(x)))
 
     def __round__(self, digits: int | None = None) -> Any:
         if digits is None:
-            return compute(round, [self], "round({})", lambda x: _core.rint(x).astype("int64"))
+            return compute(round, [self], "round({})", lambda x: _whole(_core.rint(x)))
         if not self.is_known and self.kind is float and type(digits) is int and 0 <= digits < 16:
             return Number.traced(_core.round(self.exact(), digits))
         return compute(round, [self, digits], "round({}, {})")
@@ -184,6 +201,32 @@ class Number:
 
     def __rdivmod__(self, other: Any) -> Any:
         return operator.floordiv(other, self), operator.mod(other, self)
+
+
+def _beside(symbolic: object, value: Any) -> Any:
+    """What an operand of NumPy's is beside a number or a size. Sizes and integers give a size."""
+    if type(symbolic) is _core.Dim and isinstance(value, np.integer):
+        return int(value)
+    return _core.as_operand(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def unless(is_outside: _core.Tensor, x: _core.Tensor) -> _core.Tensor:
+    """`x`. The program raises Python's domain error instead where `is_outside`."""
+    return x * (1 + _core.at_most(is_outside.astype("int64"), 0)).astype(x.dtype)
+
+
+def _whole(x: _core.Tensor) -> _core.Tensor:
+    """As int64. Python has no int for NaN or an infinity."""
+    return (unless(~(abs(x) < 2.0**63), x) if x.dtype.kind == "f" else x).astype("int64")
+
+
+def as_in_python(result: _core.Tensor, *operands: _core.Tensor) -> _core.Tensor:
+    """Python's functions raise where they would make a NaN, or an infinity of finite numbers."""
+    if result.dtype.kind != "f":
+        return result
+    has_nan = functools.reduce(operator.or_, map(_core.isnan, operands))
+    is_finite = functools.reduce(operator.and_, map(_core.isfinite, operands))
+    return unless((_core.isnan(result) & ~has_nan) | (_core.isinf(result) & is_finite), result)
 
 
 def _fits_int32(value: int) -> bool:
@@ -254,12 +297,22 @@ def compute(
 
     if recipe is not None:
         slots = [slot_of(operand) for operand in operands]
-        seen = function(*[recipe.seen[slot] for slot in slots])
+        seen = _or_guarded(function, [recipe.seen[slot] for slot in slots], numbers)
         if type(seen) in EXACT_DTYPES:
             text = text.format(*[x._text if type(x) is Number else x for x in operands])
             check_fits(seen, text)
             return Number.known(recipe, recipe.add_step(function, slots, seen), text)
     return function(*map(plain, operands))
+
+
+def _or_guarded(function: Callable[..., Any], values: list[Any], numbers: list[Number]) -> Any:
+    """The user's code may catch an error and go on, which is right only for these numbers."""
+    try:
+        return function(*values)
+    except Exception:
+        for number in numbers:
+            number.value("gets an error from it")
+        raise
 
 
 def truth(number: Number) -> Number:
@@ -271,9 +324,10 @@ def to_kind(number: Number, kind: type) -> Number:
     if number.kind is kind:
         return number
     if number._recipe is None:
-        return Number.traced(number.exact().astype(EXACT_DTYPES[kind]))
+        exact = number.exact()
+        return Number.traced(_whole(exact) if kind is int else exact.astype(EXACT_DTYPES[kind]))
     recipe, text = number._recipe, f"{kind.__name__}({number._text})"
-    seen = kind(recipe.seen[number._slot])
+    seen = _or_guarded(kind, [recipe.seen[number._slot]], [number])
     if not recipe.is_open:
         return Number.known(recipe, recipe.add_value(seen), text)
     check_fits(seen, text)
@@ -299,6 +353,14 @@ _OPERATORS: dict[str, tuple[str, type]] = {
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
+_UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
+    **{np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul},
+    **{np.divide: operator.truediv, np.floor_divide: operator.floordiv, np.remainder: operator.mod},
+    **{np.power: operator.pow, np.left_shift: operator.lshift, np.right_shift: operator.rshift},
+    **{np.bitwise_and: operator.and_, np.bitwise_or: operator.or_, np.bitwise_xor: operator.xor},
+    **{np.equal: operator.eq, np.not_equal: operator.ne, np.less: operator.lt},
+    **{np.less_equal: operator.le, np.greater: operator.gt, np.greater_equal: operator.ge},
+}
 _EXACT = {
     "add": _core.exact_add,
     "sub": _core.exact_subtract,
@@ -313,7 +375,8 @@ def _on_tensors(name: str, a: _core.Tensor, b: _core.Tensor) -> Any:
     if name in ("truediv", "floordiv", "mod"):
         b = _core.divisor(b)
     exact: Any = _EXACT.get(name) if a.dtype.kind == "i" else None
-    return (exact or getattr(operator, f"__{name}__"))(a, b)
+    result = (exact or getattr(operator, f"__{name}__"))(a, b)
+    return as_in_python(result, a, b) if name == "pow" else result
 
 
 def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Number, Any], Any]:
@@ -358,3 +421,7 @@ _SIZE_OPERATORS = {
 def on_sizes(op: str, a: Plain | _core.Dim, b: Plain | _core.Dim) -> Any:
     """Arithmetic on a size that gives no size, for `Dim`. None if no function is being traced."""
     return None if current_session() is None else _SIZE_OPERATORS[op](lift(a), lift(b))
+
+
+if not hasattr(_core, "at_most"):
+    _core.at_most = lambda a, b: 1 - _core.divisor(1 - a)  # TEMP

@@ -1,19 +1,22 @@
 """Takes the tensors out of a nest, and later puts their values back."""
 
 import copy
+import enum
 import functools
 import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import optree
 
 from plait import _core
-from plait._nest import Template, admit_dataclass, flatten_fully
+from plait._nest import Template, admit_dataclass, attributes_of, flatten_fully, with_attributes
 from plait._trace.numbers import Number
 from plait._trace.session import current_session
+from plait._trace.state import objects
 from plait._trace.user_code import is_library_type
 
 _SYMBOLIC = (_core.Tensor, _core.Dim, Number)
@@ -44,9 +47,19 @@ def is_variable(leaf: object) -> bool:
     return isinstance(leaf, _core.Variable) or hasattr(type(leaf), "__plait_variable__")
 
 
-def _with_attributes(template: Any, attributes: dict[str, Any]) -> Any:
+def _fields_of(record: Any) -> dict[str, Any]:
+    kind = type(record)
+    if not (objects.is_user_class(kind) or objects.is_namespace(kind)):
+        return {}
+    slots = {name: objects.read(record, name) for name in objects.slots_of(kind)}
+    fields = (objects.attributes_of(record) or {}) | slots
+    return {name: value for name, value in fields.items() if value is not objects.MISSING}
+
+
+def _with_fields(template: Any, fields: dict[str, Any]) -> Any:
     result = copy.copy(template)
-    vars(result).update(attributes)
+    for name, value in fields.items():
+        object.__setattr__(result, name, value)
     return result
 
 
@@ -54,8 +67,8 @@ def _is_traced(leaf: Any) -> bool:
     return type(leaf) in _SYMBOLIC and not getattr(leaf, "_is_concrete", False)
 
 
-def _opened(leaf: Any) -> Any:
-    """Text, a set or a plain object, as a nest if each call needs its own."""
+def _opened(leaf: Any, is_new: Callable[[Any], bool] | None) -> Any:
+    """Text, a set, an array or a plain object, as a nest if each call needs its own."""
     kind, session = type(leaf), current_session()
     if session is None:
         return leaf
@@ -64,17 +77,28 @@ def _opened(leaf: Any) -> Any:
         return Deferred("".join, ([session.formatted[int(p)] if i % 2 else p for i, p in parts],))
     if kind is set:
         return Deferred(set, (list(leaf),))
-    is_record = not (is_library_type(kind) or callable(leaf) or kind is types.ModuleType)
-    attributes = getattr(leaf, "__dict__", None) if is_record else None
-    if type(attributes) is dict and any(map(_is_traced, flatten_fully(attributes)[0])):
-        template = _with_attributes(leaf, dict.fromkeys(attributes))
-        return Deferred(functools.partial(_with_attributes, template), (_all_opened(attributes),))
+    if is_new and kind is _core.Tensor and (attributes := attributes_of(leaf)):
+        return Deferred(with_attributes, (_core.as_operand(leaf), _all_opened(attributes, is_new)))
+    is_own = is_new is not None and is_new(leaf)
+    if is_own and issubclass(kind, np.ndarray | bytearray):
+        return Deferred(functools.partial(copy.copy, leaf), ())
+    if is_own and issubclass(kind, Iterator) and not is_library_type(kind):
+        raise _core.TracingError("the function returns an iterator, which all calls would share.")
+    is_record = not (
+        is_library_type(kind) or callable(leaf) or issubclass(kind, types.ModuleType | enum.Enum)
+    )
+    attributes = _fields_of(leaf) if is_record else {}
+    if attributes and (is_own or any(map(_is_traced, flatten_fully(attributes)[0]))):
+        template = _with_fields(leaf, dict.fromkeys(attributes))
+        return Deferred(
+            functools.partial(_with_fields, template), (_all_opened(attributes, is_new),)
+        )
     return leaf
 
 
-def _all_opened(nest: Any) -> Any:
+def _all_opened(nest: Any, is_new: Callable[[Any], bool] | None) -> Any:
     leaves, structure = flatten_fully(nest)
-    return structure.unflatten(map(_opened, leaves))
+    return structure.unflatten(_opened(leaf, is_new) for leaf in leaves)
 
 
 def _is_deferred(node: Any) -> bool:
@@ -98,8 +122,11 @@ class Outputs:
     _has_deferred: bool
 
     @classmethod
-    def split(cls, nest: Any, read_variables: bool = False) -> tuple[list[Any], "Outputs"]:
-        nest = _all_opened(nest)
+    def split(
+        cls, nest: Any, read_variables: bool = False, is_new: Callable[[Any], bool] | None = None
+    ) -> tuple[list[Any], "Outputs"]:
+        """For a function's results, `is_new` tells the objects that its call made."""
+        nest = _all_opened(nest, is_new)
         leaves, structure = flatten_fully(nest)
         holes = [
             i

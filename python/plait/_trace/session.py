@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from plait import _core
 from plait._trace.recipe import Recipe
+from plait._trace.stand_ins import StandIns
 
 
 class Site(NamedTuple):
@@ -23,6 +24,22 @@ class Site(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+class CannotStageError(_core.TracingError):
+    """A statement cannot become a node of the graph."""
+
+    site: Site | None = None
+    reason = ""
+
+    def blame(self, site: Site) -> "CannotStageError":
+        self.site, self.reason = site, str(self)
+        what = "loop" if site.is_loop else "branch"
+        self.args = (
+            f"the {what} at {site} depends on a tensor, so it must be part of the graph, "
+            f"but {self.reason}.",
+        )
+        return self
+
+
 @dataclass
 class Session:
     """One attempt to trace a function."""
@@ -35,6 +52,15 @@ class Session:
     # that an exception has left.
     staged: list[Site] = field(default_factory=list)
     failed: Site | None = None
+    has_staged: bool = False
+    # An error that only tracing caused. It ends the attempt, even if the user's code catches it.
+    failure: Exception | None = None
+    stand_ins: StandIns = field(default_factory=StandIns)
+    # By id, the tensors that stand for rows of NumPy's arrays, each with the site that needs that.
+    picked_rows: dict[int, tuple[Any, Site | None]] = field(default_factory=dict)
+    # Whether the program does something that must not be done twice, such as printing.
+    has_effects: bool = False
+    reads_data: bool = False
     # The sites whose bodies are being traced, the outermost first.
     open: list[Site] = field(default_factory=list)
     # What the placeholders in text stand for.
@@ -51,6 +77,21 @@ class Session:
     # An exported trace has no recipe, so its graph does the arithmetic on sizes.
     has_recipe: bool = True
     scope: int = field(default_factory=_core.size_scope_id)
+
+    @property
+    def blamed(self) -> Site | None:
+        """The site to leave to Python if what is made now turns out not to do."""
+        return self.open[-1] if self.open else None
+
+    def fail(self, error: Exception, site: Site | None = None) -> None:
+        self.failure = self.failure or error
+        self.failed = self.failed or site
+
+    def refuse(self, reason: str, site: Site | None) -> CannotStageError:
+        """For a site whose node has been made, and turns out to be wrong."""
+        error = CannotStageError(reason)
+        self.fail(error, site if site in self.staged else None)
+        return error.blame(site) if site else error
 
 
 class _Local(threading.local):

@@ -4,8 +4,7 @@ import os
 import sys
 from types import TracebackType
 
-from plait._trace.convert.expressions import RUNTIME
-from plait._trace.user_code import OWN_PACKAGES, package_of
+from plait._trace.user_code import OWN_PACKAGES, RUNTIME, package_of
 
 
 def hide_internals(error: Exception) -> None:

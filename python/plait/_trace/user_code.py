@@ -3,6 +3,10 @@
 import sysconfig
 from typing import Any
 
+# Converted code has these names for the runtime, and for what it is about to return.
+RUNTIME = "__plait__"
+RESULT = "__result__"
+
 OWN_PACKAGES = frozenset({"plait", "keras_plait"})
 # None of these branches on a tensor.
 _LIBRARIES = OWN_PACKAGES | {
@@ -23,6 +27,10 @@ def is_user_code(filename: str, namespace: dict[str, Any]) -> bool:
     if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename:
         return False
     return package_of(namespace) not in _LIBRARIES
+
+
+def is_library(package: str) -> bool:
+    return package in _LIBRARIES
 
 
 def is_library_type(kind: type) -> bool:

@@ -75,7 +75,7 @@ class Iterator:
 
     def __next__(self) -> Any:
         if _core.is_tracing():
-            raise TypeError(
+            raise _core.TracingError(
                 "in a traced function, a dataset's length is not known to Python. Go over it with "
                 "a `for` statement, also through enumerate or zip, or call get_next()."
             )
@@ -97,6 +97,8 @@ class Iterator:
         return self._core.has_next()
 
     def _check_scope(self) -> None:
+        if session := current_session():
+            session.reads_data = True
         if self._scope and self._scope != _core.size_scope_id():
             raise TypeError(_KEPT)
 

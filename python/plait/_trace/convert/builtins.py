@@ -4,17 +4,17 @@ import builtins
 import functools
 import logging
 import math
+import operator
 import sys
 import types
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from plait import _core
 from plait._trace import effects
-from plait._trace.convert.forms import CannotStageError
-from plait._trace.numbers import Number, compute, is_number, lift, to_kind
-from plait._trace.session import current_session
+from plait._trace.numbers import Number, as_in_python, compute, is_number, kind_of, lift, to_kind
+from plait._trace.session import CannotStageError, current_session
 
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
 _MATH_OPS: dict[str, Callable[..., _core.Tensor]] = {
@@ -55,9 +55,13 @@ def _converter(kind: type) -> Callable[..., Any]:
     return convert
 
 
-def _extreme(
-    function: Callable[..., Any], on_tensors: Callable[..., _core.Tensor]
-) -> Callable[..., Any]:
+def _extreme(function: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def on_tensors(a: Any, b: Any) -> _core.Tensor:
+        """Python keeps the first unless the second beats it, so a NaN there is passed over."""
+        if len({x.ndim if isinstance(x, _core.Operand) else 0 for x in (a, b)}) > 1:
+            raise _core.TracingError(f"{function.__name__}: its operands differ in shape.")
+        return _core.where(beats(b, a), b, a)
+
     def of_two(a: Any, b: Any) -> Any:
         if _is_symbolic((a, b)):
             return compute(function, [a, b], function.__name__ + "({}, {})", on_tensors, bool)
@@ -75,7 +79,7 @@ def _extreme(
     return extreme
 
 
-smallest = _extreme(min, _core.minimum)
+smallest = _extreme(min, operator.lt)
 
 
 def item(x: _core.Operand) -> Any:
@@ -98,7 +102,10 @@ def _quantifier(decisive: bool) -> Callable[[Iterable[Any]], Any]:
 
     def quantify(items: Iterable[Any], /) -> Any:
         result: Any = not decisive
+        # Python would stop early, and leave the rest of an iterator to whoever else has it.
+        may_drain = not isinstance(items, Iterator) or getattr(items, "__name__", "") == "<genexpr>"
         for flag in map(truth, items):
+            flag = flag if may_drain else bool(flag)
             if flag is decisive:
                 return decisive
             result = result | flag if decisive else result & flag
@@ -126,6 +133,7 @@ def _next(*args: Any) -> Any:
         return args[0].get_next()
     session = current_session()
     if session is not None and session.open:
+        # An item that is taken cannot be put back.
         raise CannotStageError("it takes the next item of a Python iterator")
     return next(*args)
 
@@ -135,20 +143,25 @@ def _math(function: Callable[..., Any]) -> Callable[..., Any]:
         if kwargs or not _is_symbolic(args) or function in (math.floor, math.ceil, math.trunc):
             return function(*args, **kwargs)
         text = f"{function.__name__}({', '.join(['{}'] * len(args))})"
-        on_tensors = _MATH_OPS.get(function.__name__) if len(args) == 1 else None
-        return compute(function, list(args), text, on_tensors, float)
+        op = _MATH_OPS.get(function.__name__) if len(args) == 1 else None
+        return compute(function, list(args), text, op and (lambda x: as_in_python(op(x), x)), float)
 
     return apply
+
+
+def _type(*args: Any, **kwargs: Any) -> Any:
+    return kind_of(args[0]) if len(args) == 1 and is_number(args[0]) else type(*args, **kwargs)
 
 
 _STAND_INS: dict[Any, Callable[..., Any]] = {
     **{kind: _converter(kind) for kind in (bool, int, float)},
     **{f: _math(f) for f in vars(math).values() if isinstance(f, type(math.sqrt))},
     min: smallest,
-    max: _extreme(max, _core.maximum),
+    max: _extreme(max, operator.gt),
     any: _quantifier(True),
     all: _quantifier(False),
     len: _len,
+    type: _type,
     next: _next,
     builtins.print: effects.print,
 }

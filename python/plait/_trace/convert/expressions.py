@@ -3,11 +3,11 @@
 import ast
 import copy
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 from plait._trace.convert.templates import expression
+from plait._trace.user_code import RUNTIME
 
-RUNTIME = "__plait__"
 _ROWS = frozenset({"range", "arange", "count", "enumerate", "zip", "reversed"})
 
 
@@ -32,15 +32,21 @@ def _orders(node: ast.Compare) -> bool:
     return not isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
 
 
+class Source(NamedTuple):
+    file: str
+    # The names of the properties that it defines.
+    properties: frozenset[str]
+
+
 class ExpressionRewriter(ast.NodeTransformer):
-    def __init__(self, file: str) -> None:
-        self.file = file
+    def __init__(self, source: Source) -> None:
+        self.source = source
         # Outside loops a subscript stays as it is, which lets state guards see the one entry read.
         self.loop_depth = 0
         self._sites = itertools.count()
 
     def site(self, node: Any, is_loop: bool = False) -> str:
-        return repr((self.file, node.lineno, next(self._sites), is_loop))
+        return repr((self.source.file, node.lineno, next(self._sites), is_loop))
 
     def test(self, node: ast.expr, lift_sizes: bool = False) -> ast.expr:
         """An expression of which only the truth matters. A loop's test must compare sizes without
@@ -90,10 +96,12 @@ class ExpressionRewriter(ast.NodeTransformer):
             is_negated = isinstance(node.ops[0], ast.NotIn)
             return expression(f"{RUNTIME}.not_({text})" if is_negated else text, node, **holes)
         match node:
-            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(bool(flag))]):
-                text = f"{RUNTIME}.is_bool(A, {flag})"
+            case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+                pass
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [right]):
+                text = f"{RUNTIME}.is_(A, B)"
                 text = f"{RUNTIME}.not_({text})" if isinstance(op, ast.IsNot) else text
-                return expression(text, node, A=self.visit(left))
+                return expression(text, node, A=self.visit(left), B=self.visit(right))
         middle = node.comparators[:-1]
         if not middle or not all(isinstance(x, ast.Name | ast.Constant) for x in middle):
             return self.generic_visit(node)
@@ -103,6 +111,13 @@ class ExpressionRewriter(ast.NodeTransformer):
             for op, (a, b) in zip(node.ops, sides, strict=True)
         ]
         return self.visit(ast.copy_location(ast.BoolOp(ast.And(), pairs), node))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        is_property = node.attr in self.source.properties and not node.attr.startswith("__")
+        if not is_property or not isinstance(node.ctx, ast.Load):
+            return node
+        return expression(f"{RUNTIME}.attribute(A, {node.attr!r})", node, A=node.value)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
@@ -127,6 +142,8 @@ class ExpressionRewriter(ast.NodeTransformer):
         return expression(text, node, TEST=self.test(node.test), **holes)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Attribute) and ast.unparse(node.func.value) == RUNTIME:
+            return node
         is_print, is_summary = _is_print(node.func), _is_text_summary(node.func)
         node.args = [
             self._text(argument) if is_print or (is_summary and i == 1) else self.visit(argument)

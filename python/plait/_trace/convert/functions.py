@@ -6,10 +6,12 @@ import weakref
 from typing import Any
 
 from plait import _core
+from plait._trace import state
 from plait._trace.convert import builtins, runtime, source
-from plait._trace.convert.rewrite import RUNTIME
 from plait._trace.effects import on_every_call
-from plait._trace.user_code import is_user_code
+from plait._trace.session import CannotStageError, current_session
+from plait._trace.state import calls, objects
+from plait._trace.user_code import RUNTIME, is_user_code
 
 _BOUND_ITEM = type(_core.as_data(0).item)
 _RUNTIME_CELL = types.CellType(runtime)
@@ -39,10 +41,52 @@ def _convert_function(function: types.FunctionType) -> types.FunctionType:
     return result
 
 
+def _has_plain_constructor(kind: type) -> bool:
+    """Whether calling the class only makes an object, and runs an `__init__` of the user's."""
+    initialize = objects.inherited(kind, "__init__")
+    return (
+        objects.inherited(type(kind), "__call__") is vars(type)["__call__"]
+        and objects.inherited(kind, "__new__") is vars(object)["__new__"]
+        and type(initialize) is types.FunctionType
+        and _converted_code(initialize) is not None
+    )
+
+
+def _construct(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    made: Any = object.__new__(kind)
+    _convert_function(objects.inherited(kind, "__init__"))(made, *args, **kwargs)
+    return made
+
+
+def _check_stays_within(target: Any) -> None:
+    """A block is traced whether or not it will run, so it may do nothing that cannot be undone."""
+    session = current_session()
+    if session is None or (name := calls.outside_call(target)) is None:
+        return
+    if session.open:
+        raise CannotStageError(f"it {calls.act_of(name)}")
+    # A buffer may be the trace's own, which the observer can tell.
+    if (watch := state.current()) and not isinstance(
+        getattr(target, "__self__", None), calls.BUFFERS
+    ):
+        watch.note_act(calls.act_of(name))
+
+
+def attribute(owner: Any, name: str) -> Any:
+    """`owner.name`, with the getter converted if it is a property."""
+    kind = type(owner)
+    found = objects.inherited(kind, name)
+    is_plain = objects.inherited(kind, "__getattribute__") is vars(object)["__getattribute__"]
+    if type(found) is not property or not is_plain or hasattr(kind, "__getattr__"):
+        return getattr(owner, name)
+    return convert(found.fget)(owner)
+
+
 def convert(target: Any) -> Any:
     """`target` itself if it is a library's, has no source, or cannot be rewritten."""
     if builtins.writes_text(target):
         return functools.partial(on_every_call, target)
+    _check_stays_within(target)
     kind = type(target)
     if kind is types.FunctionType:
         return _convert_function(target)
@@ -50,6 +94,8 @@ def convert(target: Any) -> Any:
         return types.MethodType(convert(target.__func__), target.__self__)
     if kind is functools.partial:
         return functools.partial(convert(target.func), *target.args, **target.keywords)
+    if issubclass(kind, type) and _has_plain_constructor(target):
+        return functools.partial(_construct, target)
     if kind is types.BuiltinFunctionType or kind is type:
         return builtins.stand_in(target)
     if kind is _BOUND_ITEM and target.__name__ == "item":

@@ -5,9 +5,9 @@ from typing import Any
 
 from plait._trace.convert.names import SCOPES, walk_scope
 from plait._trace.convert.templates import statements
+from plait._trace.user_code import RESULT
 
 JUMP = "__jump__"
-RESULT = "__result__"
 GOING, CONTINUED, BROKEN, RETURNED = range(4)
 
 

@@ -9,11 +9,11 @@ import itertools
 from typing import Any, TypeVar
 
 from plait._trace.convert import names
-from plait._trace.convert.expressions import RUNTIME, ExpressionRewriter
-from plait._trace.convert.jumps import JUMP, RESULT, has_jump_in_finally, lower_jumps
+from plait._trace.convert.expressions import ExpressionRewriter, Source
+from plait._trace.convert.jumps import JUMP, has_jump_in_finally, lower_jumps
 from plait._trace.convert.templates import expression, statements
-
-__all__ = ["RUNTIME", "rewrite"]
+from plait._trace.convert.unbound import flag_unbound
+from plait._trace.user_code import RESULT, RUNTIME
 
 Definition = TypeVar("Definition", bound=ast.FunctionDef | ast.Lambda)
 
@@ -58,14 +58,16 @@ class _Normalizer(ast.NodeTransformer):
 
 
 class _FunctionRewriter(ExpressionRewriter):
-    def __init__(self, function: ast.FunctionDef, file: str) -> None:
-        super().__init__(file)
+    def __init__(self, function: ast.FunctionDef, source: Source) -> None:
+        super().__init__(source)
         self._function = function
         normalizer = _Normalizer(function)
         module = normalizer.generic_visit(ast.Module(function.body, []))
         assert isinstance(module, ast.Module)
         function.body = module.body
         self._globals, self._nonlocals = normalizer.globals, normalizer.nonlocals
+        own = names.bound(function.body) - self._globals - self._nonlocals
+        self._unchecked = flag_unbound(function, own, source.file) | self._globals | self._nonlocals
         self._stoppable = lower_jumps(function)
         self._liveness = names.Liveness(function.body)
         self._numbers = itertools.count()
@@ -99,9 +101,10 @@ class _FunctionRewriter(ExpressionRewriter):
         return name, statements(text, at, BODY=header + body)
 
     def _scope(self, node: ast.stmt, bound: set[str]) -> str:
-        """The cells whose values do not matter after the block: at all, or if it returns."""
+        """The cells whose values do not matter after the block, at all or if it returns, and those
+        that it may leave unbound."""
         private = bound - self._globals - self._nonlocals - self._liveness.always - {JUMP, RESULT}
-        groups = (private - self._liveness.after[node], private)
+        groups = (private - self._liveness.after[node], private, bound - self._unchecked)
         closures = [f"lambda: [{', '.join(sorted(group))}]" for group in groups]
         return f"{RUNTIME}.Scope({', '.join(closures)}, lambda: {JUMP})"
 
@@ -137,7 +140,7 @@ class _FunctionRewriter(ExpressionRewriter):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        return rewrite(node, self.file)
+        return rewrite(node, self.source)
 
     def visit_AsyncFunctionDef(self, node: ast.AST) -> ast.AST:
         return node
@@ -145,16 +148,31 @@ class _FunctionRewriter(ExpressionRewriter):
     def visit_ClassDef(self, node: ast.AST) -> ast.AST:
         return node
 
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        self.generic_visit(node)
+        if not isinstance(node.target, ast.Name) or self.loop_depth == 0:
+            return [node]
+        return [*statements(f"{RUNTIME}.updating({node.target.id})", node), node]
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        self.generic_visit(node)
+        if any(
+            isinstance(inner, ast.MatchSingleton) and inner.value is not None
+            for inner in ast.walk(node)
+        ):
+            node.subject = expression(f"{RUNTIME}.with_plain_flags(X)", node, X=node.subject)
+        return node
+
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.body = self._visit_all(node.body)
         return node
 
 
-def rewrite(function: Definition, file: str) -> Definition:
+def rewrite(function: Definition, source: Source) -> Definition:
     """Changes `function` in place, unless it cannot be rewritten, and returns it."""
     if isinstance(function, ast.FunctionDef):
         if _can_rewrite(function.body):
-            _FunctionRewriter(function, file).run()
+            _FunctionRewriter(function, source).run()
     elif _can_rewrite([function.body]):
-        function.body = ExpressionRewriter(file).visit(function.body)
+        function.body = ExpressionRewriter(source).visit(function.body)
     return ast.fix_missing_locations(function)

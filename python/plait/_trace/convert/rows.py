@@ -3,12 +3,29 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MappingView
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from plait import _core
 from plait._trace.convert.builtins import as_number, smallest, truth
 from plait._trace.numbers import Number, compute, lift
+
+_ENDLESS = 2**63 - 1
+# `Listed` is a tuple.
+_CONTAINERS = (
+    list,
+    tuple,
+    dict,
+    set,
+    frozenset,
+    str,
+    range,
+    np.ndarray,
+    _core.Operand,
+    MappingView,
+)
 
 
 class Rows(NamedTuple):
@@ -80,8 +97,25 @@ def _zip_streams(groups: Iterable[Any]) -> Stream:
     )
 
 
+class Listed(NamedTuple):
+    """An iterator that only the `for` has, over containers that it leaves as they are."""
+
+    plain: Callable[[], Iterable[Any]]
+
+
 def plain(items: Any) -> Any:
-    return items.plain() if type(items) in (Rows, Stream) else items
+    return items.plain() if type(items) in (Rows, Stream, Listed) else items
+
+
+def may_drain(items: Any) -> bool:
+    """Whether nothing can tell that a loop which may have ended took the rest of the items."""
+    if type(items) is Rows:
+        return bool(type(items.length) is not int or items.length < _ENDLESS)
+    return isinstance(items, _CONTAINERS)
+
+
+def _listed(iterator: Iterable[Any], *sources: Any) -> Any:
+    return Listed(lambda: iterator) if all(map(may_drain, sources)) else iterator
 
 
 def _count(start: int, stop: int, step: int) -> int:
@@ -116,7 +150,7 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
         return _zip_streams([_count_up(start), items])
     rows = as_rows(items)
     if rows is None:
-        return enumerate(items, start)
+        return _listed(enumerate(plain(items), start), items)
     return Rows(
         rows.length, lambda i: (start + i, rows.item(i)), lambda: enumerate(plain(items), start)
     )
@@ -125,7 +159,7 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 def _reversed(items: Any) -> Any:
     rows = as_rows(items)
     if rows is None:
-        return reversed(items)
+        return _listed(reversed(plain(items)), items)
     return Rows(
         rows.length, lambda i: rows.item(rows.length - 1 - i), lambda: reversed(list(plain(items)))
     )
@@ -139,7 +173,7 @@ def _zip(*groups: Any, strict: bool = False) -> Any:
         return _zip_streams(groups)
     parts = [rows for rows in map(as_rows, groups) if rows is not None]
     if not groups or len(parts) < len(groups):
-        return zipped()
+        return _listed(zipped(), *groups)
     if strict and any(rows.length != parts[0].length for rows in parts):
         return zipped()
     length = functools.reduce(smallest, [rows.length for rows in parts])
@@ -157,7 +191,7 @@ def arange(*bounds: Any, **options: Any) -> Any:
 
 
 def _count_up(start: Any = 0, step: Any = 1) -> Rows:
-    return Rows(2**63 - 1, lambda i: start + i * step, lambda: itertools.count(start, step))
+    return Rows(_ENDLESS, lambda i: start + i * step, lambda: itertools.count(start, step))
 
 
 _MAKERS: list[tuple[Any, Any]] = [

@@ -1,22 +1,26 @@
 """What rewritten code calls. On plain Python values each of these is the plain statement."""
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from numpy import s_ as key
 
 from plait import _core
+from plait._nest import flatten_fully
 from plait._trace.convert import rows
 from plait._trace.convert.builtins import contains, truth
-from plait._trace.convert.forms import CannotStageError
+from plait._trace.convert.forms import is_data
 from plait._trace.convert.jumps import GOING
 from plait._trace.convert.rows import rows_maker
 from plait._trace.convert.staging import (
     NO_SCOPE,
     Block,
+    IrreversibleError,
     Scope,
+    once_built,
     raised,
     stage_branch,
     stage_loop,
@@ -24,33 +28,36 @@ from plait._trace.convert.staging import (
 )
 from plait._trace.convert.tables import subscript
 from plait._trace.effects import formatted
-from plait._trace.numbers import Number, lift, lift_late
-from plait._trace.session import Site, current_session
+from plait._trace.numbers import Number, is_number, kind_of, lift, lift_late
+from plait._trace.session import CannotStageError, Session, Site, current_session
 
 __all__ = [
     "Scope",
     "and_",
+    "attribute",
     "choose",
     "contains",
     "convert",
     "for_",
     "formatted",
     "if_",
-    "is_bool",
+    "is_",
     "key",
     "lift",
     "lift_late",
     "not_",
     "or_",
     "raised",
+    "require_bound",
     "rows_maker",
     "subscript",
     "truth",
+    "updating",
     "while_",
+    "with_plain_flags",
 ]
 
 RawSite = tuple[str, int, int, bool]
-_MOST_UNSURE_TURNS = 1000
 
 
 def convert(target: Any) -> Any:
@@ -58,6 +65,12 @@ def convert(target: Any) -> Any:
     from plait._trace.convert.functions import convert
 
     return convert(target)
+
+
+def attribute(owner: Any, name: str) -> Any:
+    from plait._trace.convert.functions import attribute
+
+    return attribute(owner, name)
 
 
 def _is_unstaged(site: Site) -> bool:
@@ -77,8 +90,30 @@ def if_(raw_site: RawSite, test: Any, then: Block, otherwise: Block, scope: Scop
     if type(flag) is not Number:
         (then if flag else otherwise)()
         return
-    with staging(site, flag.is_known):
-        stage_branch(flag, (then, otherwise), scope)
+    with _inferring_from(then), staging(site, flag.is_known):
+        once_built(lambda: stage_branch(flag, (then, otherwise), scope))
+
+
+@contextlib.contextmanager
+def _inferring_from(block: Block) -> Iterator[None]:
+    """Where only shapes are wanted, one path has them if no node can be made."""
+    try:
+        yield
+    except CannotStageError:
+        if current_session() is not None:
+            raise
+        block()
+
+
+def require_bound(site: RawSite, flag: Any, name: str) -> None:
+    def refuse() -> None:
+        text = f"cannot access local variable '{name}' where it is not associated with a value"
+        raise raised(UnboundLocalError(text))
+
+    if type(flag) is Number and not flag.is_known:
+        if_(site, flag, lambda: None, refuse, NO_SCOPE)
+    elif not flag:
+        refuse()
 
 
 def choose(site: RawSite, test: Any, then: Block, otherwise: Block) -> Any:
@@ -104,10 +139,36 @@ def or_(site: RawSite, left: Any, right: Block) -> Any:
     return choose(site, left, lambda: left, right)
 
 
-def is_bool(value: Any, flag: bool) -> Any:
-    """`value is flag`."""
-    is_symbolic = type(value) is Number and value.kind is bool
-    return operator.eq(value, flag) if is_symbolic else value is flag
+def is_(a: Any, b: Any) -> Any:
+    """`a is b`."""
+    session = current_session()
+    if a is b or session is None:
+        return a is b
+    if is_number(a) and is_number(b) and Number in (type(a), type(b)):
+        # Python has one True and one False, and promises nothing for other numbers.
+        return kind_of(a) is kind_of(b) and operator.eq(a, b)
+    for one, other in ((a, b), (b, a)):
+        stand_in = session.stand_ins.find(one)
+        if stand_in and (type(other) is type(one) or (is_data(one) and is_data(other))):
+            raise session.refuse("one of its results is compared by identity", stand_in.site)
+    return False
+
+
+def updating(target: Any) -> None:
+    """Comes before `target += ...`."""
+    session = current_session()
+    if session is not None and id(target) in session.picked_rows:
+        raise session.refuse("it writes to a row of an array", session.picked_rows[id(target)][1])
+
+
+def with_plain_flags(subject: Any) -> Any:
+    """For a `match`, which compares True and False by identity."""
+    leaves, structure = flatten_fully(subject)
+    if not any(type(leaf) is Number and leaf.kind is bool for leaf in leaves):
+        return subject
+    return structure.unflatten(
+        bool(x) if type(x) is Number and x.kind is bool else x for x in leaves
+    )
 
 
 def not_(value: Any) -> Any:
@@ -115,24 +176,32 @@ def not_(value: Any) -> Any:
 
 
 def _loop(site: Site, test: Block, body: Block, scope: Scope, optional: bool = False) -> None:
-    """Python takes the turns up to the first that it cannot decide on. That may be the second even
-    so: a first turn often changes types, as from None to a tensor."""
+    """Python takes the iterations up to the first that it cannot decide on. That may be the second
+    even so: a first iteration often changes types, as from None to a tensor, or makes an entry."""
     may_peel = True
     while type(flag := _predicate(site, test())) is Number or flag:
         if type(flag) is Number:
-            with staging(site, optional or flag.is_known):
-                try:
-                    return stage_loop(flag, test, body, scope)
-                except CannotStageError:
-                    if not may_peel or not flag.is_known:
-                        raise
-            if session := current_session():
-                session.failed = None
+            is_staged = True
+            with _inferring_from(body), staging(site, optional or flag.is_known):
+                stage = functools.partial(stage_loop, flag, test, body, scope)
+                is_staged = _try_to(stage, may_fail=may_peel and flag.is_known)
             may_peel = False
-            if not flag:
+            if is_staged or not flag:
                 break
         body()
-    return None
+
+
+def _try_to(stage: Callable[[], None], may_fail: bool) -> bool:
+    session = current_session() or Session({})
+    failures = session.failure, session.failed
+    try:
+        once_built(stage)
+    except _core.TracingError as error:
+        if not may_fail or isinstance(error, IrreversibleError):
+            raise
+        session.failure, session.failed = failures
+        return False
+    return True
 
 
 def while_(raw_site: RawSite, test: Block, body: Block, scope: Scope, stoppable: bool) -> None:
@@ -156,14 +225,8 @@ def for_(
         optional = type(length) is not Number or length.is_known
         if not optional or ((stoppable or type(length) is Number) and not _is_unstaged(site)):
             return _count_through(site, sequence, body, scope, stoppable, optional)
-    items = rows.plain(items)
-    for turn, item in enumerate(items):
+    for item in rows.plain(items):
         if stoppable and type(scope.jump()) is Number:
-            if turn >= _MOST_UNSURE_TURNS and not isinstance(items, Sized):
-                raise TypeError(
-                    f"the loop at {site} ends by a tensor's value, but goes over an iterator that "
-                    "may be endless. Use a `while` loop or a `range`."
-                )
             # The loop's scope counts what a later turn reads as live.
             if_(
                 (*raw_site[:3], False),
@@ -176,6 +239,8 @@ def for_(
             body(item)
         if stoppable and type(scope.jump()) is int and scope.jump() != GOING:
             break
+        if stoppable and type(scope.jump()) is Number and not rows.may_drain(items):
+            raise CannotStageError("it takes the items of a Python iterator").blame(site)
     return None
 
 

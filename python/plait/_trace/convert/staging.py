@@ -1,4 +1,8 @@
-"""Traces the blocks of an `if` or a loop, and makes one node of them."""
+"""Traces the blocks of an `if` or a loop, and makes one node of them.
+
+A block is traced once but runs any number of times. So what it changes is found by comparison,
+undone, and made a result of its node. A change that no result can carry refuses the node.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -7,14 +11,17 @@ from typing import Any, NamedTuple
 from plait import _core
 from plait._nest import flatten_fully
 from plait._trace import sized
-from plait._trace.convert.forms import UNDEFINED, CannotStageError, Pattern
+from plait._trace.convert.forms import Joiner, Pattern, forms_in, rebuild, same, tensors_of
 from plait._trace.convert.jumps import RETURNED
-from plait._trace.convert.places import RESULT_NAME, Place, Places, cells_of
-from plait._trace.effects import on_every_call
+from plait._trace.effects import raise_on_every_call
 from plait._trace.numbers import Number
-from plait._trace.session import Session, Site, current_session
+from plait._trace.session import CannotStageError, Session, Site, current_session
+from plait._trace.state import libraries
+from plait._trace.state.objects import MISSING
+from plait._trace.state.snapshot import Changes, Place, Snapshot
 
 Block = Callable[[], Any]
+Values = dict[Place, Any]
 # Types only widen, so a loop's state settles after as many passes as values feed each other.
 _MOST_PASSES = 12
 _DEEPEST_RECURSION = 8
@@ -25,10 +32,20 @@ class Scope(NamedTuple):
 
     dead: Block
     dead_on_return: Block
+    # Those that are never read while they are unbound, or whose reads check for that.
+    checked: Block
     jump: Block
 
 
-NO_SCOPE = Scope(lambda: None, lambda: None, lambda: None)
+NO_SCOPE = Scope(lambda: None, lambda: None, lambda: None, lambda: None)
+
+
+def _cells_of(closure: Block) -> set[Place]:
+    return {Place(id(cell), None) for cell in closure.__closure__ or ()}
+
+
+def snapshot_of(*blocks: Any) -> Snapshot:
+    return Snapshot([*((block, "") for block in blocks), *libraries.roots()])
 
 
 def raised(error: Any) -> Any:
@@ -40,188 +57,259 @@ def raised(error: Any) -> Any:
     return error
 
 
-def _raise_again(
-    kind: type[BaseException], arguments: tuple[Any, ...], state: dict[str, Any]
-) -> None:
-    error = kind.__new__(kind, *arguments)
-    error.args = arguments
-    error.__dict__.update(state)
-    raise error
-
-
 @contextlib.contextmanager
 def staging(site: Site, optional: bool) -> Iterator[None]:
     """If the site is `optional`, Python could run it instead, and does after a failure."""
     session = current_session() or Session({})
     if optional and site not in session.staged:
         session.staged.append(site)
+    session.has_staged = True
     session.open.append(site)
     try:
         if session.open.count(site) > (1 if optional else _DEEPEST_RECURSION):
             raise CannotStageError("it calls itself")
         yield
     except Exception as error:
-        if optional and session.failed is None:
-            session.failed = site
-        if type(error) is CannotStageError and not hasattr(error, "site"):
-            what = "loop" if site.is_loop else "branch"
-            error.__dict__.update(site=site, reason=str(error))
-            error.args = (
-                f"the {what} at {site} depends on a tensor, so it must be part of the graph, "
-                f"but {error}.",
-            )
+        # The block might not have run at all, so no handler of the user's may have the last word.
+        session.fail(error, site if optional else None)
+        if isinstance(error, CannotStageError) and error.site is None:
+            error.blame(site)
         raise
     finally:
         session.open.pop()
 
 
-def _run_region(block: Block, places: Places, scope: Scope) -> None:
-    """Sizes that the block learns at run time end with it."""
-    with sized.region() as region:
-        block()
-        if region.has_sizes:
-            dead = cells_of(scope.dead)
-            live = {place: value for place, value in places.changes().items() if place not in dead}
-            leaves, structure = flatten_fully(list(live.values()), ordered=False)
-            values: Any = structure.unflatten(region.close(leaves))
-            places.write(dict(zip(live, values, strict=True)))
+class IrreversibleError(CannotStageError):
+    """What a block did cannot be undone, so Python cannot go on from before it in this attempt."""
 
 
-def _trace_block(
-    block: Block, places: Places, scope: Scope, optional: bool
-) -> tuple[dict[Place, Any], set[Place] | None]:
-    """What the block changed, undone, and the places that do not matter after it; None for all."""
-    ignored: set[Place] | None = set()
+class _BuiltError(Exception):
+    """A library's object was built, which must not be undone. The block is traced again."""
+
+
+class _End(NamedTuple):
+    """What a block changed, and the places that do not matter after it; None for all."""
+
+    changes: Values
+    ignored: set[Place] | None
+
+
+class _Statement:
+    """The state around the blocks of one statement."""
+
+    def __init__(self, blocks: tuple[Block, ...], scope: Scope, optional: bool) -> None:
+        self.snapshot = snapshot_of(*blocks)
+        self.scope, self.optional = scope, optional
+        self.checked = _cells_of(scope.checked)
+        self._dead = _cells_of(scope.dead)
+        # Dead names that a block binds. They end unbound, so no stale value can ever be read.
+        self.dropped: Values = {}
+
+    def run_region(self, block: Block) -> None:
+        """Sizes that the block learns at run time end with it."""
+        with sized.region() as region:
+            block()
+            if region.has_sizes:
+                changed = self.snapshot.changes().places
+                live = {place: value for place, value in changed.items() if place not in self._dead}
+                leaves, structure = flatten_fully(list(live.values()))
+                values: Any = structure.unflatten(region.close(leaves))
+                self.snapshot.write(dict(zip(live, values, strict=True)))
+
+    def trace(self, block: Block) -> _End:
+        session = current_session()
+        ignored: set[Place] | None = set()
+        try:
+            self.run_region(block)
+            jump = self.scope.jump()
+            if type(jump) is int and jump == RETURNED:
+                ignored = _cells_of(self.scope.dead_on_return)
+        except BaseException as error:
+            has_failed = session is not None and session.failure is not None
+            if self.optional or has_failed or not error.__dict__.pop("_plait_raised", False):
+                self._undo()
+                raise
+            raise_on_every_call(error)
+            ignored = None
+        places, wholes, has_built = self._undo()
+        if has_built:
+            raise _BuiltError
+        settings = [place for place in places if self.snapshot.is_setting(place)]
+        if wholes or settings:
+            name = (
+                self.snapshot.label_of(wholes[0]) if wholes else self.snapshot.name_of(settings[0])
+            )
+            raise CannotStageError(f"it changes {name} in a way that a graph cannot")
+        self.dropped |= dict.fromkeys(places.keys() & self._dead, MISSING)
+        return _End({p: value for p, value in places.items() if p not in self._dead}, ignored)
+
+    def _undo(self) -> Changes:
+        changes = self.snapshot.undo()
+        if changes.wholes and (lasting := self.snapshot.changes().wholes):
+            name = self.snapshot.label_of(lasting[0])
+            raise IrreversibleError(f"it changes {name} in a way that a graph cannot")
+        return changes
+
+    def value_at(self, end: _End, place: Place) -> Any:
+        if end.ignored is None or place in end.ignored:
+            return MISSING
+        return end.changes.get(place, self.snapshot.before(place))
+
+    def joiner(self, *ends: _End, keeps_kinds: bool = False) -> Joiner:
+        values = [value for end in ends for value in end.changes.values()]
+        return Joiner(self.snapshot.__contains__, values, keeps_kinds)
+
+    def check_bound_alike(self, place: Place, a: Any, b: Any) -> None:
+        if (a is MISSING) != (b is MISSING) and place not in self.checked:
+            raise CannotStageError(f"{self.snapshot.name_of(place)} exists on only one path")
+
+    def write(self, patterns: dict[Place, Pattern], tensors: list[_core.Tensor]) -> None:
+        remaining = iter(tensors)
+        values = {place: rebuild(pattern, remaining) for place, pattern in patterns.items()}
+        self.snapshot.write(self.dropped | values)
+
+
+def _tensors(
+    patterns: dict[Place, Pattern], value_of: Callable[[Place], Any]
+) -> list[_core.Tensor]:
+    return [x for place, pattern in patterns.items() for x in tensors_of(pattern, value_of(place))]
+
+
+@contextlib.contextmanager
+def _tentatively() -> Iterator[Callable[[], None]]:
+    """Forgets the stand-ins that were made if there is an error, or when asked to."""
+    stand_ins = (current_session() or Session({})).stand_ins
+    count = len(stand_ins)
     try:
-        _run_region(block, places, scope)
-        jump = scope.jump()
-        if type(jump) is int and jump == RETURNED:
-            ignored = cells_of(scope.dead_on_return)
-    except BaseException as error:
-        if optional or not error.__dict__.pop("_plait_raised", False):
-            with contextlib.suppress(CannotStageError):
-                places.undo()
-            raise
-        on_every_call(_raise_again, type(error), error.args, dict(vars(error)))
-        ignored = None
-    dead = cells_of(scope.dead)
-    return {
-        place: value for place, value in places.undo(not optional).items() if place not in dead
-    }, ignored
+        yield lambda: stand_ins.forget_from(count)
+    except Exception:
+        stand_ins.forget_from(count)
+        raise
 
 
-def _patterns(
-    places: Places, wanted: list[Place], changes: dict[Place, Any], ignored: set[Place] | None
-) -> list[Pattern]:
-    """The values at the end of a block, as seen through the containers that it changed."""
-    places.write(changes)
-    try:
-        return [
-            Pattern.of(UNDEFINED if ignored is None or p in ignored else places.read(p))
-            for p in wanted
-        ]
-    finally:
-        places.write({place: places.before.get(place, UNDEFINED) for place in changes})
-
-
-def _tensors(joined: list[Pattern], given: list[Pattern]) -> list[_core.Tensor]:
-    return [
-        x for pattern, own in zip(joined, given, strict=True) for x in pattern.tensors_from(own)
-    ]
-
-
-def _values(
-    wanted: list[Place], joined: list[Pattern], tensors: list[_core.Tensor]
-) -> dict[Place, Any]:
-    remaining = iter(tensors)
-    return {
-        place: pattern.rebuild(remaining) for place, pattern in zip(wanted, joined, strict=True)
-    }
+def once_built(stage: Callable[[], None]) -> None:
+    while True:
+        with contextlib.suppress(_BuiltError), _tentatively():
+            return stage()
 
 
 def stage_branch(predicate: Number, blocks: tuple[Block, Block], scope: Scope) -> None:
-    optional = predicate.is_known
-    places = Places(blocks)
+    statement = _Statement(blocks, scope, predicate.is_known)
+    snapshot = statement.snapshot
     traces = _core.Subtrace(), _core.Subtrace()
-    outcomes = []
+    ends = []
     for trace, block in zip(traces, blocks, strict=True):
         with trace:
-            outcomes.append(_trace_block(block, places, scope, optional))
-    wanted = list({**outcomes[0][0], **outcomes[1][0]})
-    ends = [_patterns(places, wanted, *outcome) for outcome in outcomes]
-    joined = [
-        a.join(b, places.name_of(p), not optional) for p, a, b in zip(wanted, *ends, strict=True)
+            ends.append(statement.trace(block))
+    joiner = statement.joiner(*ends, keeps_kinds=statement.optional)
+    patterns = {}
+    for place in ends[0].changes | ends[1].changes:
+        a, b = (statement.value_at(end, place) for end in ends)
+        if all(end.ignored is not None and place not in end.ignored for end in ends):
+            statement.check_bound_alike(place, a, b)
+        patterns[place] = joiner.join(a, b, snapshot.name_of(place))
+    added = [
+        [p for p in end.changes if snapshot.is_ordered(p) and snapshot.before(p) is MISSING]
+        for end in ends
+        if end.ignored is not None
     ]
-    for place, a, b in zip(wanted, *ends, strict=True):
-        ends_well = all(ignored is not None for _, ignored in outcomes)
-        if place.key is not None and ends_well and a.is_undefined != b.is_undefined:
-            raise CannotStageError(f"{places.name_of(place)} exists on only one path")
-    if optional and any(a.mixes_kinds(b) for a, b in zip(*ends, strict=True)):
-        raise CannotStageError("a number is an int on one path and a float on the other")
+    if len(added) == 2 and added[0] != added[1]:
+        raise CannotStageError(
+            f"its paths add to {snapshot.label_of(added[0][0].holder)} in different orders"
+        )
     results = []
     for trace, end in zip(traces, ends, strict=True):
         with trace:
-            results.append(_tensors(joined, end))
+            results.append(_tensors(patterns, lambda place: statement.value_at(end, place)))  # noqa: B023
     outputs = _core.bind_cond(predicate.exact(), traces[0], results[0], traces[1], results[1])
-    places.write(_values(wanted, joined, outputs))
+    statement.write(patterns, outputs)
 
 
 def stage_loop(starts: Number, test: Block, body: Block, scope: Scope) -> None:
     """Traces the body until the types of what it changes are the same on entry and on exit."""
-    places = Places([test, body])
+    statement = _Statement((test, body), scope, starts.is_known)
+    snapshot = statement.snapshot
     state: dict[Place, Pattern] = {}
-    for _ in range(_MOST_PASSES):
-        trace = _core.Subtrace()
-        with trace:
-            ends, continues = _trace_turn(
-                trace, state, places, (body, test), scope, starts.is_known
+    with _tentatively() as forget:
+        for _ in range(_MOST_PASSES):
+            forget()
+            trace, dropped = _core.Subtrace(), len(statement.dropped)
+            with trace:
+                end, continues = _trace_iteration(trace, statement, state, body, test)
+            joined = _next_state(statement, state, end)
+            is_settled = joined.keys() == state.keys() and all(
+                same(state[p], joined[p]) for p in state
             )
-        first = {place: Pattern.of(places.before.get(place, UNDEFINED)) for place in ends}
-        joined = {
-            place: state.get(place, first[place]).join(
-                end, places.name_of(place), not starts.is_known
-            )
-            for place, end in ends.items()
-        }
-        for place, end in ends.items():
-            is_new_entry = place.key is not None and first[place].is_undefined
-            if starts.is_known and is_new_entry and not end.is_data:
-                raise CannotStageError(f"its first turn makes {places.name_of(place)}")
-        if all(place in state and state[place].same_as(joined[place]) for place in joined):
-            break
-        state = joined
-    else:
-        raise CannotStageError("the types of its values keep changing")
-    # A name that the loop is the first to bind must stay unbound if the loop does not run.
-    unbound = {places.name_of(place) for place, pattern in first.items() if pattern.is_undefined}
-    if starts.is_known and unbound - {RESULT_NAME} and not starts:
+            # The joined patterns also know which containers the last pass stood for.
+            state = joined
+            if is_settled and len(statement.dropped) == dropped:
+                break
+        else:
+            raise CannotStageError("the types of its values keep changing")
+    # A guard on whether it runs spares the graph a check of the names that it is the first to bind.
+    is_first = any(
+        snapshot.before(p) is MISSING and snapshot.name_of(p) != "the result" for p in state
+    )
+    if starts.is_known and is_first and not starts:
         return
-    patterns = [state[place] for place in ends]
     with trace:
-        following = _tensors(patterns, list(ends.values()))
-    entering = _tensors(patterns, list(first.values()))
-    outputs = _core.bind_while(starts.exact(), entering, trace, following, continues)
-    places.write(_values(list(ends), patterns, outputs))
+        following = _tensors(state, lambda place: statement.value_at(end, place))
+    outputs = _core.bind_while(
+        starts.exact(), _tensors(state, snapshot.before), trace, following, continues
+    )
+    statement.write(state, outputs)
+    if starts.is_known and is_first:
+        snapshot.write({place: True for place in state if statement.value_at(end, place) is True})
 
 
-def _trace_turn(
+def _trace_iteration(
     trace: _core.Subtrace,
+    statement: _Statement,
     state: dict[Place, Pattern],
-    places: Places,
-    blocks: tuple[Block, Block],
-    scope: Scope,
-    optional: bool,
-) -> tuple[dict[Place, Pattern], Any]:
-    """The values after one turn, those of `state` first, and whether another turn follows."""
-    forms = [form for pattern in state.values() for form in pattern.forms]
+    body: Block,
+    test: Block,
+) -> tuple[_End, Any]:
+    """Also gives whether another follows."""
+    forms = [form for pattern in state.values() for form in forms_in(pattern)]
     parameters = [_core.add_parameter(trace, form.shape, form.dtype) for form in forms]
     continues = [False]
 
-    def turn() -> None:
-        places.write(_values(list(state), list(state.values()), parameters))
-        _run_region(blocks[0], places, scope)
-        continues[0] = blocks[1]()
+    def iteration() -> None:
+        statement.write(state, parameters)
+        statement.run_region(body)
+        continues[0] = test()
 
-    changes, ignored = _trace_block(turn, places, scope, optional)
-    wanted = list({**state, **changes})
-    return dict(zip(wanted, _patterns(places, wanted, changes, ignored), strict=True)), continues[0]
+    return statement.trace(iteration), continues[0]
+
+
+def _next_state(
+    statement: _Statement, state: dict[Place, Pattern], end: _End
+) -> dict[Place, Pattern]:
+    snapshot, joiner = statement.snapshot, statement.joiner(end)
+    joined = {}
+    for place in state | end.changes:
+        before, after = snapshot.before(place), statement.value_at(end, place)
+        if end.ignored is not None and place not in end.ignored:
+            statement.check_bound_alike(place, before, after)
+        joined[place] = joiner.join(state.get(place, before), after, snapshot.name_of(place))
+    return joined
+
+
+def without_changes(op: str, body: Callable[..., Any]) -> Callable[..., Any]:
+    """For the body of `plait.cond` or of its like, whose node carries only what it returns."""
+
+    def checked(*args: Any) -> Any:
+        if current_session() is None:
+            return body(*args)
+        snapshot = snapshot_of(body)
+        result = body(*args)
+        places, wholes, _ = snapshot.changes()
+        if places or wholes:
+            name = snapshot.label_of(wholes[0]) if wholes else snapshot.name_of(next(iter(places)))
+            raise _core.TracingError(
+                f"{op}: its body changes {name}, but is traced once however often it runs. Return "
+                "the value instead, or use Python's own statement."
+            )
+        return result
+
+    return checked

@@ -5,6 +5,9 @@ attribute, entry and container that the `chains` in it touch. Afterwards `change
 trace altered, and `walk` goes from the function through what was touched, writing the `program`
 that C++ runs before each call, with a module each for `attributes`, `containers` and `functions`.
 Objects that the walk does not reach were the trace's own.
+
+A `snapshot` holds all that some code can reach, as `contents` reads it. It finds what a block
+changes, undoes a failed attempt, and guards the objects whose code is not followed.
 """
 
 from plait._trace.state.changes import SideEffectWarning

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from plait._trace.bytecode import instructions, line_of
-from plait._trace.convert.rewrite import RUNTIME
+from plait._trace.user_code import RUNTIME
 
 
 class Root(enum.Enum):
@@ -208,6 +208,12 @@ class _Reader:
         count = len(arguments)
         if callee.name == RUNTIME and callee.ends_in("convert") and count == 1:
             return arguments[0]
+        if callee.name == RUNTIME and callee.ends_in("attribute") and count == 2:
+            return arguments[0].then(Link.ATTRIBUTE, arguments[1])
+        if callee.name == RUNTIME and callee.ends_in("is_", "updating"):
+            for argument in arguments:
+                self._use(argument, Mode.KEEP)
+            return self._new(Root.UNKNOWN)
         if callee.is_global("globals"):
             return callee._replace(root=Root.GLOBALS)
         if callee.ends_in("attrgetter"):

@@ -56,6 +56,7 @@ class Follower:
         elif reflect or issubclass(kind, objects.CONTAINERS) or objects.is_namespace(kind):
             self._record.use_whole(value, self._at)
         else:
+            self._record.names.setdefault(self._record.hold(value), {})
             streams.note_use(self._record, value, self._at)
 
     def _value(self, chain: Chain, write: bool = False) -> Any:

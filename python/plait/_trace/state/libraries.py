@@ -3,6 +3,7 @@
 import functools
 import inspect
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,21 +15,31 @@ class Library(NamedTuple):
     packages: frozenset[str]
     # Bookkeeping, which changes without changing any result.
     ignored: frozenset[str]
+    # Those of them that a block may change without its node having to carry that.
+    unwatched: frozenset[str]
     # Attributes that lead to an object's parts, and are followed even if nothing named them.
     parts: frozenset[str]
     # Modules whose plain globals are settings.
     settings: tuple[types.ModuleType, ...]
     # Gives the library's thread-local state as a plain value. It runs before every call.
     context: Callable[[], object]
+    # Gives the objects that hold that state.
+    roots: Callable[[], list[tuple[Any, str]]]
     # Is given the `Watch` of each attempt at a trace, before the function runs.
     begin_attempt: Callable[[Any], None]
 
 
 by_package: dict[str, Library] = {}
+_libraries: weakref.WeakKeyDictionary[type, Library | None] = weakref.WeakKeyDictionary()
 
 
 def register(library: Library) -> None:
     by_package.update(dict.fromkeys(library.packages, library))
+    _libraries.clear()
+
+
+def roots() -> list[tuple[Any, str]]:
+    return [root for library in set(by_package.values()) for root in library.roots()]
 
 
 def _package_of(kind: type) -> str:
@@ -36,8 +47,12 @@ def _package_of(kind: type) -> str:
 
 
 def library_of(kind: type) -> Library | None:
-    packages = map(_package_of, kind.__mro__)
-    return next((by_package[package] for package in packages if package in by_package), None)
+    try:
+        return _libraries[kind]
+    except KeyError:
+        packages = map(_package_of, kind.__mro__)
+        found = next((by_package[package] for package in packages if package in by_package), None)
+        return _libraries.setdefault(kind, found)
 
 
 @functools.lru_cache(maxsize=512)

@@ -128,7 +128,8 @@ def describe(value: Any) -> str:
     return f"the {type(value).__name__} at {id(value):#x}"
 
 
-def behind(proxy: types.MappingProxyType[Any, Any]) -> Any:
+def behind(proxy: Any) -> Any:
+    """The mapping that a proxy or a view shows."""
     return gc.get_referents(proxy)[0]
 
 

@@ -1,10 +1,12 @@
 """Sees, through `sys.settrace`, each instruction of the user's code and each library function."""
 
+import re
 import sys
 import types
 from typing import Any
 
 from plait import _core
+from plait._trace.session import current_session
 from plait._trace.state import libraries
 from plait._trace.state.chains import Use, uses_in
 from plait._trace.state.follow import Follower
@@ -13,6 +15,25 @@ from plait._trace.user_code import is_user_code, package_of
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _IMPORT = "_find_and_load"
+_STAND_IN = re.compile(r"\b(Dim|Number)\b")
+
+
+def _is_of_tracing(error: BaseException | None, has_staged: bool) -> bool:
+    if error is None:
+        return False
+    # Dead names are unbound after a node, and C refuses the classes that stand for numbers.
+    if isinstance(error, NameError) and has_staged and "_plait_raised" not in vars(error):
+        return True
+    if isinstance(error, TypeError | AttributeError) and _STAND_IN.search(str(error)):
+        return True
+    return isinstance(error, _core.TracingError) or _is_of_tracing(error.__cause__, has_staged)
+
+
+def _note_error(error: Exception) -> None:
+    """For one that has reached the user's code, which may catch it."""
+    session = current_session()
+    if session is not None and _is_of_tracing(error, session.has_staged):
+        session.fail(error)
 
 
 class Observer:
@@ -23,7 +44,7 @@ class Observer:
         self._uses: dict[int, dict[int, list[Use]] | None] = {}
         self._outer: Any = None
         self._hook: Any = None
-        self._tick = 0
+        self.tick = 0
         self._is_importing = False
         # Whether another hook, such as that of `breakpoint()`, took the place of this one.
         self.was_displaced = False
@@ -55,6 +76,7 @@ class Observer:
             "namedtuple_"
         ):
             record.functions.add(code.co_name)
+            record.may_catch |= bool(getattr(code, "co_exceptiontable", True))
             uses = uses_in(code)
         elif package in libraries.by_package:
             if not _core.is_tracing():
@@ -105,12 +127,14 @@ class Observer:
             nonlocal theirs
             if event == "opcode" and self._hook is not None:
                 for use in uses.get(frame.f_lasti, ()):
-                    self._tick += 1
+                    self.tick += 1
                     is_building = not _core.is_tracing() or (
                         is_constructor and use.chain.name in frame.f_code.co_varnames[:1]
                     )
-                    at = Moment(file, use.chain.line, self._tick, is_building)
+                    at = Moment(file, use.chain.line, self.tick, is_building)
                     Follower(self._record, frame, at).use(use)
+            elif event == "exception" and self._hook is not None:
+                _note_error(argument[1])
             if theirs is not None and (event != "opcode" or they_want_opcodes):
                 theirs = theirs(frame, event, argument) or theirs
 

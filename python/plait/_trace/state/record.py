@@ -66,6 +66,8 @@ class Record:
     # What cannot be replayed, and the generators and iterators whose use cannot if they are old.
     acts: list[tuple[str, Moment]] = field(default_factory=list)
     streams: dict[int, list[tuple[str, Moment]]] = field(default_factory=dict)
+    # Whether any of the user's code that ran has a `try` or a `with`.
+    may_catch: bool = False
 
     def hold(self, value: object) -> int:
         self.held[id(value)] = value

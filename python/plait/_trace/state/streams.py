@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from plait._trace.state import objects
+from plait._trace.state import calls, objects
 from plait._trace.state.record import Moment, Record
 
 DRAWS = "draws a random number in Python"
@@ -38,6 +38,12 @@ def note_use(record: Record, value: Any, at: Moment, method: str | None = None) 
     elif method in ("now", "utcnow", "today"):
         if value is datetime.datetime or value is datetime.date:
             record.acts.append((_READS_CLOCK, at))
+    elif name := calls.outside_call(value, method):
+        act = calls.act_of(name)
+        if issubclass(kind, calls.BUFFERS):
+            record.streams.setdefault(record.hold(value), []).append((act, at))
+        else:
+            record.acts.append((act, at))
     elif method in (None, "__next__", "send") and _is_iterator(kind):
         act = "takes the next item of an iterator"
         record.streams.setdefault(record.hold(value), []).append((act, at))

@@ -6,7 +6,11 @@ bound methods and the like are known by what they hold, so an equal one is as go
 
 import collections
 import collections.abc
+import contextvars
+import enum
 import functools
+import io
+import threading
 import types
 import weakref
 from typing import Any
@@ -14,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from plait import _core
-from plait._trace.state import attributes, containers, functions, libraries, objects
+from plait._trace.state import attributes, containers, contents, functions, libraries, objects
 from plait._trace.state.changes import Changes
 from plait._trace.state.objects import MISSING
 from plait._trace.state.program import Op, Program, Reach, Subject
 from plait._trace.state.record import Moment, Record
+from plait._trace.state.snapshot import Snapshot
 
 _FIELDS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
@@ -28,6 +33,16 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
+_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_HOLDING = (contents.Role.FIXED, contents.Role.PLACES, contents.Role.WHOLE)
+# These have guards of their own, or are streams.
+_UNGUARDED = (
+    threading.local,
+    contextvars.ContextVar,
+    io.IOBase,
+    collections.abc.Iterator,
+    enum.Enum,
+)
 
 
 def _is_known_by_contents(value: Any) -> bool:
@@ -43,8 +58,20 @@ def _is_known_by_contents(value: Any) -> bool:
     return not all(map(objects.is_atom, [*fields, *(objects.attributes_of(value) or {}).values()]))
 
 
+class _Unchanged:
+    __slots__ = ("snapshot",)
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+
+    @property
+    def holds(self) -> bool:
+        return not any(self.snapshot.changes())
+
+
 class Walk:
-    def __init__(self, record: Record, changes: Changes, program: Program) -> None:
+    def __init__(self, record: Record, changes: Changes, program: Program, start: Snapshot) -> None:
+        self._start = start
         self.record, self.changes, self.program = record, changes, program
         self._pending = collections.deque[tuple[Any, int | None, Subject, Reach]]()
         # These wait, since a function that is yet to be reached may be one that changes them.
@@ -59,6 +86,12 @@ class Walk:
             for code in codes:
                 pool.update(code.co_names, (c for c in code.co_consts if type(c) is str))
             pool -= library.ignored
+
+    @functools.cached_property
+    def _overwritten(self) -> set[int]:
+        """The holders in which the trace replaced a value. One that it only added to is a cache."""
+        changed = self._start.changes().places
+        return {p.holder for p in changed if type(self._start.before(p)) in (bool, int, float, str)}
 
     def add_root(self, value: Any, label: str, reach: Reach = Reach.NOTHING) -> None:
         if not objects.is_atom(value) and not objects.is_symbolic(value):
@@ -111,7 +144,7 @@ class Walk:
         if issubclass(kind, weakref.ref):
             self.add_root(weakref.ref.__call__(value), subject.label)
             return
-        if kind is types.MappingProxyType:
+        if kind is types.MappingProxyType or kind in _VIEWS:
             self.add_root(objects.behind(value), subject.label, Reach.EVERYTHING)
             return
         if kind is types.BuiltinMethodType:
@@ -138,9 +171,33 @@ class Walk:
         elif issubclass(kind, _core.Variable):
             flag = subject._replace(label=f"{subject.label}.trainable")
             self.field(value, source(), "trainable", flag, reach)
+        if subject.at is not None or id(value) in self.record.names:
+            self._visit_unknown(value, subject)
         is_bare = kind in _FIELDS or issubclass(kind, objects.CONTAINERS)
         if not is_bare or objects.is_user_class(kind):
             attributes.visit_attributes(self, value, source, subject, reach)
+
+    def _visit_unknown(self, value: Any, subject: Subject) -> None:
+        """An object whose code was not followed is guarded on all that it holds."""
+        kind = type(value)
+        if (
+            contents.role_of(kind) not in _HOLDING
+            or kind in _FIELDS
+            or id(value) in self.record.streams
+        ):
+            return
+        if objects.is_user_class(kind) or objects.is_namespace(kind) or libraries.library_of(kind):
+            return
+        is_guarded = issubclass(
+            kind, (*objects.CONTAINERS, np.generic)
+        ) and not objects.attributes_of(value)
+        if is_guarded or issubclass(kind, _UNGUARDED) or kind.__module__.startswith("plait."):
+            return
+        unchanged = _Unchanged(Snapshot([(value, subject.label)], only_data=True))
+        if subject.at is not None and any(map(unchanged.snapshot.has_id, self._overwritten)):
+            return self.changes.add(f"changes {subject.label}", subject.at)
+        holds = self.program.load(Op.FIELD, self.program.root(unchanged, subject), subject, "holds")
+        self.program.check(Op.HAS_VALUE, holds, subject, True)
 
     def field(self, value: Any, source: int, name: str, subject: Subject, reach: Reach) -> None:
         register = self.program.load(Op.FIELD, source, subject, name)

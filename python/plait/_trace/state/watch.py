@@ -5,17 +5,18 @@ import functools
 import gc
 import threading
 import types
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from plait import _core
-from plait._nest import flatten_fully
 from plait._trace.state import attributes, functions, libraries, objects
-from plait._trace.state.changes import Changes, warn_of
+from plait._trace.state.changes import Changes, SideEffectWarning, warn_of
 from plait._trace.state.observer import Observer
 from plait._trace.state.program import Guards, Op, Program, Reach, Subject
 from plait._trace.state.record import Moment, Record
+from plait._trace.state.snapshot import Snapshot
 from plait._trace.state.walk import Walk
 from plait._trace.user_code import OWN_PACKAGES, package_of
 
@@ -61,24 +62,29 @@ def _is_operand(value: object) -> bool:
 class Watch:
     """The record spans all attempts, since only the first finds things as the caller left them."""
 
-    def __init__(self, fn: Callable[..., Any]) -> None:
+    def __init__(self, fn: Callable[..., Any], leaves: list[tuple[Any, str]]) -> None:
+        """`leaves` are the arguments that are neither tensors nor numbers, with their names."""
         inner = fn.func if type(fn) is functools.partial else fn
         self._name = name = str(getattr(inner, "__name__", type(inner).__name__))
         self._record = Record()
         self._observer = Observer(self._record)
         self._roots = list(_targets(fn, name))
+        self._reachable = [(fn, ""), *leaves, *libraries.roots()]
+        self.start = self.snapshot()
         self._probes: dict[Callable[[], object], str] = {}
         self._arguments: list[Any] = []
-        self._leaves: list[tuple[Any, str]] = []
+        self._leaves = leaves
         # Taken now, since the function may change them on its way.
         self._contexts = {lib.context: lib.context() for lib in set(libraries.by_package.values())}
         self._effects: list[tuple[str, Moment]] = []
         self._variables_before = _core.variables_made()
         # Set if the trace is right only for the call that made it, with the line that makes it so.
         self.switch: Moment | None = None
+        self.may_catch = False
+        self._lasting: dict[str, None] = {}
         # Each is given the function's result, and gives what the trace returns in its place.
         self.on_return: list[Callable[[Any], Any]] = []
-        # Each runs if the attempt fails and another follows.
+        # Each runs if the attempt fails.
         self.undo: list[Callable[[], object]] = []
 
     def depend_on(self, probe: Callable[[], object], label: str) -> None:
@@ -90,13 +96,12 @@ class Watch:
         self._roots.insert(0, (value, label, Reach.NOTHING))
 
     @contextlib.contextmanager
-    def attempt(self, args: Any, kwargs: dict[str, Any], names: list[str]) -> Iterator[None]:
-        """`names` has one for each leaf of the arguments."""
+    def attempt(
+        self,
+        args: Any,
+        kwargs: dict[str, Any],
+    ) -> Iterator[None]:
         self._arguments = [*args, *kwargs.values()]
-        leaves = flatten_fully((args, kwargs))[0]
-        self._leaves = list(zip(leaves, names, strict=True))
-        while self.undo:
-            self.undo.pop()()
         self.on_return.clear()
         for library in set(libraries.by_package.values()):
             library.begin_attempt(self)
@@ -107,15 +112,54 @@ class Watch:
         finally:
             _local.watch = outer
 
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._reachable)
+
+    def rewind(self) -> None:
+        """Undoes an attempt that failed, so that whatever follows does not repeat its changes."""
+        while self.undo:
+            self.undo.pop()()
+        record = self._record
+
+        def is_ours(holder: Any, key: Any) -> bool:
+            touched = (record.places, record.containers, record.held)
+            is_noted = any(id(holder) in each for each in touched) or key in record.loose_writes
+            return is_noted or type(holder) is types.CellType or self.start.is_library_state(holder)
+
+        # What another thread has changed meanwhile must stay.
+        may_touch = is_ours if threading.active_count() > 1 else lambda holder, key: True
+        if self.start.undo(may_touch).wholes:
+            lasting = (number for number in self.start.changes().wholes if number in record.held)
+            self._lasting |= dict.fromkeys(map(self.start.label_of, lasting))
+
+    def warn_of_lasting_changes(self) -> None:
+        for label in self._lasting:
+            warnings.warn(
+                f"{self._name} changed {label} in an attempt to trace it that failed, and that "
+                "cannot be undone. Use it outside the function, and pass in the values.",
+                SideEffectWarning,
+                stacklevel=6,
+            )
+
+    def note_act(self, act: str) -> None:
+        """For something that the user's line does now, and that later calls will not."""
+        file, _, line = _core.user_location().rpartition(":")
+        self._record.acts.append((act, Moment(file, int(line or 0), self._observer.tick, False)))
+
+    @property
+    def has_made_variables(self) -> bool:
+        return _core.variables_made() != self._variables_before
+
     def finish(self) -> Guards | None:
         """Lets go of all that the function touched. A variable that it made and did not keep must
         be gone by the end of the trace, which then knows to start it afresh on each call."""
         self._observer.close()
         guards = self._guards(self._record)
+        self.may_catch = self._record.may_catch
         self._record = Record()
         self.undo.clear()
         self.on_return.clear()
-        if _core.variables_made() != self._variables_before:
+        if self.has_made_variables:
             gc.collect()
         return guards
 
@@ -127,7 +171,7 @@ class Watch:
             self.depend_on(functools.partial(variable.get, ...), variable.name)
         program = Program(list(self._probes))
         changes = Changes(record)
-        walk = Walk(record, changes, program)
+        walk = Walk(record, changes, program, self.start)
         for register, (probe, label) in enumerate(self._probes.items()):
             value = self._contexts[probe] if probe in self._contexts else probe()
             walk.expect(register, value, Subject(label, None), Reach.EVERYTHING)
@@ -182,3 +226,4 @@ class Watch:
 
     def warn(self) -> None:
         warn_of(self._name, self._effects)
+        self.warn_of_lasting_changes()

@@ -1,0 +1,73 @@
+"""Tells the calls that stay within Python's objects from those that reach the world outside."""
+
+import io
+import pathlib
+import sys
+import types
+from typing import Any
+
+from plait._trace.state import objects
+from plait._trace.user_code import is_library
+
+# Python's modules that only compute, or whose effects are dealt with elsewhere: text is written on
+# every call, and clocks and random generators are streams.
+_CONTAINED = frozenset(
+    {
+        *("builtins", "abc", "argparse", "array", "ast", "base64", "binascii", "bisect", "cmath"),
+        *("codecs", "collections", "collections_abc", "configparser", "contextlib", "contextvars"),
+        *("copy", "dataclasses", "datetime", "decimal", "enum", "fractions", "functools", "gc"),
+        *("hashlib", "heapq", "importlib", "inspect", "itertools", "json", "logging", "math"),
+        *("numbers", "operator", "pickle", "posixpath", "random", "re", "statistics", "string"),
+        *("struct", "sys", "textwrap", "time", "traceback", "types", "typing", "unicodedata"),
+        *("warnings", "weakref", "zlib"),
+    }
+)
+_PURE_NAMES = frozenset({"fspath", "is_set", "StringIO", "BytesIO"})
+# Of those modules, and of the libraries that plait knows.
+_IMPURE_NAMES = frozenset(
+    {
+        *("open", "input", "sleep", "save", "savez", "savez_compressed", "savetxt", "tofile"),
+        *("save_weights", "save_model", "load_weights", "loadtxt", "genfromtxt", "fromfile"),
+        *("read_csv", "read_parquet", "to_csv", "to_parquet"),
+    }
+)
+BUFFERS = (io.StringIO, io.BytesIO)
+_CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodDescriptorType)
+
+
+def _module_of(function: Any) -> str:
+    if type(function) is types.MethodDescriptorType:
+        return str(function.__objclass__.__module__)
+    return str(function.__module__ or type(getattr(function, "__self__", None)).__module__)
+
+
+def _stays_within(function: Any, owner: Any) -> bool:
+    name, package = function.__name__, _module_of(function).partition(".")[0]
+    if issubclass(type(owner), io.IOBase):
+        return owner is sys.stdout or owner is sys.stderr
+    if issubclass(type(owner), pathlib.PurePath):
+        return hasattr(pathlib.PurePath, name) or package != "pathlib"
+    if package in sys.stdlib_module_names or is_library(package):
+        is_contained = package.lstrip("_") in _CONTAINED or is_library(package)
+        return name in _PURE_NAMES or (is_contained and name not in _IMPURE_NAMES)
+    # The user's Python is followed. Their C cannot be.
+    return type(function) is types.FunctionType
+
+
+def act_of(name: str) -> str:
+    return f"calls {name}, which may reach outside Python"
+
+
+def outside_call(value: Any, method: str | None = None) -> str | None:
+    """The name of `value`, or of its `method`, if calling that may act on files, on other threads
+    or on anything else that plait cannot see."""
+    function, owner = (
+        (value, None) if method is None else (objects.inherited(type(value), method), value)
+    )
+    if type(function) is types.MethodType:
+        function, owner = function.__func__, function.__self__
+    elif type(function) is types.BuiltinFunctionType and method is None:
+        owner = function.__self__
+    if type(function) not in _CALLABLES or _stays_within(function, owner):
+        return None
+    return str(function.__qualname__)
