@@ -10,6 +10,7 @@
 #   make wheel      write a source distribution and a self-contained wheel to dist/
 #
 # scripts/platforms.mk also has sanitize-threads, test-wheel, test-clang and test-aarch64.
+# scripts/tracer.mk has test-newest-python, fuzz-programs and test-verified.
 # scripts/cuda.mk has test-cuda and simulator, and scripts/bundle.mk has gpu-bundle.
 
 PYTHON ?= python3
@@ -85,6 +86,7 @@ lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	@scripts/list-units build/tidy bench/*.cpp | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
 
 include scripts/platforms.mk
+include scripts/tracer.mk
 include scripts/cuda.mk
 include scripts/bundle.mk
 

@@ -10,12 +10,6 @@ OWN_PYTHON_312 := build/python-3.12/bin/python
 FOUND_PYTHON_312 := $(shell python3.12 -c 'import ensurepip, sys; print(sys.executable)' 2> /dev/null)
 BUNDLE_PYTHON ?= $(or $(FOUND_PYTHON_312),$(OWN_PYTHON_312))
 
-$(OWN_PYTHON_312):
-	@command -v micromamba > /dev/null || { \
-	  echo "The bundle needs Python 3.12. Name one: make gpu-bundle BUNDLE_PYTHON=..."; exit 1; }
-	micromamba create --yes --quiet --prefix $(abspath build/python-3.12) -c conda-forge \
-	  python=3.12 pip
-
 # test-simulator makes build/driver_contract.
 gpu-bundle: test-simulator build/fma_peak $(filter $(OWN_PYTHON_312),$(BUNDLE_PYTHON))
 	$(MAKE) wheel PYTHON=$(BUNDLE_PYTHON)

@@ -44,8 +44,7 @@ dump_to = PLAIT_CUDA_DUMP=$(abspath build/cuda/sources/$(1))
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 WORKLOADS := tests/python/cuda/test_workloads.py
 # The tests of the engine, which hold on any device.
-ENGINE_TESTS := $(filter-out $(foreach name,bench cli distributed docs layers processes public_names, \
-  tests/python/test_$(name).py),$(wildcard tests/python/test_*.py))
+ENGINE_TESTS := $(addprefix tests/python/,data export ops summary trace transforms test_concurrency.py)
 
 test-cuda-quick: test-simulator test-cpp develop mpi-packages $(VENV)/extra-test
 	rm -rf build/cuda/sources
@@ -55,7 +54,7 @@ test-cuda-quick: test-simulator test-cpp develop mpi-packages $(VENV)/extra-test
 	$(SIMULATED) $(BIN)/pytest tests/python/test_docs.py -k gpu.md
 	$(SIMULATED) $(call dump_to,race) $(PYTEST) $(WORKLOADS) -m 'not slow'
 	$(BY_DEFAULT) $(call dump_to,other) $(PYTEST) -k 'equals_eager and 0]' \
-	  tests/python/test_random_graphs.py tests/python/test_random_programs.py
+	  tests/python/ops/test_random_graphs.py tests/python/trace/test_random_programs.py
 	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/race --refuse-spills --for 75 120
 
 test-cuda: test-cuda-quick

@@ -1,4 +1,4 @@
-// Binds differentiation on flat lists. `plait/_autodiff.py` adds the nests.
+// Binds differentiation on flat lists. `plait/_transforms/` adds the nests.
 #include "plait/autodiff.h"
 
 #include <nanobind/stl/optional.h>

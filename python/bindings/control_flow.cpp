@@ -65,6 +65,12 @@ void bind_control_flow(nb::module_& module) {
         return trace_of(body).add_parameter({dtype, shape});
       },
       "body"_a, "shape"_a, "dtype"_a);
+  module.def(
+      "keep_unused_checks",
+      [] {
+        if (Trace* trace = context().trace) trace->root().keeps_unused_checks = true;
+      },
+      "Makes the open trace raise even where nothing uses the result of the op that does.");
   def(
       module, "as_predicate", [](const Tensor& x) { return as_predicate("bool", x); }, "x"_a);
   def(

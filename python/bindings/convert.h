@@ -34,7 +34,7 @@ std::optional<Variable> as_variable(nb::handle value);
 
 DType to_dtype(std::string_view op, nb::handle value);
 int64_t to_integer(std::string_view op, nb::handle value);
-/// Whether it is a `plait._numbers.Number`.
+/// Whether it is a `plait._trace.numbers.Number`.
 bool is_symbolic_number(nb::handle value);
 Dim to_dim(std::string_view op, nb::handle value);
 /// A sequence of sizes, or one.

@@ -12,7 +12,8 @@ import keras
 from keras_plait.src.scored_step import Logs, ScoredStep
 from keras_plait.src.step import MODES, Step
 from keras_plait.src.trainer import Trainer
-from plait import _core, _units, distributed
+from plait import _core, distributed
+from plait._internal import units
 from plait._measure import findings
 from plait._measure.compare import run_comparison
 from plait._measure.recording import Recording
@@ -118,8 +119,8 @@ def _of_fit(fit: Fit, recording: Recording) -> list[str]:
     name = max(others, key=others.__getitem__)
     if fit.wall_s > 1.2 * fit.step_s:
         found.append(
-            f"fit takes {_units.seconds(fit.wall_s / fit.steps)} for each step of "
-            f"{_units.seconds(fit.median_step_s)}. The largest other part is {name}, with "
+            f"fit takes {units.seconds(fit.wall_s / fit.steps)} for each step of "
+            f"{units.seconds(fit.median_step_s)}. The largest other part is {name}, with "
             f"{others[name] / fit.wall_s:.0%} of its time."
         )
     return found

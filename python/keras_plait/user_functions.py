@@ -5,8 +5,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from plait._trace.convert import convert_if_tracing
-from plait._trace.user_code import is_user_code
+from plait._internal import convert_if_tracing, is_user_code
 
 
 def _converting(method: Callable[..., Any]) -> Callable[..., Any]:

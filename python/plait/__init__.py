@@ -1,7 +1,6 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
 from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
-from plait._autodiff import GradientTape, grad, value_and_grad
 from plait._core import (
     DeviceError,
     Dim,
@@ -32,7 +31,15 @@ from plait._trace.function import function
 from plait._trace.signature import TensorSpec
 from plait._trace.state import SideEffectWarning
 from plait._trace.verify import VerificationError, verify
-from plait._transforms import associative_scan, custom_gradient, jvp, remat
+from plait._transforms import (
+    GradientTape,
+    associative_scan,
+    custom_gradient,
+    grad,
+    jvp,
+    remat,
+    value_and_grad,
+)
 
 _sizes.install()
 

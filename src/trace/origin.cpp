@@ -14,6 +14,7 @@ struct State {
   /// The path of each open layer, the innermost last.
   std::vector<std::string> layers = {""};
   std::shared_ptr<const ir::Origin> inherited;
+  int open_gradients = 0;
   /// Ops come in runs from one line.
   std::shared_ptr<const ir::Origin> last;
 };
@@ -49,8 +50,14 @@ void leave_layer() {
 GradientOrigin::GradientOrigin(const std::shared_ptr<const ir::Origin>& forward)
     : outer_(state.inherited) {
   if (forward) state.inherited = forward;
+  ++state.open_gradients;
 }
 
-GradientOrigin::~GradientOrigin() { state.inherited = std::move(outer_); }
+GradientOrigin::~GradientOrigin() {
+  state.inherited = std::move(outer_);
+  --state.open_gradients;
+}
+
+bool GradientOrigin::is_open() { return state.open_gradients > 0; }
 
 }  // namespace plait

@@ -26,6 +26,9 @@ class GradientOrigin {
   GradientOrigin(const GradientOrigin&) = delete;
   GradientOrigin& operator=(const GradientOrigin&) = delete;
 
+  /// Whether one lives on this thread.
+  static bool is_open();
+
  private:
   std::shared_ptr<const ir::Origin> outer_;
 };

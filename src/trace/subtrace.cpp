@@ -9,6 +9,7 @@
 #include "trace/bind.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
+#include "trace/unused_checks.h"
 
 namespace plait {
 namespace {
@@ -57,6 +58,9 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
   const size_t own = state.size();
   if (next.size() != own) fail("a loop's body takes {} tensors and gives {}.", own, next.size());
   settle_weak(body, next, state);
+  Tensors results = next;
+  append(results, extra_results);
+  keep_unused_checks(body, results);
   const std::vector<Variable> assigned = body.assigned();
   const auto rows = body.parameters().begin() + static_cast<int64_t>(own);
   Tensors inputs(body.parameters().begin(), rows);
@@ -122,6 +126,8 @@ Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_resul
     fail("cond: one branch gives {} tensors and the other {}.", own, false_results.size());
   settle_weak(if_true, true_results, false_results);
   settle_weak(if_false, false_results, true_results);
+  keep_unused_checks(if_true, true_results);
+  keep_unused_checks(if_false, false_results);
 
   // A variable that either branch assigns is an extra result of both.
   std::vector<Variable> assigned;
@@ -192,6 +198,7 @@ Tensors bind_scan(const Dim& length, bool reverse, Tensors state, const Tensors&
 
 Tensors bind_with_size(const Tensor& value, const Dim& size, Subtrace& body, Tensors results) {
   const size_t own = results.size();
+  keep_unused_checks(body, results);
   const std::vector<Variable> assigned = body.assigned();
   for (const Variable& variable : assigned) results.push_back(body.current_value(variable));
   for (const Tensor& result : results) body.value_of(result);

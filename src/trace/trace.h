@@ -88,6 +88,8 @@ class Trace {
   compile::Amount folded;
   /// Only that of `root` counts.
   TracePlacement placement;
+  /// Likewise. See `keep_unused_checks`.
+  bool keeps_unused_checks = false;
 
  private:
   struct Slot {

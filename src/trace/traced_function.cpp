@@ -17,6 +17,7 @@
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "trace/unused_checks.h"
 
 namespace plait {
 
@@ -93,6 +94,7 @@ compile::Amount TracedFunction::trace(const Body& body) {
   }
   graph.arguments = static_cast<int>(parameters_.size());
   Result result = body(traced);
+  keep_unused_checks(trace, result.tensors);
   note_ = std::move(result.note);
   for (const Tensor& tensor : result.tensors) {
     graph.outputs.push_back(trace.value_of(tensor));

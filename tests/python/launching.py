@@ -1,8 +1,9 @@
-"""Runs a script as several ranks on this host, which talk through shared memory."""
+"""Runs a script in a new interpreter, or as several ranks that talk through shared memory."""
 
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 # Set MPIRUN to test with another MPI.
@@ -25,6 +26,19 @@ SETTINGS = {
     "KERAS_BACKEND": "plait",
     "PYTHONPATH": str(Path(__file__).parent),
 }
+
+
+def run(script, threads=2):
+    """Runs a script in a new interpreter, which must end well and quietly."""
+    result = subprocess.run(
+        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script)],
+        env={**os.environ, "PLAIT_NUM_THREADS": str(threads)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout.strip()
 
 
 def launch(ranks, *arguments, **variables):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from test_processes import run
+from launching import run
 
 import plait
 from plait import _core

@@ -87,6 +87,19 @@ def python_rank(module):
     return int(bool(re.match(r"(keras|keras_plait|plait\.keras)\b", module)))
 
 
+def test_the_backend_uses_one_internal_interface():
+    # These two are the backend's halves of those features.
+    own = {"measure.py": "plait._measure.", "dense_features.py": "plait._column"}
+    wrong = [
+        (path.name, name)
+        for path in (ROOT / "python" / "keras_plait").rglob("*.py")
+        for name in imports(path)
+        if re.match(r"plait\.(\w+\.)*_(?!internal\.|core\b|_)", name)
+        and not name.startswith(own.get(path.name, " "))
+    ]
+    assert wrong == []
+
+
 def test_python_imports_only_the_layers_above():
     wrong = []
     for package in ("plait", "keras_plait"):

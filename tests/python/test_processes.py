@@ -1,28 +1,12 @@
 """plait among threads, forks and signals, and at import and exit."""
 
-import os
-import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from launching import run
 from numeric import assert_matches
 
 import plait
-
-
-def run(script, threads=2):
-    """Runs a script in a new interpreter, which must end well and quietly."""
-    result = subprocess.run(
-        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script)],
-        env={**os.environ, "PLAIT_NUM_THREADS": str(threads)},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout.strip()
 
 
 def test_import_leaves_keras_alone_and_exit_is_quiet():

@@ -8,7 +8,8 @@ import numpy as np
 from keras.src.callbacks import tensorboard
 
 from keras_plait.preprocessing.stand_in import replace_methods
-from plait import _scopes, summary
+from plait import summary
+from plait._internal import scopes
 
 _DISCARDING = SimpleNamespace(_add=lambda *args, **options: None)
 # As many of a weight's planes as TensorFlow shows.
@@ -46,7 +47,7 @@ class _TensorBoard:
         """The summaries that the model writes itself go here, on every `update_freq`-th step."""
         if self.update_freq != "epoch":
             chosen = _DISCARDING if step % self.update_freq else writer
-            scope = _scopes.opened(_scopes.Scope(writer=chosen, step=step))
+            scope = scopes.opened(scopes.Scope(writer=chosen, step=step))
             scope.__enter__()
             self._prev_summary_state.append(scope)
 

@@ -6,9 +6,9 @@ from keras_plait.src import distribution_lib, ops, random, rnn
 from keras_plait.src.name_scope import name_scope
 from keras_plait.src.ops.core import compute_output_spec, device_scope
 from keras_plait.src.variable import Variable
-from plait import _hooks
+from plait._internal import hooks
 
-_hooks.keras_backend = _hooks.KerasBackend(
+hooks.keras_backend = hooks.KerasBackend(
     measuring=lambda: importlib.import_module("keras_plait.measure"),
     exporting=lambda: importlib.import_module("keras_plait.exporting"),
     global_generator=random.global_generator,

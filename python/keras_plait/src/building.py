@@ -12,7 +12,7 @@ from keras_plait.src import placement
 from keras_plait.src.epochs import Batches
 from keras_plait.src.scored_step import ScoredStep
 from keras_plait.src.step import Step, spec_of
-from plait._nest import flatten
+from plait._internal import flatten
 
 
 def _forward_pass(model: Any, data: Any) -> None:

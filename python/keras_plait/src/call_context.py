@@ -10,9 +10,7 @@ from keras.src.backend.common import global_state
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from plait import Tensor
-from plait._nest import flatten_fully
-from plait._trace import state
-from plait._trace.outputs import Deferred
+from plait._internal import Deferred, flatten_fully, state
 
 
 def _context() -> object:

@@ -13,7 +13,7 @@ import plait
 from keras_plait.src import logits
 from keras_plait.src.unsupported import refuse
 from plait import _core
-from plait._trace.numbers import Number
+from plait._internal import Number
 
 _INT64 = np.dtype("int64")
 _NUMBERS = frozenset({bool, int, float, plait.Dim, Number})

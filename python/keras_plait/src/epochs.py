@@ -11,8 +11,7 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.data_adapters.data_adapter_utils import pack_x_y_sample_weight
 from keras.src.trainers.epoch_iterator import EpochIterator
 
-from plait import _phases
-from plait._nest import flatten
+from plait._internal import flatten, phases
 
 # Batches are gathered together up to this size, which stays in cache.
 _CHUNK_BYTES = 256 << 10
@@ -86,7 +85,7 @@ class Batches(EpochIterator):  # type: ignore[misc]
         """
         if not needs_sizes and (specs := getattr(self.data_adapter, "element_spec", None)):
             return specs
-        with _phases.INPUT:
+        with phases.INPUT:
             # Only one, as Keras puts back no more than a generator's first two.
             return next((next(batches, None) for _, _, batches in self._enumerate_iterator()), None)
 
@@ -130,7 +129,7 @@ def batch_hook(hooks: CallbackList, mode: str, event: str) -> Callable[..., Any]
     """None if no callback would do anything."""
     if not _listeners(hooks, mode, event):
         return None
-    return _phases.timed(_phases.CALLBACKS, getattr(hooks, f"on_{mode}_batch_{event}"))
+    return phases.timed(phases.CALLBACKS, getattr(hooks, f"on_{mode}_batch_{event}"))
 
 
 def only_shows_progress(hooks: CallbackList, mode: str) -> bool:

@@ -9,8 +9,7 @@ from keras.src.backend.common.stateless_scope import in_stateless_scope
 import plait
 from keras_plait.src import call_context, placement
 from plait import _core
-from plait._trace.convert import convert
-from plait._trace.function import Function
+from plait._internal import Function, convert
 
 
 def _eagerly(build: Callable[..., Any], device: str | None) -> Callable[..., Any]:

@@ -17,7 +17,7 @@ from keras_plait.src import placement
 from keras_plait.src.replica import Replica
 from keras_plait.src.scored_step import Logs, ScoredStep
 from plait import distributed
-from plait._nest import flatten
+from plait._internal import flatten
 
 _WRITERS = (
     callbacks.BackupAndRestore,

@@ -9,7 +9,7 @@ from keras.src import tree
 
 import plait
 from plait import _core
-from plait._trace.function import Function
+from plait._internal import Function
 
 Scope = contextlib.AbstractContextManager[None]
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -12,8 +12,8 @@ from typing_extensions import Self
 import plait
 from keras_plait.src import placement
 from keras_plait.src.epochs import only_shows_progress
-from plait import _core, _phases
-from plait._nest import flatten
+from plait import _core
+from plait._internal import flatten, phases
 
 T = TypeVar("T")
 # The numbers of the first and the last step, and their batches.
@@ -29,7 +29,7 @@ class Prefetcher:
     """One pass over `batches`, with their arrays on `device`."""
 
     def __init__(self, batches: EpochIterator, device: str) -> None:
-        self._groups = iter(_phases.timed_input(batches))
+        self._groups = iter(phases.timed_input(batches))
         self._device = device
         self._ahead: Group | Exception | None = None
 
@@ -61,7 +61,7 @@ class Prefetcher:
     def _send_next(self) -> Group:
         first, last, group = next(self._groups)
         leaves, structure = flatten(group)
-        with _phases.INPUT:
+        with phases.INPUT:
             sent = [_core.send(x, self._device) if _is_numeric(x) else x for x in leaves]
         return first, last, structure.unflatten(sent)  # type: ignore[return-value]
 

@@ -13,7 +13,7 @@ from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
 from plait import Tensor, _core, device, random
-from plait._trace import state
+from plait._internal import state
 from plait.data import _draws
 
 __getattr__ = missing_from("keras.random")

@@ -13,8 +13,7 @@ from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor
 from keras_plait.src.scored_step import Logs
 from plait import _core, distributed
-from plait._nest import flatten
-from plait._trace.convert import convert_if_tracing
+from plait._internal import convert_if_tracing, flatten
 
 # 2**32 over the golden ratio, whose multiples lie far apart.
 _SEED_STRIDE = 0x9E3779B9

@@ -9,9 +9,7 @@ import plait
 from keras_plait.src import placement
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
 from keras_plait.src.step import Step
-from plait import _phases
-from plait._nest import flatten
-from plait._trace.convert import convert_if_tracing
+from plait._internal import convert_if_tracing, flatten, phases
 
 Logs = dict[str, Any]
 
@@ -74,7 +72,7 @@ class ScoredStep:
             self._model.reset_metrics()
             return to_python(self._model.get_metrics_result())
         step = self._alone if class_weight is None else self._weighted_by(by_class(class_weight))
-        with _phases.STEP:
+        with phases.STEP:
             return to_python(step(batch))
 
     def in_order(self, logs: Logs) -> Any:

@@ -13,11 +13,8 @@ import plait
 from keras_plait.src import placement
 from keras_plait.src.conversion import convert_to_tensor, default_dtype
 from keras_plait.src.logits import without_attributes
-from plait import _core, _phases
-from plait._nest import flatten
-from plait._trace import state
-from plait._trace.convert import convert_if_tracing
-from plait._trace.function import Function
+from plait import _core
+from plait._internal import Function, convert_if_tracing, flatten, phases, state
 
 MODES = ("eager", "graph", "jit")
 
@@ -121,7 +118,7 @@ class Step:
         placement.gather_state(self._model)
         # A body that cannot be traced runs eagerly, and builds the rest as it goes.
         untraceable = contextlib.suppress(_core.TracingError)
-        with _phases.TRACING, placement.building(self._model), untraceable:
+        with phases.TRACING, placement.building(self._model), untraceable:
             _core.infer_specs(rehearse, [spec_of(leaf) for leaf in leaves])
 
     def _place(self, data: Any) -> str | None:

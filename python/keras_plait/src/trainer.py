@@ -24,8 +24,8 @@ from keras_plait.src.epochs import Batches, batch_hook, only_batch
 from keras_plait.src.prefetch import prefetcher
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
-from plait import _core, _phases
-from plait._trace.convert import convert_if_tracing
+from plait import _core
+from plait._internal import convert_if_tracing, phases
 
 
 def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:
@@ -65,8 +65,8 @@ def _run_unwatched(step: Any, batches: EpochIterator) -> Iterator[Logs] | None:
     rows = batches.data_adapter.batch_size
     return (
         logs
-        for chunk in _phases.timed_input(chunks)
-        for logs in _phases.timed_items(_phases.STEP, step.on_slices(chunk, rows))
+        for chunk in phases.timed_input(chunks)
+        for logs in phases.timed_items(phases.STEP, step.on_slices(chunk, rows))
     )
 
 
@@ -158,24 +158,24 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         hooks = self._callbacks(callbacks, batches, verbose, epochs, add_history=True)
 
         self.stop_training = False
-        with _phases.CALLBACKS:
+        with phases.CALLBACKS:
             hooks.on_train_begin()
         logs = None
         # A callback that restores a backup sets `_initial_epoch`.
         for epoch in range(self._initial_epoch or initial_epoch, epochs):
             self.reset_metrics()
-            with _phases.CALLBACKS:
+            with phases.CALLBACKS:
                 hooks.on_epoch_begin(epoch)
             logs = self._score("train", batches, hooks)
             if validate and self._should_eval(epoch, validation_freq):
                 logs |= validate(hooks)
-            with _phases.CALLBACKS:
+            with phases.CALLBACKS:
                 hooks.on_epoch_end(epoch, logs)
             if self.stop_training:
                 break
         if isinstance(self.optimizer, Optimizer) and epochs > 0:
             self.optimizer.finalize_variable_values(self.trainable_weights)
-        with _phases.CALLBACKS:
+        with phases.CALLBACKS:
             hooks.on_train_end(logs)
         return self.history
 
@@ -201,11 +201,11 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         hooks = self._callbacks(callbacks, batches, verbose)
 
         self.stop_evaluating = False
-        with _phases.CALLBACKS:
+        with phases.CALLBACKS:
             hooks.on_test_begin()
         self.reset_metrics()
         logs = self._score("test", batches, hooks)
-        with _phases.CALLBACKS:
+        with phases.CALLBACKS:
             hooks.on_test_end(logs)
         return logs if return_dict else step.in_order(logs)
 
@@ -222,7 +222,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         is_unwatched = verbose == 0 and callbacks is None and steps is None
         if is_unwatched and (batch := only_batch(x, batch_size)) is not None:
             # Keras's adapter and callbacks cost twenty times as much as a small model's step.
-            with _phases.STEP:
+            with phases.STEP:
                 return _to_numpy(step(batch), ndmin=1)
         batches = self._batches(x, None, None, batch_size, steps)
         hooks = self._callbacks(callbacks, batches, verbose)
@@ -233,8 +233,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         begin, end = (batch_hook(hooks, "predict", event) for event in ("begin", "end"))
         ahead = prefetcher(self, batches, hooks, "predict") if type(step) is Step else None
         launch = ahead.overlapping(step) if ahead else step
-        run = _phases.timed(_phases.STEP, lambda batch: _to_numpy(launch(batch)))
-        for first, last, group in ahead or _phases.timed_input(batches):
+        run = phases.timed(phases.STEP, lambda batch: _to_numpy(launch(batch)))
+        for first, last, group in ahead or phases.timed_input(batches):
             if begin:
                 begin(first)
             outputs += map(run, group)
@@ -305,7 +305,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return loss
 
     def _batches(self, *arguments: Any) -> Batches:
-        with _phases.INPUT:
+        with phases.INPUT:
             return Batches(*adapted(*arguments), steps_per_execution=self.steps_per_execution)
 
     def _prepare(self, mode: str, step: ScoredStep, batches: Batches) -> None:
@@ -359,14 +359,14 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         make_step = getattr(self, f"make_{mode}_function")
         begin, end = (batch_hook(hooks, mode, event) for event in ("begin", "end"))
         # The step is asked for each time, because a callback may compile the model again.
-        run = _phases.timed(_phases.STEP, lambda group: make_step()(group))
+        run = phases.timed(phases.STEP, lambda group: make_step()(group))
 
         def one_by_one() -> Iterator[Logs]:
             # The step of several ranks cuts its shard on the host.
             is_plain = type(make_step()) is ScoredStep
             ahead = prefetcher(self, batches, hooks, mode) if is_plain else None
             launch = ahead.overlapping(run) if ahead else run
-            for first, last, group in ahead or _phases.timed_input(batches):
+            for first, last, group in ahead or phases.timed_input(batches):
                 if begin:
                     begin(first)
                 logs = launch(group)

@@ -139,6 +139,8 @@ def trace(
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
         session = Session(plan.unstaged)
         sessions.append(session)
+        if as_function:
+            _core.keep_unused_checks()
         with in_session(session), sized.region() as region:
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)

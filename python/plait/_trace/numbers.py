@@ -421,7 +421,3 @@ _SIZE_OPERATORS = {
 def on_sizes(op: str, a: Plain | _core.Dim, b: Plain | _core.Dim) -> Any:
     """Arithmetic on a size that gives no size, for `Dim`. None if no function is being traced."""
     return None if current_session() is None else _SIZE_OPERATORS[op](lift(a), lift(b))
-
-
-if not hasattr(_core, "at_most"):
-    _core.at_most = lambda a, b: 1 - _core.divisor(1 - a)  # TEMP

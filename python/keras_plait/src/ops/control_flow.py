@@ -7,7 +7,7 @@ from keras.src import tree
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor, operand
-from plait._trace.convert import convert_if_tracing
+from plait._internal import convert_if_tracing
 
 
 def _operands(nest: Any) -> Any:

@@ -20,7 +20,7 @@ from keras_plait.src.ops.control_flow import switch as switch
 from keras_plait.src.ops.control_flow import while_loop as while_loop
 from keras_plait.src.unsupported import missing_from, refuse
 from plait import Tensor, _core
-from plait._trace.convert import convert_if_tracing
+from plait._internal import convert_if_tracing
 
 __getattr__ = missing_from("keras.ops")
 

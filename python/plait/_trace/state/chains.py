@@ -4,6 +4,7 @@ Python shows a tracing hook a frame's variables but not its stack. A chain can b
 variables alone. Whatever else an instruction does with a value counts as using all of it.
 """
 
+import dis
 import enum
 import types
 import weakref
@@ -71,6 +72,7 @@ class Use(NamedTuple):
 
 
 _IDLE = frozenset({"CACHE", "EXTENDED_ARG", "KW_NAMES", "NOP", "PRECALL", "PUSH_NULL", "RESUME"})
+_NAMING = frozenset(dis.opname[code] for code in dis.hasname)
 _REFLECTING = ("getattr", "hasattr", "setattr", "delattr", "vars", "copy", "deepcopy", "format")
 _UNSEEDED = ("default_rng", "RandomState", "Random", "SystemRandom")
 # Stands for a generator that the operating system seeds.
@@ -189,7 +191,7 @@ class _Reader:
                     chain, Mode.KEEP if name > 1 and self._previous == "BINARY_OP" else Mode.ESCAPE
                 )
             self._stack.clear()
-        elif op == "LOAD_NAME":
+        elif op in ("LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
             # In a class's body or an evaluated string, a name may be of either kind.
             self._use(self._new(Root.LOCAL, name))
             self._use(self._new(Root.GLOBAL, name))
@@ -199,6 +201,9 @@ class _Reader:
             self._use(self._new(Root.MODULE, self._module).then(Link.ATTRIBUTE, operand), Mode.KEEP)
         elif op == "MATCH_CLASS":
             self._use_loosely(self._pop().name or ())
+        elif op in _NAMING and not is_store:
+            # Such as `super().rate`, or any lookup that a later Python adds.
+            self._use_loosely([name])
 
     def _use_loosely(self, names: Iterable[str]) -> None:
         for name in names:

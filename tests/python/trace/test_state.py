@@ -58,6 +58,7 @@ READS = {
     "function": ("kept = {2: lambda: 2, 5: lambda: 5}; get = kept[2]", "get()", "get = kept[k]"),
     "method": ("kept = {2: lambda s: 2, 5: lambda s: 5}\nclass A: get = kept[2]\no = A()", "o.get()", "A.get = kept[k]"),
     "super": ("class A:\n def get(s): return s.k\nclass B(A):\n def get(s): return super().get()\no = B(); o.k = 2", "o.get()", "o.k = k"),
+    "attribute of super": ("class A: k = 2\nclass B(A):\n def get(s): return super().k\no = B()", "o.get()", "A.k = k"),
     "callable": ("class A:\n def __call__(s): return s.k\no = A(); o.k = 2", "o()", "o.k = k"),
     "bound method": ("class A:\n def get(s): return s.k\no = A(); o.k = 2; get = o.get", "get()", "o.k = k"),
     "partial": ("d = {'k': 2}; get = functools.partial(lambda c: c['k'], d)", "get()", "d['k'] = k"),

@@ -1,4 +1,4 @@
-"""What a block cannot capture gives the eager answer all the same: by a guard, or by an eager run."""
+"""What a block cannot capture still gives the eager answer: by a guard, or by an eager run."""
 
 import configparser
 import contextlib
@@ -8,6 +8,7 @@ import math
 import numbers
 import queue
 import runpy
+import sys
 import threading
 import warnings
 
@@ -154,10 +155,8 @@ def entry_made_in_loop(x, n):
 def iterator_in_both_branches(x, n):
     pairs = zip([1.0, 2.0], [3.0, 4.0], strict=True)
     if n < 3:
-        x = x + sum(a for a, _ in pairs)
-    else:
-        x = x + sum(b for _, b in pairs)
-    return x
+        return x + sum(a for a, _ in pairs)
+    return x + sum(b for _, b in pairs)
 
 
 def rest_after_break(x, n):
@@ -375,6 +374,52 @@ def test_pythons_functions_raise_on_a_traced_number_where_they_would_on_a_plain_
     assert compiled(np.float32(4)) == pytest.approx(function(4.0))
     with pytest.raises((ValueError, ArithmeticError)):
         compiled(np.float32(value))
+
+
+def unused_row(x, i):
+    x[i]
+    return x
+
+
+def unused_quotient(x, i):
+    4 // (int(i) - 5)
+    return x
+
+
+def unused_in_a_branch(x, i):
+    if x.sum() > 0:
+        x[i]
+    return x
+
+
+def unused_in_a_loop(x, i):
+    plait.fori_loop(0, i + 1, lambda k, total: total + x[k], 0.0)
+    return x
+
+
+def unused_beside_its_gradient(x, i):
+    return plait.grad(lambda y: y[i])(x)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [unused_row, unused_quotient, unused_in_a_branch, unused_in_a_loop, unused_beside_its_gradient],
+)
+def test_an_op_raises_although_nothing_uses_its_result(fn):
+    calls = [(x, plait.asarray(i)) for x in (UP, DOWN) for i in (1, 5)]
+    assert outcome(fn, calls[1]) in (IndexError, ZeroDivisionError)
+    assert assert_as_eager(fn, calls).trace_count == 1
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="The syntax is new in Python 3.12.")
+def test_a_generic_function_is_converted(tmp_path):
+    path = tmp_path / "generic.py"
+    path.write_text(
+        "def plain[T](x: T) -> T:\n    return -x if x.sum() > 0 else x\n"
+        "def named[T](x: T) -> T:\n    return plain(x) if x.sum() > len(T.__name__) else x\n"
+    )
+    for name in ("plain", "named"):
+        assert_as_eager(runpy.run_path(str(path))[name], [(UP,), (DOWN,)])
 
 
 def test_a_size_that_does_not_fit_a_tensors_dtype_raises():

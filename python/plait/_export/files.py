@@ -1,4 +1,4 @@
-"""`plait.export` and `plait.load`: from Python's nests to the flat lists that a file holds."""
+"""From Python's nests to the flat lists that an exported file holds, and back."""
 
 import contextlib
 import functools
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from plait import _core, _hooks, _stored_nest
+from plait import _core, _hooks
+from plait._export import stored_nest
+from plait._export.stored_nest import Slot
 from plait._nest import flatten_call, flatten_fully
-from plait._stored_nest import Slot
 from plait._trace import attempts
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
@@ -34,7 +35,7 @@ class LoadedFunction:
         self._stored = _core.StoredFunction(os.fsencode(path))
         self._specs = [TensorSpec(shape, dtype) for _, shape, dtype in self._stored.arguments()]
         self._results = [TensorSpec(shape, dtype) for _, shape, dtype in self._stored.results()]
-        self._takes, self._gives = _stored_nest.parse(
+        self._takes, self._gives = stored_nest.parse(
             os.fsdecode(path), self._stored.nesting(), len(self._specs), len(self._results)
         )
         self._variables = tuple(self._stored.variables())
@@ -42,12 +43,12 @@ class LoadedFunction:
     @property
     def input_signature(self) -> list[Any]:
         """A TensorSpec, or a nest of them, for each argument."""
-        return list(_stored_nest.fill(self._takes, self._specs))
+        return list(stored_nest.fill(self._takes, self._specs))
 
     @property
     def output_signature(self) -> Any:
         """A TensorSpec in the place of each tensor that a call gives."""
-        return _stored_nest.fill(self._gives, self._results)
+        return stored_nest.fill(self._gives, self._results)
 
     @property
     def variables(self) -> tuple[_core.Variable, ...]:
@@ -56,13 +57,13 @@ class LoadedFunction:
 
     def __call__(self, /, *args: Any) -> Any:
         values: list[Any] = [None] * len(self._specs)
-        if not _stored_nest.match(self._takes, args, values):
+        if not stored_nest.match(self._takes, args, values):
             raise TypeError(
                 f"{self._name}: the arguments must be nested as {self.input_signature}, "
                 f"not as {flatten_call(list(args))[1]}."
             )
         results = self._stored(list(map(as_array, values, self._specs)))
-        return _stored_nest.fill(self._gives, results)
+        return stored_nest.fill(self._gives, results)
 
     def __repr__(self) -> str:
         return f"<LoadedFunction {self._name}: {self.input_signature} -> {self.output_signature}>"
@@ -168,9 +169,9 @@ def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
     with contextlib.suppress(AttributeError):
         functools.update_wrapper(body, fn, updated=())
     Signature("export", specs)
-    flat, takes = _stored_nest.split(tuple(specs), TensorSpec)
+    flat, takes = stored_nest.split(tuple(specs), TensorSpec)
     examples = [_without_device(x) for x in _core.stand_ins(flat, sizes)]
-    arguments = Arguments(_stored_nest.fill(takes, examples), {})
+    arguments = Arguments(stored_nest.fill(takes, examples), {})
     cache = _core.TraceCache("export", flat, False, False, (), _core.CompileOptions())
     call = attempts.trace(body, cache, arguments, number=1, reason="an export", unstaged={})
     note = cache.describe(1)[0][0]
@@ -182,5 +183,5 @@ def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
             "cannot hold. Do that outside the exported function."
         )
     gives = note.outputs.with_slots(Slot)
-    names = arguments.names(fn), _stored_nest.names(gives)
-    _core.save(call, path, *names, sizes, _stored_nest.to_json(takes, gives))
+    names = arguments.names(fn), stored_nest.names(gives)
+    _core.save(call, path, *names, sizes, stored_nest.to_json(takes, gives))

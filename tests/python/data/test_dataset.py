@@ -9,7 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
-from test_processes import run
+from launching import run
 
 import plait
 from plait import TensorSpec

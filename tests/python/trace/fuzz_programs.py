@@ -1,11 +1,12 @@
 """Calls generated programs eagerly and compiled, and counts how they compare.
 
-python tests/python/fuzz_programs.py --count 20000
+`make fuzz-programs` runs it on both Pythons.
 """
 
 import argparse
 import collections
 import importlib.util
+import multiprocessing
 import sys
 import tempfile
 import warnings
@@ -76,18 +77,25 @@ def outcome_of(seed, folder):
     return f"warned: {others[0].message}" if others else "eager" if caught else "compiled"
 
 
+def alone(seed):
+    with tempfile.TemporaryDirectory() as folder:
+        return outcome_of(seed, Path(folder))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--show", type=int, metavar="SEED", help="print that program and stop")
     args = parser.parse_args()
     if args.show is not None:
         return print(source_for(args.show))
     counts = collections.Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(args.first, args.first + args.count):
-            outcome = outcome_of(seed, Path(folder))
+    seeds = range(args.first, args.first + args.count)
+    # A new process now and then, since Keras keeps every class that it has seen.
+    with multiprocessing.Pool(args.jobs, maxtasksperchild=20) as pool:
+        for seed, outcome in zip(seeds, pool.imap(alone, seeds, chunksize=100), strict=True):
             counts[outcome.partition(":")[0]] += 1
             if ":" in outcome:
                 print(f"seed {seed} {outcome}", flush=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from plait import _core, _scopes
-from plait._summary_values import as_data, check_step
-from plait._summary_writer import SummaryWriter, create_file_writer
 from plait._trace.effects import run_effect
 from plait._trace.outputs import Deferred, Outputs, is_variable
 from plait._trace.session import current_session
 from plait._typing import NumPyArray
+from plait.summary._values import as_data, check_step
+from plait.summary._writer import SummaryWriter, create_file_writer
 
 __all__ = ["NoWriterWarning", "SummaryWriter", "create_file_writer", "histogram", "scalar", "text"]
 

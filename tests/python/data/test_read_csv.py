@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from test_processes import run
+from launching import run
 
 from plait import TensorSpec
 from plait.data import DataWarning, _csv, _csv_text, read_csv

@@ -56,7 +56,7 @@ def test_results_and_errors_are_compared():
         with pytest.raises(plait.VerificationError, match=r"result\[1\] is 2.0 eagerly and 3.0"):
             plait.function(lambda x: (x, x[0] * cheats()))(X)
         with pytest.raises(
-            plait.VerificationError, match="raises IndexError.* eagerly and returns"
+            plait.VerificationError, match=r"raises IndexError.* eagerly and returns"
         ):
             plait.function(lambda x: plait.take(x, plait.asarray(int(4 - cheats()))))(X)
         with pytest.raises(IndexError):

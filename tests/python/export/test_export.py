@@ -18,7 +18,7 @@ from numeric import assert_matches
 import plait
 from plait import TensorSpec
 
-KEPT = Path(__file__).parents[1] / "export"
+KEPT = Path(__file__).parents[2] / "export"
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import Self
 
 from plait import _core, _scopes
-from plait._summary_values import check_step
 from plait._trace.effects import run_effect
+from plait.summary._values import check_step
 
 if TYPE_CHECKING:
-    from plait._event_file import EventFile
+    from plait.summary._event_file import EventFile
 
 
 def _in_order(action: Callable[[], None]) -> None:
@@ -31,7 +31,7 @@ class SummaryWriter:
 
     def _open(self) -> "EventFile":
         # The tensorboard package takes longer to import than plait does.
-        from plait._event_file import EventFile
+        from plait.summary._event_file import EventFile
 
         try:
             return EventFile(self._logdir, self._suffix)

@@ -1,0 +1,84 @@
+#include "trace/unused_checks.h"
+
+#include <algorithm>
+
+#include "ir/walk.h"
+#include "plait/debug.h"
+#include "trace/origin.h"
+
+namespace plait {
+namespace {
+
+bool takes_indices(const ir::Node& node) {
+  return node.primitive == ir::Primitive::Gather || node.primitive == ir::Primitive::Scatter;
+}
+
+/// An integer that outgrows 64 bits is left out, since it raises nothing eagerly.
+bool checks_operands(const ir::Graph& graph, const ir::Node& node) {
+  if (node.is(Opcode::ExactAdd) || node.is(Opcode::ExactSubtract) || node.is(Opcode::ExactMultiply))
+    return false;
+  if (node.primitive == ir::Primitive::Elementwise)
+    return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
+  return takes_indices(node) || std::ranges::any_of(node.attributes.graphs, [](const auto& held) {
+           return ir::any_node(*held, checks_operands);
+         });
+}
+
+/// As an op and its gradient do.
+bool check_alike(const ir::Graph& graph, const ir::Node& unused, const ir::Node& used) {
+  const uint32_t name = unused.attributes.loop.name;
+  if (name != 0) return used.attributes.loop.extends == name;
+  const auto length = [&](const ir::Node& node) {
+    return graph.type(node.inputs[0]).shape[node.attributes.axes[0]];
+  };
+  return takes_indices(unused) && takes_indices(used) && unused.inputs[1] == used.inputs[1] &&
+         identical(length(unused), length(used));
+}
+
+std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,
+                                          const std::vector<ir::Value>& outputs) {
+  std::vector<bool> live(graph.values.size());
+  for (const ir::Value output : outputs) live[output] = true;
+  const auto is_live = [&](const ir::Node& node) {
+    return std::ranges::any_of(node.outputs, [&](ir::Value value) { return live[value]; });
+  };
+  const auto mark_inputs = [&](const ir::Node& node) {
+    for (const ir::Value input : node.inputs) live[input] = true;
+  };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (is_live(*node)) mark_inputs(*node);
+  }
+  std::vector<ir::Value> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto covers = [&](const ir::Node& other) {
+      return is_live(other) && check_alike(graph, *node, other);
+    };
+    if (!is_live(*node) && !node->outputs.empty() && checks_operands(graph, *node) &&
+        std::ranges::none_of(graph.nodes, covers)) {
+      live[kept.emplace_back(node->outputs[0])] = true;
+    }
+    if (is_live(*node)) mark_inputs(*node);
+  }
+  return kept;
+}
+
+}  // namespace
+
+void keep_unused_checks(Trace& trace, const Tensors& results) {
+  // A gradient runs again what has been checked already.
+  if (!trace.root().keeps_unused_checks || GradientOrigin::is_open()) return;
+  const ContextScope scope(&trace);
+  std::vector<ir::Value> outputs;
+  const auto add = [&](const Tensor& x) {
+    if (!x.is_concrete()) outputs.push_back(trace.value_of(x));
+  };
+  std::ranges::for_each(results, add);
+  for (const Variable& variable : trace.assigned()) add(trace.current_value(variable));
+  Tensors kept;
+  for (const ir::Value value : find_unused_checks(trace.graph(), outputs)) {
+    kept.push_back(trace.tensor_of(value));
+  }
+  if (!kept.empty()) run_effect([](std::span<const Array> /*unused*/) {}, kept);
+}
+
+}  // namespace plait
