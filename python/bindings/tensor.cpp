@@ -94,7 +94,7 @@ nb::str format_tensor(nb::handle self, const std::string& specification) {
   const Tensor x = to_tensor("format", self);
   if (!x.is_concrete()) {
     const nb::object text =
-        nb::module_::import_("plait._trace.outputs").attr("placeholder")(x, specification.c_str());
+        nb::module_::import_("plait._trace.text").attr("placeholder")(x, specification.c_str());
     if (!text.is_none()) return nb::str(text);
   }
   if (specification.empty()) return x.is_concrete() ? nb::str(to_numpy(x.array())) : nb::repr(self);

@@ -11,6 +11,11 @@ from plait._trace.function import Function
 from plait._trace.numbers import Number
 from plait._trace.outputs import Deferred
 from plait._trace.user_code import is_user_code
+from plait.data import _draws as draws
+from plait.data._dataset import _generated as generated_dataset
+from plait.data._structure import split as split_element
+from plait.data._tensorflow import is_dataset as is_tf_dataset
+from plait.data._warnings import warn as warn_of_data
 
 __all__ = [
     "Deferred",
@@ -18,12 +23,17 @@ __all__ = [
     "Number",
     "convert",
     "convert_if_tracing",
+    "draws",
     "flatten",
     "flatten_fully",
+    "generated_dataset",
     "hooks",
+    "is_tf_dataset",
     "is_user_code",
     "phases",
     "scopes",
+    "split_element",
     "state",
     "units",
+    "warn_of_data",
 ]

@@ -13,10 +13,16 @@ bool takes_indices(const ir::Node& node) {
   return node.primitive == ir::Primitive::Gather || node.primitive == ir::Primitive::Scatter;
 }
 
-/// An integer that outgrows 64 bits is left out, since it raises nothing eagerly.
+/// Python's ints have no width, so these have no counterpart in the eager call.
+bool checks_width(const ir::Graph& graph, const ir::Node& node) {
+  const ir::Node* source = node.is(Opcode::AtMost) ? graph.producer(node.inputs[0]) : nullptr;
+  return node.is(Opcode::ExactAdd) || node.is(Opcode::ExactSubtract) ||
+         node.is(Opcode::ExactMultiply) || node.is(Opcode::AtLeast) ||
+         (source != nullptr && source->is(Opcode::AtLeast));
+}
+
 bool checks_operands(const ir::Graph& graph, const ir::Node& node) {
-  if (node.is(Opcode::ExactAdd) || node.is(Opcode::ExactSubtract) || node.is(Opcode::ExactMultiply))
-    return false;
+  if (checks_width(graph, node)) return false;
   if (node.primitive == ir::Primitive::Elementwise)
     return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
   return takes_indices(node) || std::ranges::any_of(node.attributes.graphs, [](const auto& held) {
@@ -67,6 +73,8 @@ std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,
 void keep_unused_checks(Trace& trace, const Tensors& results) {
   // A gradient runs again what has been checked already.
   if (!trace.root().keeps_unused_checks || GradientOrigin::is_open()) return;
+  // A function that gives nothing is dropped whole, and its caller is told so.
+  if (!trace.is_branch() && results.empty() && trace.assigned().empty()) return;
   const ContextScope scope(&trace);
   std::vector<ir::Value> outputs;
   const auto add = [&](const Tensor& x) {

@@ -10,8 +10,8 @@ from keras.src.layers.preprocessing import discretization, feature_space, normal
 from keras_plait.preprocessing import tf_data
 from keras_plait.preprocessing.stand_in import as_tensor, replace_methods, tf
 from plait import Tensor
+from plait._internal import is_tf_dataset
 from plait.data import Dataset
-from plait.data._tensorflow import is_dataset
 
 _adapt = feature_space.FeatureSpace.adapt
 _call = feature_space.FeatureSpace.__call__
@@ -19,7 +19,7 @@ _call = feature_space.FeatureSpace.__call__
 
 class _FeatureSpace:
     def adapt(self: Any, dataset: Any, verbose: int = 1) -> None:
-        _adapt(self, Dataset.from_tf(dataset) if is_dataset(dataset) else dataset, verbose)
+        _adapt(self, Dataset.from_tf(dataset) if is_tf_dataset(dataset) else dataset, verbose)
 
     def __call__(self: Any, data: Any) -> Any:
         self._check_if_built()

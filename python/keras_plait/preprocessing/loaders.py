@@ -10,9 +10,8 @@ from keras.src.utils.module_utils import tensorflow
 import plait
 from keras_plait.preprocessing.stand_in import tf
 from plait import Tensor, TensorSpec
+from plait._internal import generated_dataset, split_element
 from plait.data import AUTOTUNE, Dataset
-from plait.data._dataset import _generated
-from plait.data._structure import split
 
 
 def _from_files(
@@ -39,8 +38,8 @@ def _from_files(
             yield (read(paths[index]), label_at(index)) if mode else read(paths[index])
 
     label_spec = TensorSpec(label_at(0).shape, label_at(0).dtype) if mode else None
-    specs, structure = split((spec, label_spec) if mode else spec)
-    return _generated(elements, specs, structure, len(paths))
+    specs, structure = split_element((spec, label_spec) if mode else spec)
+    return generated_dataset(elements, specs, structure, len(paths))
 
 
 def _images(

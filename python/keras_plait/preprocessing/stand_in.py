@@ -12,7 +12,7 @@ from keras.src.backend.common import standardize_dtype
 import plait
 from keras_plait.src.unsupported import refuse
 from plait import Tensor, data
-from plait.data._tensorflow import is_dataset
+from plait._internal import is_tf_dataset
 
 
 def replace_methods(owner: type, replacements: type) -> None:
@@ -54,7 +54,7 @@ class _DType:
 
 class _OfEitherLibrary(type):
     def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, data.Dataset) or is_dataset(value)
+        return isinstance(value, data.Dataset) or is_tf_dataset(value)
 
 
 class _Dataset(metaclass=_OfEitherLibrary):

@@ -9,8 +9,8 @@ from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sampl
 
 import plait
 from keras_plait.src.class_weights import ClassWeights, by_class, span_of
+from plait._internal import warn_of_data
 from plait.data import INFINITE_CARDINALITY, Dataset
-from plait.data._warnings import warn
 
 
 class _Adapter(DataAdapter):  # type: ignore[misc]
@@ -73,5 +73,5 @@ def adapted(
     if int(x.cardinality()) == 0:
         raise ValueError("The dataset has no batches.")
     if batch_size is not None and not x._core.is_batched():
-        warn("batch_size has no effect on a Dataset. Call dataset.batch(...) instead.")
+        warn_of_data("batch_size has no effect on a Dataset. Call dataset.batch(...) instead.")
     return _Adapter(_weighted(x, class_weight) if class_weight else x), None, None, None, steps

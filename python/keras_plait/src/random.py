@@ -13,8 +13,7 @@ from keras_plait import ranks
 from keras_plait.src.conversion import convert_to_tensor, operand
 from keras_plait.src.unsupported import missing_from
 from plait import Tensor, _core, device, random
-from plait._internal import state
-from plait.data import _draws
+from plait._internal import draws, state
 
 __getattr__ = missing_from("keras.random")
 
@@ -33,12 +32,12 @@ def set_global_generator(generator: SeedGenerator | None) -> None:
 
 
 def _key(seed: Any) -> Tensor:
-    if draws := _draws.current():
+    if current := draws.current():
         # In a dataset's function, no state is shared between elements.
         if seed is None:
-            return draws.key()
+            return current.key()
         if isinstance(seed, SeedGenerator):
-            return draws.key(lambda: seed.next().tolist())
+            return current.key(lambda: seed.next().tolist())
     if seed is None and (watch := state.current()):
         watch.depend_on(global_generator, "Keras's global seed generator")
     if seed is None and _core.is_device_scoped() and global_generator() is None:

@@ -14,6 +14,26 @@ from plait._core import (
     nn as nn,
     random as random
 )
+from plait._trace.numbers import __array_ufunc__ as __array_ufunc__
+from plait._trace.sizes import (
+    _attribute_of as __getattr__,
+    _class_of as __class__,
+    _text_of as __repr__,
+    method as __and__,
+    method as __divmod__,
+    method as __invert__,
+    method as __lshift__,
+    method as __or__,
+    method as __rand__,
+    method as __rdivmod__,
+    method as __rlshift__,
+    method as __ror__,
+    method as __round__,
+    method as __rrshift__,
+    method as __rshift__,
+    method as __rxor__,
+    method as __xor__
+)
 import plait._typing
 
 
@@ -126,8 +146,7 @@ class Dim:
 
     def __deepcopy__(self, arg: Any, /) -> Dim: ...
 
-    def __repr__(self) -> str: ...
-
+    @property
 class Operand:
     """What Tensor and Variable share."""
 
@@ -842,6 +861,11 @@ class Subtrace:
 
 def add_parameter(body: Any, shape: plait._typing.ShapeLike, dtype: plait._typing.DTypeLike) -> Tensor: ...
 
+def keep_unused_checks() -> None:
+    """
+    Makes the open trace raise even where nothing uses the result of the op that does.
+    """
+
 def as_predicate(x: plait._typing.TensorLike) -> Tensor: ...
 
 def bind_cond(predicate: plait._typing.TensorLike, if_true: Any, true_results: plait._typing.TensorsLike, if_false: Any, false_results: plait._typing.TensorsLike) -> list[Tensor]: ...
@@ -870,6 +894,8 @@ def exact_subtract(a: plait._typing.TensorLike, b: plait._typing.TensorLike) -> 
 def exact_multiply(a: plait._typing.TensorLike, b: plait._typing.TensorLike) -> Tensor: ...
 
 def exact_power(a: plait._typing.TensorLike, b: plait._typing.TensorLike) -> Tensor: ...
+
+def at_most(a: plait._typing.TensorLike, b: plait._typing.TensorLike) -> Tensor: ...
 
 def divisor(x: plait._typing.TensorLike) -> Tensor: ...
 

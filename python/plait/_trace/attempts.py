@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from plait import _core
-from plait._trace import sized
+from plait._trace import sized, text
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert
 from plait._trace.numbers import Number
@@ -90,6 +92,7 @@ class UntraceableError(Exception):
 def _may_be_of_tracing(error: Exception, session: Session) -> bool:
     """A block may have been traced that would not run, and a stand-in may have been refused."""
     is_likely = isinstance(error, TypeError | AttributeError) or session.has_staged
+    is_likely |= bool(session.unshown)
     return is_likely and not isinstance(error, TooWideError | NotImplementedError | MemoryError)
 
 
@@ -141,6 +144,8 @@ def trace(
         sessions.append(session)
         if as_function:
             _core.keep_unused_checks()
+            pairs = zip(tensors, arguments.tensors, strict=True)
+            session.arguments = {id(x): (x, isinstance(given, np.ndarray)) for x, given in pairs}
         with in_session(session), sized.region() as region:
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)
@@ -150,6 +155,8 @@ def trace(
             for wrap in watch.on_return:
                 returned = wrap(returned)
             results, outputs = Outputs.split(returned, is_new=is_new)
+            if as_function:
+                text.check_all_shown(session)
             results = region.close([_core.as_operand(result) for result in results])
         guards = watch.finish()
         note = Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards)

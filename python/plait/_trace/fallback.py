@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from plait import _core
+from plait._trace.session import Site
 from plait._trace.user_code import is_user_code
 
 # A call that makes variables may have been refused only for that.
@@ -42,8 +43,7 @@ class Refusal:
     def of(cls, error: Exception, earlier: "Refusal | None" = None) -> "Refusal":
         # Keras puts a heading and a list of a layer's arguments around a message.
         text = str(error).partition("\x1b[1m")[2].partition("\x1b[0m")[0] or str(error)
-        file, _, line = _core.user_location().rpartition(":")
-        file, number = _line_of(error) or (file, int(line or 0))
+        file, number = _line_of(error) or Site.of_user()[:2]
         is_own = isinstance(error, _core.TracingError)
         cause = text if is_own else f"tracing it raised {type(error).__name__}: {text}"
         if getattr(error, "site", None) is None:

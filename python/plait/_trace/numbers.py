@@ -62,6 +62,12 @@ class Number:
     def is_known(self) -> bool:
         return self._recipe is not None
 
+    @property
+    def seen(self) -> Any:
+        """A known number's value in the call being traced, with no guard."""
+        assert self._recipe is not None
+        return self._recipe.seen[self._slot]
+
     def _open_recipe(self) -> Recipe | None:
         """None once the trace has ended: a number that was kept is then the value it had."""
         return self._recipe if self._recipe is not None and self._recipe.is_open else None

@@ -3,7 +3,6 @@
 import copy
 import enum
 import functools
-import re
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,13 +13,13 @@ import optree
 
 from plait import _core
 from plait._nest import Template, admit_dataclass, attributes_of, flatten_fully, with_attributes
+from plait._trace import text
 from plait._trace.numbers import Number
 from plait._trace.session import current_session
 from plait._trace.state import objects
 from plait._trace.user_code import is_library_type
 
 _SYMBOLIC = (_core.Tensor, _core.Dim, Number)
-_PLACEHOLDER = re.compile(r"<traced tensor (\d+)>")
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,6 @@ class Deferred:
 
 
 admit_dataclass(Deferred)
-
-
-def placeholder(x: _core.Tensor, spec: str) -> str | None:
-    """Stands for `format(x, spec)` of a traced tensor, in text that is printed or returned."""
-    session = current_session()
-    if session is None:
-        return None
-    session.formatted.append(Deferred(format, (x, spec)))
-    return f"<traced tensor {len(session.formatted) - 1}>"
 
 
 def is_variable(leaf: object) -> bool:
@@ -72,9 +62,8 @@ def _opened(leaf: Any, is_new: Callable[[Any], bool] | None) -> Any:
     kind, session = type(leaf), current_session()
     if session is None:
         return leaf
-    if kind is str and session.formatted and _PLACEHOLDER.search(leaf):
-        parts = enumerate(_PLACEHOLDER.split(leaf))
-        return Deferred("".join, ([session.formatted[int(p)] if i % 2 else p for i, p in parts],))
+    if kind is str and len(parts := text.shown(leaf, session)) > 1:
+        return Deferred("".join, ([p if type(p) is str else Deferred(format, p) for p in parts],))
     if kind is set:
         return Deferred(set, (list(leaf),))
     if is_new and kind is _core.Tensor and (attributes := attributes_of(leaf)):

@@ -12,13 +12,18 @@ from plait._trace.stand_ins import StandIns
 
 
 class Site(NamedTuple):
-    """A branch or a loop in the user's source."""
+    """A line of the user's source, most often a branch or a loop."""
 
     file: str
     line: int
     # Tells apart those of one line.
     serial: int
     is_loop: bool
+
+    @staticmethod
+    def of_user() -> "Site":
+        file, _, line = _core.user_location().rpartition(":")
+        return Site(file, int(line or 0), 0, False)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -65,6 +70,10 @@ class Session:
     open: list[Site] = field(default_factory=list)
     # What the placeholders in text stand for.
     formatted: list[Any] = field(default_factory=list)
+    # Where the user's code made those that it has not yet printed, raised or returned.
+    unshown: dict[int, Site] = field(default_factory=dict)
+    # By id, the function's tensor arguments, each with whether the caller gave a NumPy array.
+    arguments: dict[int, tuple[Any, bool]] = field(default_factory=dict)
     # The open regions and blocks of `plait._trace.sized`, the outermost first.
     regions: list[Any] = field(default_factory=list)
     sized: list[_core.data.SizedBlock] = field(default_factory=list)
@@ -93,6 +102,13 @@ class Session:
         self.fail(error, site if site in self.staged else None)
         return error.blame(site) if site else error
 
+    def refuse_call(self, reason: str, site: Site | None = None) -> _core.TracingError:
+        """For a line whose meaning no graph can have. It is by default the one that is running."""
+        error = _core.TracingError(f"at {(site := site or Site.of_user())}, {reason}.")
+        vars(error)["site"] = site
+        self.fail(error)
+        return error
+
 
 class _Local(threading.local):
     session: Session | None = None
@@ -118,3 +134,4 @@ def in_session(session: Session) -> Iterator[None]:
         _local.session = outer
         session.recipe.is_open = False
         session.formatted.clear()
+        session.arguments.clear()

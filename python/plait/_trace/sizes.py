@@ -6,28 +6,19 @@ message about a shape should add no guard.
 
 import gc
 import operator
-import sys
-import types
 from collections.abc import Callable
 from typing import Any
 
 from plait import _core
 from plait._trace.numbers import Number, lift
 from plait._trace.session import current_session
-from plait._trace.user_code import is_user_code, package_of
+from plait._trace.user_code import is_called_by_user
 
 _expression = _core.Dim.__repr__
 
 
 def _is_asked_by_user() -> bool:
-    """Directly, or by way of Python's own library."""
-    frame: types.FrameType | None = sys._getframe(2)
-    while frame is not None and package_of(frame.f_globals) in sys.stdlib_module_names - {
-        "__main__"
-    }:
-        frame = frame.f_back
-    is_users = frame is not None and is_user_code(frame.f_code.co_filename, frame.f_globals)
-    return is_users and current_session() is not None
+    return current_session() is not None and is_called_by_user(2)
 
 
 def _class_of(size: _core.Dim) -> type:

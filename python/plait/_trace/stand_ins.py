@@ -16,6 +16,8 @@ class Entry(NamedTuple):
     site: Any
     # Each container that must not change, with its items and its structure.
     frozen: list[tuple[Any, Any]]
+    # Whether it is of another type on some path, as when an int meets a float.
+    is_mixed: bool
 
 
 class StandIns:
@@ -26,9 +28,9 @@ class StandIns:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, value: Any, originals: tuple[Any, ...], site: Any) -> None:
+    def add(self, value: Any, originals: tuple[Any, ...], site: Any, is_mixed: bool) -> None:
         containers = (value, *originals) if originals else ()
-        entry = Entry(value, site, [(each, open_one_level(each)) for each in containers])
+        entry = Entry(value, site, [(each, open_one_level(each)) for each in containers], is_mixed)
         self._entries.append(entry)
         self._by_id[id(value)] = entry
 

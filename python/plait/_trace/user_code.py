@@ -1,6 +1,8 @@
 """Tells the user's code from that of Python, plait and the libraries around them."""
 
+import sys
 import sysconfig
+import types
 from typing import Any
 
 # Converted code has these names for the runtime, and for what it is about to return.
@@ -14,6 +16,7 @@ _LIBRARIES = OWN_PACKAGES | {
     *("jax", "tensorflow", "torch", "tensorboard", "google", "pytest", "_pytest", "hypothesis"),
 }
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_STANDARD_MODULES = sys.stdlib_module_names - {"__main__"}
 
 
 def package_of(namespace: dict[str, Any]) -> str:
@@ -27,6 +30,15 @@ def is_user_code(filename: str, namespace: dict[str, Any]) -> bool:
     if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename:
         return False
     return package_of(namespace) not in _LIBRARIES
+
+
+def is_called_by_user(depth: int = 1) -> bool:
+    """Whether the user's code called the function that is `depth` calls up, directly or by way of
+    Python's own library."""
+    frame: types.FrameType | None = sys._getframe(depth + 1)
+    while frame is not None and package_of(frame.f_globals) in _STANDARD_MODULES:
+        frame = frame.f_back
+    return frame is not None and is_user_code(frame.f_code.co_filename, frame.f_globals)
 
 
 def is_library(package: str) -> bool:

@@ -64,7 +64,7 @@ def test_each_index_is_checked_against_its_own_axis():
 
 def test_a_traced_mask_is_refused():
     with pytest.raises(TypeError, match=r"plait\.where"):
-        plait.function(lambda x: x[x > 0])(X)
+        plait.function(lambda x: x[x > 0], strict=True)(X)
 
 
 def test_nonzero_equals_numpy():

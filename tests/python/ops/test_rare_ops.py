@@ -47,7 +47,7 @@ def test_unique_equals_numpy_and_traces_with_a_size(axis):
 )
 def test_a_shape_that_depends_on_traced_data_is_refused(fn, message):
     with pytest.raises(TypeError, match=message):
-        plait.function(fn)(np.arange(3))
+        plait.function(fn, strict=True)(np.arange(3))
 
 
 def test_a_singular_matrix_has_a_gradient_of_its_determinant():

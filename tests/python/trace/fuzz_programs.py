@@ -5,6 +5,7 @@
 
 import argparse
 import collections
+import gc
 import importlib.util
 import multiprocessing
 import sys
@@ -82,6 +83,12 @@ def alone(seed):
         return outcome_of(seed, Path(folder))
 
 
+def warm_up():
+    """Spares the garbage collector all that Keras imports."""
+    alone(0)
+    gc.freeze()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -94,7 +101,7 @@ def main():
     counts = collections.Counter()
     seeds = range(args.first, args.first + args.count)
     # A new process now and then, since Keras keeps every class that it has seen.
-    with multiprocessing.Pool(args.jobs, maxtasksperchild=20) as pool:
+    with multiprocessing.Pool(args.jobs, warm_up, maxtasksperchild=20) as pool:
         for seed, outcome in zip(seeds, pool.imap(alone, seeds, chunksize=100), strict=True):
             counts[outcome.partition(":")[0]] += 1
             if ":" in outcome:

@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import ctypes
 import dataclasses
 import json
 import math
@@ -27,7 +28,8 @@ def outcome(fn, args):
     try:
         return optree.tree_map(lambda x: np.asarray(x).tolist(), fn(*args))
     except Exception as error:
-        return NameError if isinstance(error, NameError) else type(error)
+        kinds = (NameError, ZeroDivisionError, type(error))
+        return next(kind for kind in kinds if isinstance(error, kind))
 
 
 def assert_as_eager(fn, calls):
@@ -374,6 +376,66 @@ def test_pythons_functions_raise_on_a_traced_number_where_they_would_on_a_plain_
     assert compiled(np.float32(4)) == pytest.approx(function(4.0))
     with pytest.raises((ValueError, ArithmeticError)):
         compiled(np.float32(value))
+
+
+def test_a_loop_over_rows_stays_a_loop_after_a_call_with_none():
+    def total(x):
+        result = 0.0
+        for row in x:
+            result = result + row
+        return result, (lambda row: row)(1)
+
+    compiled = assert_as_eager(total, [(plait.ones(size),) for size in range(6)])
+    assert compiled.trace_count == 2
+    assert "Effect" not in compiled.explain()
+
+
+def text_compared(x, n):
+    text = f"{x.sum():.0f}"
+    print(text)
+    return x * (text == "3")
+
+
+def text_as_a_key(x, n):
+    return x * {"sum 3": 2}.get(f"sum {x.sum():.0f}", 1)
+
+
+def text_parsed(x, n):
+    return x * float(str(x.sum()))
+
+
+def type_of_a_result(x, n):
+    scale = 2.5 if x.sum() > 0 else 1
+    return x * isinstance(scale, int)
+
+
+def same_as_a_global(x, n):
+    return x * (x is UP)
+
+
+@pytest.mark.parametrize(
+    "fn", [text_compared, text_as_a_key, text_parsed, type_of_a_result, same_as_a_global]
+)
+def test_python_never_looks_at_a_stand_in_for_the_value(fn):
+    with pytest.warns(plait.EagerWarning, match=r"test_failing_closed.py:\d+"):
+        assert_as_eager(fn, BY_TENSOR)
+
+
+def test_the_type_of_a_number_is_right_without_source_and_through_map():
+    for fn in (eval("lambda x, n: x * (type(n) is int)"), lambda x, n: x * (int in map(type, [n]))):
+        assert_as_eager(fn, BY_NUMBER)
+
+
+def test_a_write_to_a_numpy_argument_and_a_call_of_c_are_not_silent():
+    def descend(w):
+        w -= 1
+        return w
+
+    with pytest.warns(plait.SideEffectWarning, match="changes a NumPy argument"):
+        plait.function(descend)(np.ones(2))
+    library = ctypes.CDLL(None)
+    with pytest.warns(plait.SideEffectWarning, match="calls rand"):
+        plait.function(lambda x: x * library.rand())(UP)
 
 
 def unused_row(x, i):

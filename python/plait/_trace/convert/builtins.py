@@ -149,7 +149,19 @@ def _math(function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+def _check_type_is_fixed(value: Any) -> None:
+    session = current_session()
+    if session and (stand_in := session.stand_ins.find(value)) and stand_in.is_mixed:
+        raise session.refuse("the type of one of its results is asked for", stand_in.site)
+
+
+def _isinstance(value: Any, kinds: Any, /) -> bool:
+    _check_type_is_fixed(value)
+    return isinstance(value, kinds) or (type(value) is _core.Dim and isinstance(0, kinds))
+
+
 def _type(*args: Any, **kwargs: Any) -> Any:
+    _check_type_is_fixed(args[0] if args else None)
     return kind_of(args[0]) if len(args) == 1 and is_number(args[0]) else type(*args, **kwargs)
 
 
@@ -161,6 +173,7 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     any: _quantifier(True),
     all: _quantifier(False),
     len: _len,
+    isinstance: _isinstance,
     type: _type,
     next: _next,
     builtins.print: effects.print,

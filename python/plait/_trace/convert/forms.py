@@ -5,7 +5,7 @@ A *pattern* is what the paths have in common: a `Form`, a `Nest` of patterns, or
 
 import collections
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ class Form:
     shape: tuple[Any, ...] = ()
     weak: bool = False
     kind: type | None = None
+    # Whether the paths differ in kind.
+    is_mixed: bool = False
 
     @staticmethod
     def of(value: Any) -> "Form":
@@ -190,7 +192,9 @@ class Joiner:
         first, second = Form.of(a), Form.of(b)
         if self._keeps_kinds and first.kind and second.kind and first.kind is not second.kind:
             return None
-        return first.join(second)
+        form = first.join(second)
+        is_mixed = first.kind is not second.kind or first.is_mixed or second.is_mixed
+        return form and replace(form, is_mixed=is_mixed)
 
     def _loosened(self, value: Any) -> Pattern:
         """For a value that only one path has."""
@@ -231,5 +235,6 @@ def rebuild(pattern: Pattern, tensors: Iterator[_core.Tensor]) -> Any:
     else:
         value = pattern.build([rebuild(child, tensors) for child in pattern.children])
     if session := current_session():
-        session.stand_ins.add(value, getattr(pattern, "originals", ()), session.blamed)
+        originals, is_mixed = getattr(pattern, "originals", ()), getattr(pattern, "is_mixed", False)
+        session.stand_ins.add(value, originals, session.blamed, is_mixed)
     return value

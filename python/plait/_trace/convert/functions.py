@@ -96,6 +96,8 @@ def convert(target: Any) -> Any:
         return functools.partial(convert(target.func), *target.args, **target.keywords)
     if issubclass(kind, type) and _has_plain_constructor(target):
         return functools.partial(_construct, target)
+    if target is map:
+        return lambda function, *items, **options: map(convert(function), *items, **options)
     if kind is types.BuiltinFunctionType or kind is type:
         return builtins.stand_in(target)
     if kind is _BOUND_ITEM and target.__name__ == "item":

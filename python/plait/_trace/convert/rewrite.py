@@ -150,7 +150,7 @@ class _FunctionRewriter(ExpressionRewriter):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
         self.generic_visit(node)
-        if not isinstance(node.target, ast.Name) or self.loop_depth == 0:
+        if not isinstance(node.target, ast.Name):
             return [node]
         return [*statements(f"{RUNTIME}.updating({node.target.id})", node), node]
 

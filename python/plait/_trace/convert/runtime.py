@@ -10,6 +10,7 @@ from numpy import s_ as key
 
 from plait import _core
 from plait._nest import flatten_fully
+from plait._trace import state
 from plait._trace.convert import rows
 from plait._trace.convert.builtins import contains, truth
 from plait._trace.convert.forms import is_data
@@ -151,6 +152,12 @@ def is_(a: Any, b: Any) -> Any:
         stand_in = session.stand_ins.find(one)
         if stand_in and (type(other) is type(one) or (is_data(one) and is_data(other))):
             raise session.refuse("one of its results is compared by identity", stand_in.site)
+        # The caller may give one tensor twice, or one that the function also has.
+        may_be_given = id(other) in session.arguments or (
+            type(other) is _core.Tensor and other._is_concrete
+        )
+        if id(one) in session.arguments and may_be_given:
+            raise session.refuse_call("a tensor argument is compared by identity")
     return False
 
 
@@ -159,6 +166,10 @@ def updating(target: Any) -> None:
     session = current_session()
     if session is not None and id(target) in session.picked_rows:
         raise session.refuse("it writes to a row of an array", session.picked_rows[id(target)][1])
+    is_array = session is not None and session.arguments.get(id(target), (None, False))[1]
+    # A layer is given tensors eagerly too.
+    if is_array and (watch := state.current()) and not watch.has_entered_library:
+        watch.note_act("changes a NumPy argument, of which the function has a copy")
 
 
 def with_plain_flags(subject: Any) -> Any:
@@ -184,20 +195,27 @@ def _loop(site: Site, test: Block, body: Block, scope: Scope, optional: bool = F
             is_staged = True
             with _inferring_from(body), staging(site, optional or flag.is_known):
                 stage = functools.partial(stage_loop, flag, test, body, scope)
-                is_staged = _try_to(stage, may_fail=may_peel and flag.is_known)
+                is_staged = _try_to(stage, _failures_to_pass_over(flag, may_peel))
             may_peel = False
             if is_staged or not flag:
                 break
         body()
 
 
-def _try_to(stage: Callable[[], None], may_fail: bool) -> bool:
+def _failures_to_pass_over(flag: Number, may_peel: bool) -> tuple[type[Exception], ...]:
+    """A body that this call does not run may fail in any way, as on a row of an empty tensor."""
+    if not flag.is_known:
+        return ()
+    return (Exception,) if not flag.seen else (_core.TracingError,) if may_peel else ()
+
+
+def _try_to(stage: Callable[[], None], harmless: tuple[type[Exception], ...]) -> bool:
     session = current_session() or Session({})
     failures = session.failure, session.failed
     try:
         once_built(stage)
-    except _core.TracingError as error:
-        if not may_fail or isinstance(error, IrreversibleError):
+    except harmless as error:
+        if isinstance(error, IrreversibleError):
             raise
         session.failure, session.failed = failures
         return False

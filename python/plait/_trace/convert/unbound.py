@@ -22,6 +22,13 @@ def _meet(*paths: Names) -> Names:
     return frozenset.intersection(*reached) if reached else None
 
 
+def _own_names(function: ast.Lambda | ast.FunctionDef) -> set[str]:
+    body = function.body if isinstance(function.body, list) else []
+    declared = (node.names for node in walk_scope(body) if isinstance(node, ast.Nonlocal))
+    parameters = (node.arg for node in walk_scope([function.args]) if isinstance(node, ast.arg))
+    return bound(body).difference(*declared).union(parameters)
+
+
 class _UnsureReads:
     """Finds the reads of `names` that are not sure to find them bound."""
 
@@ -53,6 +60,9 @@ class _UnsureReads:
         elif isinstance(node, _COMPREHENSIONS):
             self._read(node.generators[0].iter, sure, is_later)
             sure |= bound(part.target for part in node.generators)
+        elif isinstance(node, ast.Lambda | ast.FunctionDef):
+            self._read(node.args, sure, is_later)
+            sure |= _own_names(node)
         for child in ast.iter_child_nodes(node):
             self._read(child, sure, is_later or isinstance(node, SCOPES))
 

@@ -1,5 +1,6 @@
 """Tells the calls that stay within Python's objects from those that reach the world outside."""
 
+import ctypes
 import io
 import pathlib
 import sys
@@ -68,6 +69,9 @@ def outside_call(value: Any, method: str | None = None) -> str | None:
         function, owner = function.__func__, function.__self__
     elif type(function) is types.BuiltinFunctionType and method is None:
         owner = function.__self__
-    if type(function) not in _CALLABLES or _stays_within(function, owner):
+    if issubclass(type(function), ctypes._CFuncPtr):
+        return str(getattr(function, "__name__", "a C function"))
+    is_function = type(function) in _CALLABLES or objects.is_compiled_function(type(function))
+    if not is_function or _stays_within(function, owner):
         return None
     return str(function.__qualname__)

@@ -35,6 +35,8 @@ class Link(enum.Enum):
 class Mode(enum.Enum):
     # Goes on to code that may read all of it.
     ESCAPE = enum.auto()
+    # Is an operand of a comparison.
+    COMPARE = enum.auto()
     # Is only named, or compared by identity.
     KEEP = enum.auto()
     # Goes to a function that reads attributes by computed names.
@@ -153,9 +155,9 @@ class _Reader:
             self._use(container.then(Link.CONTAINS, self._pop()), Mode.KEEP)
             push(self._new(Root.UNKNOWN))
         elif op in ("BINARY_OP", "COMPARE_OP", "IS_OP"):
-            self._use(self._pop(), Mode.KEEP if op == "IS_OP" else Mode.ESCAPE)
-            left = self._pop()
-            self._use(left, Mode.KEEP if op == "IS_OP" else Mode.ESCAPE)
+            mode = {"IS_OP": Mode.KEEP, "COMPARE_OP": Mode.COMPARE}.get(op, Mode.ESCAPE)
+            self._use(self._pop(), mode)
+            self._use(left := self._pop(), mode)
             if op == "BINARY_OP" and text.endswith("=") and left.links:
                 self._use(left._replace(offset=self._offset), Mode.WRITE)
             push(self._new(Root.UNKNOWN))

@@ -75,6 +75,8 @@ def _find_role(kind: type) -> Role:
         return Role.FIXED
     if kind in INERT or issubclass(kind, _INERT_BASES) or module.partition(".")[0] in _CONCURRENT:
         return Role.INERT
+    if objects.is_compiled_function(kind):
+        return Role.INERT
     if kind is _CACHED_FUNCTION or module.startswith(("plait._", "plait.data", "plait.summary")):
         return Role.WRAPPER
     if issubclass(kind, dict | list | types.CellType):

@@ -8,11 +8,14 @@ import types
 from typing import Any
 
 from plait import _core
+from plait._trace import text
 from plait._trace.numbers import Number
+from plait._trace.session import current_session
 from plait._trace.state import objects, streams
 from plait._trace.state.chains import ENTROPY, Chain, Link, Mode, Root, Use
 from plait._trace.state.objects import MISSING
 from plait._trace.state.record import Moment, Record, Touch
+from plait._trace.user_code import RUNTIME
 
 _INERT = objects.ATOMS | {_core.Tensor, _core.Dim, Number, type(MISSING)}
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype"})
@@ -39,12 +42,24 @@ class Follower:
 
     def use(self, use: Use) -> None:
         value = self._value(use.chain, use.mode is Mode.WRITE)
+        if type(value) in (str, Number, _core.Dim):
+            self._check_stand_in(value, use)
         if type(value) in _INERT or use.mode in (Mode.KEEP, Mode.WRITE):
             return
         if value is ENTROPY:
             self._record.acts.append((streams.DRAWS, self._at))
         elif use.callee is None or not _is_observed(self._value(use.callee)):
             self._escape(value, use.mode is Mode.REFLECT)
+
+    def _check_stand_in(self, value: Any, use: Use) -> None:
+        """Ends the attempt where Python would look at the stand-in, and not at its value."""
+        callee = use.callee and self._value(use.callee)
+        if use.mode is Mode.COMPARE or callee is len:
+            text.note_read(value)
+        is_converted = RUNTIME in self._frame.f_code.co_freevars
+        session = current_session()
+        if session and callee is type and type(value) is not str and not is_converted:
+            session.refuse_call("code that has no source asks for the type of a symbolic number")
 
     def _escape(self, value: Any, reflect: bool = False) -> None:
         kind = type(value)
@@ -133,6 +148,8 @@ class Follower:
 
     def _item(self, value: Any, link: Link, key: Any, write: bool, test: bool) -> Any:
         record, at, kind = self._record, self._at, type(value)
+        text.note_read(value)
+        text.note_read(key)
         is_plain = objects.inherited(kind, "__getitem__") in _ITEM_GETTERS
         if is_plain and issubclass(kind, dict) and objects.is_atom(key):
             is_test = (test and link is not Link.ITEM) or dict.__contains__(value, key)

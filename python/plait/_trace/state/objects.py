@@ -41,6 +41,11 @@ def is_same(a: object, b: object) -> bool:
     return a is b or (is_atom(a) and is_atom(b) and _core.same_value(a, b))
 
 
+def is_compiled_function(kind: type) -> bool:
+    """Each version of Cython and of nanobind has a class of its own for functions."""
+    return kind.__name__ in ("cython_function_or_method", "nb_func")
+
+
 def is_symbolic(value: Any) -> bool:
     """Whether it has a meaning only inside a trace."""
     kind = type(value)

@@ -2,37 +2,49 @@
 
 import re
 import sys
+import traceback
 import types
 from typing import Any
 
 from plait import _core
-from plait._trace.session import current_session
-from plait._trace.state import libraries
+from plait._trace.session import Session, current_session
+from plait._trace.state import libraries, objects
 from plait._trace.state.chains import Use, uses_in
 from plait._trace.state.follow import Follower
 from plait._trace.state.record import Moment, Record
-from plait._trace.user_code import is_user_code, package_of
+from plait._trace.user_code import OWN_PACKAGES, is_user_code, package_of
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _IMPORT = "_find_and_load"
 _STAND_IN = re.compile(r"\b(Dim|Number)\b")
 
 
-def _is_of_tracing(error: BaseException | None, has_staged: bool) -> bool:
+def _may_be_of_a_stand_in(error: BaseException) -> bool:
+    """C refuses the classes that stand for numbers, and may not name them when it does."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    inner = frames[-1] if frames else None
+    if inner is None or package_of(inner.f_globals) in OWN_PACKAGES:
+        return bool(_STAND_IN.search(str(error)))
+    is_library = not is_user_code(inner.f_code.co_filename, inner.f_globals)
+    given = inner.f_locals.values() if is_library else ()
+    return bool(_STAND_IN.search(str(error))) or any(map(objects.is_symbolic, given))
+
+
+def _is_of_tracing(error: BaseException | None, session: Session) -> bool:
     if error is None:
         return False
-    # Dead names are unbound after a node, and C refuses the classes that stand for numbers.
-    if isinstance(error, NameError) and has_staged and "_plait_raised" not in vars(error):
+    # Dead names are unbound after a node.
+    if isinstance(error, NameError) and session.has_staged and "_plait_raised" not in vars(error):
         return True
-    if isinstance(error, TypeError | AttributeError) and _STAND_IN.search(str(error)):
+    if isinstance(error, TypeError | AttributeError) and _may_be_of_a_stand_in(error):
         return True
-    return isinstance(error, _core.TracingError) or _is_of_tracing(error.__cause__, has_staged)
+    return isinstance(error, _core.TracingError) or _is_of_tracing(error.__cause__, session)
 
 
 def _note_error(error: Exception) -> None:
     """For one that has reached the user's code, which may catch it."""
     session = current_session()
-    if session is not None and _is_of_tracing(error, session.has_staged):
+    if session is not None and _is_of_tracing(error, session):
         session.fail(error)
 
 
@@ -134,7 +146,7 @@ class Observer:
                     at = Moment(file, use.chain.line, self.tick, is_building)
                     Follower(self._record, frame, at).use(use)
             elif event == "exception" and self._hook is not None:
-                _note_error(argument[1])
+                _note_error(argument[1].with_traceback(argument[2]))
             if theirs is not None and (event != "opcode" or they_want_opcodes):
                 theirs = theirs(frame, event, argument) or theirs
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from plait import _core
+from plait._trace.session import Site
 from plait._trace.state import attributes, functions, libraries, objects
 from plait._trace.state.changes import Changes, SideEffectWarning, warn_of
 from plait._trace.state.observer import Observer
@@ -143,8 +144,13 @@ class Watch:
 
     def note_act(self, act: str) -> None:
         """For something that the user's line does now, and that later calls will not."""
-        file, _, line = _core.user_location().rpartition(":")
-        self._record.acts.append((act, Moment(file, int(line or 0), self._observer.tick, False)))
+        file, line, *_ = Site.of_user()
+        self._observer.tick += 1
+        self._record.acts.append((act, Moment(file, line, self._observer.tick, False)))
+
+    @property
+    def has_entered_library(self) -> bool:
+        return bool(self._record.library_code)
 
     @property
     def has_made_variables(self) -> bool:
