@@ -1,4 +1,4 @@
-// Binds tracing on flat lists of tensors. `plait/_function.py` adds the nests.
+// Binds tracing on flat lists of tensors. `plait/_trace/function.py` adds the nests.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -36,7 +36,8 @@ const nb::object& note_of(const std::any& note) { return *std::any_cast<nb::obje
 TracedFunction::Supplier supplier_for(nb::handle numbers) {
   return [numbers](const std::any& note,
                    const Bindings& sizes) -> std::optional<TracedFunction::Supply> {
-    const nb::object method = note_of(note).attr("supply");
+    static PyObject* const name = PyUnicode_InternFromString("supply");
+    const nb::object method = nb::getattr(note_of(note), name);
     const nb::object known = nb::cast(sizes);
     const SleepIfAbandoned guard;
     const nb::object given = method(numbers, known);

@@ -37,6 +37,9 @@ class Note:
     has_effects: bool = False
     reads_data: bool = False
 
+    def __post_init__(self) -> None:
+        self._needs_recipe = self.recipe.is_needed()
+
     def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
         """See `supplier_for` in the bindings."""
         if self.spent:
@@ -45,7 +48,7 @@ class Note:
         if self.guards is not None and not self.guards.state.holds() and not self.is_new:
             self.refusal = self.guards.refusal()
             return None
-        if not self.recipe.is_needed():
+        if not self._needs_recipe:
             return True
         supplied = self.recipe.run(numbers, sizes)
         if isinstance(supplied, str):
