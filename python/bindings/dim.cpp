@@ -63,8 +63,10 @@ using Size = std::optional<Dim>;
 Size plus(const Dim& a, const Dim& b) { return a + b; }
 Size minus(const Dim& a, const Dim& b) { return a - b; }
 Size times(const Dim& a, const Dim& b) { return a * b; }
-Size quotient(const Dim& a, const Dim& b) { return floor_div(a, b); }
-Size rest(const Dim& a, const Dim& b) { return mod(a, b); }
+/// Python raises at the division, even if nothing ever needs the result.
+Dim as_divisor(const Dim& size) { return decide(size != 0) ? size : Dim(0); }
+Size quotient(const Dim& a, const Dim& b) { return floor_div(a, as_divisor(b)); }
+Size rest(const Dim& a, const Dim& b) { return mod(a, as_divisor(b)); }
 Size never(const Dim& /*a*/, const Dim& /*b*/) { return std::nullopt; }
 
 Size small_power(const Dim& base, const Dim& exponent) {

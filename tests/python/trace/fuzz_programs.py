@@ -46,6 +46,13 @@ def agree(expected, actual):
     return expected == actual
 
 
+def difference(expected, actual):
+    if type(expected) is type(actual) is tuple and expected[0] == actual[0]:
+        pairs = enumerate(zip(actual[1], expected[1], strict=True))
+        return ", ".join(f"{a}, not {b}, as leaf {i}" for i, (a, b) in pairs if a != b)
+    return f"{actual!r}, not {expected!r}"
+
+
 def source_for(seed):
     return source_of(seed, with_keras=seed % KERAS_EVERY == 0 and sys.version_info >= (3, 11))
 
@@ -69,7 +76,7 @@ def outcome_of(seed, folder):
                 )
                 if not agree(expected, actual):
                     how = "raised" if isinstance(actual, Exception) else "differed"
-                    return f"{how}: call {call} gave {actual!r}, not {expected!r}"
+                    return f"{how}: call {call} gave {difference(expected, actual)}"
     finally:
         for path in paths:
             del sys.modules[path.stem]

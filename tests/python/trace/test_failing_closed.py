@@ -473,6 +473,14 @@ def test_an_op_raises_although_nothing_uses_its_result(fn):
     assert assert_as_eager(fn, calls).trace_count == 1
 
 
+def test_a_division_by_a_size_raises_although_nothing_uses_its_result():
+    def fn(x):
+        4 // (len(x) - 2), 4 % (len(x) - 3)
+        return x
+
+    assert_as_eager(fn, [(plait.ones(size),) for size in (4, 2, 3, 5)])
+
+
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="The syntax is new in Python 3.12.")
 def test_a_generic_function_is_converted(tmp_path):
     path = tmp_path / "generic.py"
