@@ -71,6 +71,9 @@ void bind_control_flow(nb::module_& module) {
         if (Trace* trace = context().trace) trace->root().keeps_unused_checks = true;
       },
       "Makes the open trace raise even where nothing uses the result of the op that does.");
+  module.def("assignments_traced", [] {
+    return context().trace != nullptr ? context().trace->root().assignment_count : 0;
+  });
   def(
       module, "as_predicate", [](const Tensor& x) { return as_predicate("bool", x); }, "x"_a);
   def(

@@ -30,9 +30,12 @@ struct Arithmetic {
       if (const auto size = on_sizes(to_dim(op, a), to_dim(op, b))) return to_python(*size);
     }
     if (is_symbolic_number(a) || is_symbolic_number(b)) return not_implemented();
-    const auto is_plain = [](nb::handle x) { return is_whole(x) || PyFloat_CheckExact(x.ptr()); };
+    const auto is_plain = [](nb::handle x) {
+      return is_whole(x) || PyFloat_CheckExact(x.ptr()) || nb::isinstance(x, numpy().ndarray);
+    };
     if (is_plain(a) && is_plain(b)) {
-      // What is no size is still a Python number, which `int` or `round` may make one again.
+      // What is no size is still a Python number, which `int` or `round` may make one again,
+      // or stands for an array.
       nb::object number = nb::module_::import_("plait._trace.numbers").attr("on_sizes")(op, a, b);
       if (!number.is_none()) return number;
     }

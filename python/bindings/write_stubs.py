@@ -1,6 +1,7 @@
 """Writes the type stubs of `plait._core`. Run it after changing the bindings and rebuilding."""
 
 import re
+import types
 from pathlib import Path
 
 from nanobind.stubgen import StubGen
@@ -15,6 +16,13 @@ NEEDLESS_NONE = re.compile(r" \| None(?=,|\)| = (?!None))")
 IMPORTED_ERROR = "from plait import DeviceError as DeviceError\n"
 
 
+class Generator(StubGen):
+    def put(self, value: object, name: str | None = None, parent: object = None) -> None:
+        # `plait._trace.sizes` adds these.
+        if not (parent is _core.Dim and isinstance(value, types.FunctionType | property)):
+            super().put(value, name, parent)
+
+
 def stubs() -> dict[Path, str]:
     """The text that each stub file should have."""
     texts = {}
@@ -23,7 +31,7 @@ def stubs() -> dict[Path, str]:
         for name in ("data", "distributed", "fft", "image", "linalg", "nn", "random")
     ]
     for name, module in [("__init__", _core), *parts]:
-        generator = StubGen(module, include_private=True, quiet=True)
+        generator = Generator(module, include_private=True, quiet=True)
         generator.put(module)
         text = NEEDLESS_NONE.sub("", generator.get())
         if IMPORTED_ERROR in text:

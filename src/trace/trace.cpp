@@ -152,6 +152,7 @@ void Trace::assign(const Variable& variable, const Tensor& value) {
   Slot& slot = slots_[variable.state()];
   if (!slot.assigned) assigned_.push_back(variable);
   slot.assigned = true;
+  ++root().assignment_count;
   slot.value = value.is_concrete() ? value : tensor_of(value_of(value));
 }
 

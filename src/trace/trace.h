@@ -90,6 +90,8 @@ class Trace {
   TracePlacement placement;
   /// Likewise. See `keep_unused_checks`.
   bool keeps_unused_checks = false;
+  /// Likewise. It counts effects too.
+  int64_t assignment_count = 0;
 
  private:
   struct Slot {

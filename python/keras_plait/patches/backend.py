@@ -59,8 +59,8 @@ def accept_symbolic_sizes(standardize: Function) -> Function:
     return standardize_shape
 
 
-def notice_tracing(ask: Function) -> Function:
-    return lambda x=None: not x._is_concrete if isinstance(x, Tensor) else ask(x)
+def as_if_tracing(ask: Function) -> Function:
+    return lambda layer, x: isinstance(x, Tensor) or ask(layer, x)
 
 
 def allow_compiling(layer: Any) -> None:

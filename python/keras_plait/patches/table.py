@@ -49,8 +49,8 @@ PATCHES = (
           "patches.backend.accept_symbolic_sizes",
           "Keras would call int on a symbolic size, and so tie the trace to one batch size."),
     # Tracing.
-    Patch("keras.src.utils.jax_utils", "is_in_jax_tracing_scope", "patches.backend.notice_tracing",
-          "AugMix asks this before it reads a random choice as a Python integer."),
+    Patch("keras.src.layers", "AugMix._is_tracing", "patches.backend.as_if_tracing",
+          "AugMix would read a random choice in Python, and draw other numbers than a trace."),
     Patch("keras.src.layers",
           "HashedCrossing Hashing IntegerLookup RandomCrop RandomPerspective RandomRotation "
           "RandomShear RandomTranslation RandomZoom StringLookup TextVectorization",

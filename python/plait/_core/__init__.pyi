@@ -14,26 +14,6 @@ from plait._core import (
     nn as nn,
     random as random
 )
-from plait._trace.numbers import __array_ufunc__ as __array_ufunc__
-from plait._trace.sizes import (
-    _attribute_of as __getattr__,
-    _class_of as __class__,
-    _text_of as __repr__,
-    method as __and__,
-    method as __divmod__,
-    method as __invert__,
-    method as __lshift__,
-    method as __or__,
-    method as __rand__,
-    method as __rdivmod__,
-    method as __rlshift__,
-    method as __ror__,
-    method as __round__,
-    method as __rrshift__,
-    method as __rshift__,
-    method as __rxor__,
-    method as __xor__
-)
 import plait._typing
 
 
@@ -146,7 +126,6 @@ class Dim:
 
     def __deepcopy__(self, arg: Any, /) -> Dim: ...
 
-    @property
 class Operand:
     """What Tensor and Variable share."""
 
@@ -865,6 +844,8 @@ def keep_unused_checks() -> None:
     """
     Makes the open trace raise even where nothing uses the result of the op that does.
     """
+
+def assignments_traced() -> int: ...
 
 def as_predicate(x: plait._typing.TensorLike) -> Tensor: ...
 

@@ -1,6 +1,8 @@
 """Sorts a call's arguments into tensors, symbolic numbers, and what picks the trace."""
 
 import contextlib
+import datetime
+import decimal
 import enum
 import functools
 import inspect
@@ -18,6 +20,7 @@ from plait._nest import (
     with_attributes,
 )
 from plait._trace.recipe import Plain, check_fits
+from plait._trace.state import objects
 
 
 class _Role(enum.Enum):
@@ -56,6 +59,23 @@ def _role_of(kind: type) -> _Role:
     if admit_dataclass(kind):
         return _Role.NEST
     return _Role.IDENTITY if kind.__hash__ is None else _Role.VALUE
+
+
+def _details(value: Any, depth: int = 3) -> Hashable:
+    """What may tell apart two objects that `==` finds equal."""
+    kind = type(value)
+    if kind in objects.ATOMS or kind in (datetime.datetime, datetime.time, decimal.Decimal):
+        return repr(value)
+    if depth > 0 and kind in (tuple, list, dict):
+        return tuple(_details(item, depth - 1) for item in objects.items_of(value))
+    if depth > 0 and objects.is_user_class(kind) and objects.has_own_equality(kind):
+        slots = [objects.read(value, name) for name in objects.slots_of(kind)]
+        return _details([*slots, *(objects.attributes_of(value) or {}).values()], depth)
+    return None
+
+
+def _by_value(leaf: Any) -> tuple[Any, ...]:
+    return type(leaf), leaf, None if type(leaf) in (str, bytes, bool) else _details(leaf)
 
 
 @dataclass
@@ -117,7 +137,7 @@ class Arguments:
                 check_fits(leaf, "function: an integer argument")
                 key.append(type(leaf))
             else:
-                key.append(_Identity(leaf) if role is _Role.IDENTITY else (type(leaf), leaf))
+                key.append(_Identity(leaf) if role is _Role.IDENTITY else _by_value(leaf))
         return tuple(key)
 
     def rebuild(self, tensors: list[Any], numbers: list[Any]) -> Any:

@@ -32,7 +32,7 @@ class Note:
     is_new: bool = True
     # Why it is right for no other call, if it is not.
     spent: str = ""
-    # Whether the user's code has a `try` or a `with`, which might catch an error of the program.
+    # Whether the eager call might not raise what the program does, as when it has a `try`.
     may_catch: bool = False
     has_effects: bool = False
     reads_data: bool = False
@@ -66,6 +66,7 @@ class _Plan:
 
     unstaged: dict[Site, str]
     plain_numbers: str = ""
+    keeps_arrays: bool = False
 
     def give_way(self, session: Session, error: Exception, has_numbers: bool) -> bool:
         reason = (
@@ -73,7 +74,9 @@ class _Plan:
         )
         branches = [site for site in session.staged if not site.is_loop]
         sites = [session.failed] if session.failed else branches or session.staged
-        if new := [site for site in sites if site not in self.unstaged]:
+        if session.needs_arrays and not self.keeps_arrays:
+            self.keeps_arrays = True
+        elif new := [site for site in sites if site not in self.unstaged]:
             self.unstaged.update(dict.fromkeys(new, reason))
         elif has_numbers and not self.plain_numbers and type(error) is not TooWideError:
             self.plain_numbers = f"cannot use it as a symbolic number ({reason})"
@@ -92,11 +95,9 @@ class UntraceableError(Exception):
     """Its argument is the error that ended the last attempt."""
 
 
-def _may_be_of_tracing(error: Exception, session: Session) -> bool:
-    """A block may have been traced that would not run, and a stand-in may have been refused."""
-    is_likely = isinstance(error, TypeError | AttributeError) or session.has_staged
-    is_likely |= bool(session.unshown)
-    return is_likely and not isinstance(error, TooWideError | NotImplementedError | MemoryError)
+# After any other error only the eager call can tell what is right: a block may have been traced
+# that would not run, a stand-in refused, or an earlier op's error passed over.
+_FINAL = (TooWideError, NotImplementedError, MemoryError, _core.DeviceError)
 
 
 @contextlib.contextmanager
@@ -112,7 +113,7 @@ def _failing_as_first(session: Session) -> Iterator[None]:
             raise
     finally:
         session.stand_ins.forget_from(0)
-        session.picked_rows.clear()
+        session.arrays.clear()
     if session.failure is not None:
         raise session.failure
 
@@ -143,7 +144,7 @@ def trace(
     is_new = (lambda value: value not in watch.start) if as_function else None
 
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
-        session = Session(plan.unstaged)
+        session = Session(plan.unstaged, keeps_arrays=plan.keeps_arrays)
         sessions.append(session)
         if as_function:
             _core.keep_unused_checks()
@@ -163,7 +164,7 @@ def trace(
             results = region.close([_core.as_operand(result) for result in results])
         guards = watch.finish()
         note = Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards)
-        note.may_catch, note.reads_data = watch.may_catch, session.reads_data
+        note.may_catch, note.reads_data = watch.may_catch or session.runs_ahead, session.reads_data
         note.has_effects = session.has_effects or session.reads_data
         notes.append(note)
         for check in session.final_checks:
@@ -179,7 +180,7 @@ def trace(
             session = sessions.pop()
             if plan.give_way(session, error, bool(names)):
                 watch.rewind()
-            elif as_function and _may_be_of_tracing(error, session):
+            elif as_function and not isinstance(error, _FINAL):
                 watch.rewind()
                 watch.warn_of_lasting_changes()
                 raise UntraceableError(error) from None

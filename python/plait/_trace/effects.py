@@ -2,11 +2,13 @@
 
 import builtins
 import contextlib
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from plait import _core
+from plait._trace import state
 from plait._trace.outputs import Deferred, Outputs
 from plait._trace.session import current_session
 
@@ -40,7 +42,10 @@ def run_effect(action: Callable[[list[Any]], object], operands: list[Any]) -> No
 
 
 def _with_values(function: Callable[..., object], *nests: Any) -> tuple[Any, list[Any]]:
-    tensors, outputs = Outputs.split(nests, read_variables=True)
+    watch = state.current() if current_session() else None
+    # The function may yet change what it has made.
+    is_new = None if watch is None else lambda value: value not in watch.start
+    tensors, outputs = Outputs.split(nests, read_variables=True, is_new=is_new)
 
     def run(arrays: list[Any]) -> None:
         with _core.eager_scope():
@@ -57,10 +62,10 @@ def on_every_call(function: Callable[..., object], /, *args: Any, **kwargs: Any)
 def raise_on_every_call(error: BaseException) -> None:
     kind = type(error)
 
-    def raise_again(arguments: tuple[Any, ...], state: dict[str, Any]) -> None:
+    def raise_again(arguments: tuple[Any, ...], fields: dict[str, Any]) -> None:
         again = kind.__new__(kind, *arguments)
         again.args = arguments
-        again.__dict__.update(state)
+        again.__dict__.update(fields)
         raise again
 
     _core.run_effect(*_with_values(raise_again, error.args, dict(vars(error))))
@@ -77,4 +82,13 @@ def print(
 
     Variables print as their values. `file` defaults to `sys.stdout` as it is at that time.
     """
+    session, watch = current_session(), state.current()
+    if session is not None and watch is not None:
+        stream = sys.stdout if file is None else file
+        is_standard = any(stream is known for known in session.streams)
+        # plait's own stand for a standard stream, as it is when they are written to.
+        if not (
+            is_standard or stream in watch.start or type(stream).__module__.startswith("plait.")
+        ):
+            raise session.refuse_call("it prints to a file or a buffer that the call has opened")
     on_every_call(builtins.print, *values, sep=sep, end=end, file=file, flush=flush)

@@ -27,10 +27,6 @@ _MOST_KEYS = 64
 _FAILURES = (MemoryError, _core.DeviceError, RecursionError)
 
 
-def _joined(results: list[_core.Tensor], note: attempts.Note) -> Any:
-    return note.outputs.join(results)
-
-
 class Function:
     """A function that is traced and compiled on its first call. See `plait.function`."""
 
@@ -146,12 +142,24 @@ class Function:
             if failure is not None:
                 return self._fall_back(failure, arguments, self._eager_call(args, kwargs)), None
             if verification is not None:
-                return verification.run(lambda: _joined(*call.run())), None
+                return verification.run(lambda: self._run_or_repeat(call, args, kwargs)), None
         except Exception as error:
             # It did not come from a program, so an eager call has nothing to add.
             vars(error)["_plait_final"] = True
             raise
         return call.run()
+
+    def _run_or_repeat(
+        self, call: _core.Call, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        """As `__call__` does."""
+        try:
+            results, note = call.run()
+        except Exception as error:
+            if not self._may_run_again(error):
+                raise
+            return fallback.instead_of(error, self._eager_call(args, kwargs))
+        return note.outputs.join(results)
 
     def _fall_back(self, error: Exception, arguments: Arguments, eager: Callable[[], Any]) -> Any:
         if self._strict:

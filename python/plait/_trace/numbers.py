@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core
-from plait._trace.recipe import Plain, Recipe, check_fits
+from plait._trace.recipe import Recipe, check_fits
 from plait._trace.session import current_session
 
 EXACT_DTYPES: dict[type, str] = {bool: "bool", int: "int64", float: "float64"}
@@ -141,8 +141,9 @@ class Number:
         """NumPy needs the value. An operator whose result is new gives a tensor, and no guard."""
         symbolic = (Number, _core.Dim)
         has_array = any(isinstance(x, np.ndarray | np.generic) for x in inputs)
-        if has_array and ufunc in _UFUNCS and method == "__call__" and not options:
-            return _UFUNCS[ufunc](*(_beside(self, x) for x in inputs))
+        is_operator = ufunc in _UFUNCS and method == "__call__" and not options
+        if has_array and is_operator and all(_may_be_tensor(x, self) for x in inputs):
+            return _noting_array(_UFUNCS[ufunc](*(_beside(self, x) for x in inputs)))
         values = [
             x.value("passes it to NumPy")
             if type(x) is Number
@@ -207,6 +208,22 @@ class Number:
 
     def __rdivmod__(self, other: Any) -> Any:
         return operator.floordiv(other, self), operator.mod(other, self)
+
+
+def _may_be_tensor(value: Any, symbolic: Any) -> bool:
+    """For an operand beside a number or a size. If not, NumPy is given that one's value."""
+    if not isinstance(value, np.ndarray):
+        return True
+    session = current_session()
+    is_known = type(symbolic) is not Number or symbolic.is_known
+    return type(value) is np.ndarray and not (is_known and session and session.keeps_arrays)
+
+
+def _noting_array(result: Any) -> Any:
+    session = current_session()
+    if session is not None and type(result) is _core.Tensor and result.ndim > 0:
+        session.arrays[id(result)] = result, None
+    return result
 
 
 def _beside(symbolic: object, value: Any) -> Any:
@@ -393,13 +410,16 @@ def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Num
     def method(self: Number, other: Any) -> Any:
         if isinstance(other, np.ndarray | np.generic):
             # NumPy would need the value. As a tensor it needs no guard.
-            other = _core.as_operand(other)
-        elif is_number(other):
+            if _may_be_tensor(other, self):
+                return _noting_array(method(self, _core.as_operand(other)))
+            value = self.value("passes it to NumPy")
+            return function(other, value) if reflected else function(value, other)
+        if is_number(other):
             operands = [other, self] if reflected else [self, other]
             return compute(function, operands, f"({{}} {sign} {{}})", on_tensors, least)
-        elif isinstance(other, int | float | complex):
+        if isinstance(other, int | float | complex):
             return function(other, self.value()) if reflected else function(self.value(), other)
-        elif not isinstance(other, _core.Operand):
+        if not isinstance(other, _core.Operand):
             return NotImplemented
         own = self.__plait_tensor__()
         return function(other, own) if reflected else function(own, other)
@@ -424,6 +444,13 @@ _SIZE_OPERATORS = {
 }
 
 
-def on_sizes(op: str, a: Plain | _core.Dim, b: Plain | _core.Dim) -> Any:
+def on_sizes(op: str, a: Any, b: Any) -> Any:
     """Arithmetic on a size that gives no size, for `Dim`. None if no function is being traced."""
-    return None if current_session() is None else _SIZE_OPERATORS[op](lift(a), lift(b))
+    if current_session() is None:
+        return None
+    size, other = (a, b) if type(a) is _core.Dim else (b, a)
+    if not isinstance(other, np.ndarray):
+        return _SIZE_OPERATORS[op](lift(a), lift(b))
+    if _may_be_tensor(other, size):
+        return _noting_array(_SIZE_OPERATORS[op](_beside(size, a), _beside(size, b)))
+    return _SIZE_OPERATORS[op](*(int(x) if x is size else x for x in (a, b)))

@@ -16,7 +16,8 @@ from plait._nest import Template, admit_dataclass, attributes_of, flatten_fully,
 from plait._trace import text
 from plait._trace.numbers import Number
 from plait._trace.session import current_session
-from plait._trace.state import objects
+from plait._trace.state import contents, objects
+from plait._trace.state.snapshot import Snapshot
 from plait._trace.user_code import is_library_type
 
 _SYMBOLIC = (_core.Tensor, _core.Dim, Number)
@@ -53,6 +54,15 @@ def _with_fields(template: Any, fields: dict[str, Any]) -> Any:
     return result
 
 
+def _container(kind: Any, entries: dict[Any, Any], fields: dict[str, Any]) -> Any:
+    """An object of a subclass of dict or list, made without running any code of that."""
+    result = next(base for base in kind.__mro__ if not objects.is_user_class(base)).__new__(kind)
+    contents.refill(result, entries)
+    for name, value in fields.items():
+        object.__setattr__(result, name, value)
+    return result
+
+
 def _is_traced(leaf: Any) -> bool:
     return type(leaf) in _SYMBOLIC and not getattr(leaf, "_is_concrete", False)
 
@@ -69,8 +79,15 @@ def _opened(leaf: Any, is_new: Callable[[Any], bool] | None) -> Any:
     if is_new and kind is _core.Tensor and (attributes := attributes_of(leaf)):
         return Deferred(with_attributes, (_core.as_operand(leaf), _all_opened(attributes, is_new)))
     is_own = is_new is not None and is_new(leaf)
-    if is_own and issubclass(kind, np.ndarray | bytearray):
-        return Deferred(functools.partial(copy.copy, leaf), ())
+    if is_own and issubclass(kind, dict | list):
+        held = contents.entries_of(leaf), _fields_of(leaf)
+        return Deferred(functools.partial(_container, kind), _all_opened(held, is_new))
+    if is_own and callable(leaf) and any(map(_is_traced, Snapshot([(leaf, "")]))):
+        raise _core.TracingError("the function returns a callable that holds a traced tensor.")
+    if is_own and (
+        issubclass(kind, np.ndarray | bytearray) or kind.__module__.startswith("pandas")
+    ):
+        return Deferred(functools.partial(copy.copy, copy.copy(leaf)), ())
     if is_own and issubclass(kind, Iterator) and not is_library_type(kind):
         raise _core.TracingError("the function returns an iterator, which all calls would share.")
     is_record = not (

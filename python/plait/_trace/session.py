@@ -1,5 +1,6 @@
 """What Python knows about the trace under way on this thread, beside the graph."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,11 +59,16 @@ class Session:
     staged: list[Site] = field(default_factory=list)
     failed: Site | None = None
     has_staged: bool = False
+    # Whether the program runs ops that the eager call might skip.
+    runs_ahead: bool = False
     # An error that only tracing caused. It ends the attempt, even if the user's code catches it.
     failure: Exception | None = None
     stand_ins: StandIns = field(default_factory=StandIns)
-    # By id, the tensors that stand for rows of NumPy's arrays, each with the site that needs that.
-    picked_rows: dict[int, tuple[Any, Site | None]] = field(default_factory=dict)
+    # By id, the tensors that stand for NumPy's arrays, each with the site that needs that. Those
+    # of arithmetic on a symbolic number have none, and are not made if `keeps_arrays` is set.
+    arrays: dict[int, tuple[Any, Site | None]] = field(default_factory=dict)
+    keeps_arrays: bool = False
+    needs_arrays: bool = False
     # Whether the program does something that must not be done twice, such as printing.
     has_effects: bool = False
     reads_data: bool = False
@@ -85,6 +91,10 @@ class Session:
     final_checks: list[Callable[[], None]] = field(default_factory=list)
     # An exported trace has no recipe, so its graph does the arithmetic on sizes.
     has_recipe: bool = True
+    # The standard streams when it began.
+    streams: tuple[Any, ...] = field(
+        default_factory=lambda: (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
+    )
     scope: int = field(default_factory=_core.size_scope_id)
 
     @property
@@ -101,6 +111,15 @@ class Session:
         error = CannotStageError(reason)
         self.fail(error, site if site in self.staged else None)
         return error.blame(site) if site else error
+
+    def check_is_no_array(self, value: Any, use: str) -> None:
+        """For a `use` that tells an array from a tensor. What is computed from NumPy's floats
+        alone stays weak."""
+        is_derived = type(value) is _core.Tensor and value._is_weak and value.ndim > 0
+        for array, site in self.arrays.values():
+            if value is array or (is_derived and site is None):
+                self.needs_arrays |= site is None
+                raise self.refuse(f"an array that it gives {use}", site)
 
     def refuse_call(self, reason: str, site: Site | None = None) -> _core.TracingError:
         """For a line whose meaning no graph can have. It is by default the one that is running."""

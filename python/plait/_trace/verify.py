@@ -59,8 +59,8 @@ def _difference(eager: Any, traced: Any) -> str | None:
         is_same = type(eager) is type(traced) and (not objects.is_atom(eager) or eager == traced)
         return None if is_same else f"is {eager!r} eagerly and {traced!r} traced"
     a, b = np.asarray(eager), np.asarray(traced)
-    are_tensors = type(eager) is type(traced) is _core.Tensor
-    if a.shape != b.shape or (are_tensors and a.dtype != b.dtype and not eager._is_weak):
+    has_dtype = type(eager) is _core.Tensor and type(traced) is _core.Tensor and not eager._is_weak
+    if a.shape != b.shape or (has_dtype and a.dtype != b.dtype):
         return f"is {a.dtype}{a.shape} eagerly and {b.dtype}{b.shape} traced"
     if a.dtype.kind in "biuO" and b.dtype.kind in "biuO":
         differs = a != b

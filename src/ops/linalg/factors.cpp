@@ -126,12 +126,29 @@ Tensors svd_gradient(const TapeEntry& call, const Wanted& /*wanted*/, const Tens
   return {total};
 }
 
-/// The derivative of the determinant, which a singular matrix has too.
+/// For each two of a row of values, the product of all the others.
+Tensor products_without_two(const Tensor& values) {
+  const Tensor is_zero = astype(values == 0, values.dtype());
+  const Tensor nonzero = values + is_zero;
+  const Tensor zeros_left = sum(is_zero, -1, keep_dims) - is_zero - transposed(is_zero);
+  return where(zeros_left == 0, prod(nonzero, -1, keep_dims) / nonzero / transposed(nonzero), 0);
+}
+
+/// The derivative of the determinant, which a singular matrix has too. The factors have no gradient
+/// there, so its own is that of a term which is linear in a step of zero.
 Tensor cofactors(const Tensor& a) {
   const Tensors factors = factor_svd(stop_gradient(a), false);
-  const Tensor others = prod(where(identity_beside(a), 1, transposed(factors[0])), -2, keep_dims);
-  const Tensor rotation = exact_matmul(factors[1], transposed(factors[2]));
-  return determinants(rotation)[1] * exact_matmul(factors[1] * others, transposed(factors[2]));
+  const Tensor& u = factors[1];
+  const Tensor& v = factors[2];
+  const Tensor on_diagonal = identity_beside(a) != 0;
+  const Tensor others = prod(where(on_diagonal, 1, transposed(factors[0])), -2, keep_dims);
+  const Tensor pairs = where(on_diagonal, 0, products_without_two(factors[0]));
+  const Tensor step = exact_matmul(exact_matmul(transposed(u), a - stop_gradient(a)), v);
+  const Tensor diagonal = sum(where(on_diagonal, step, 0), -2, keep_dims);
+  const Tensor core =
+      where(on_diagonal, others + sum(pairs * diagonal, -1, keep_dims), -pairs * transposed(step));
+  const Tensor sign = determinants(exact_matmul(u, transposed(v)))[1];
+  return sign * exact_matmul(exact_matmul(u, core), transposed(v));
 }
 
 }  // namespace

@@ -168,3 +168,18 @@ def test_numpy_rearranges_a_tensor_into_an_array_unless_it_is_followed():
     assert plait.grad(lambda x: np.sum(np.squeeze(x) * 2))(x).tolist() == [[2, 2, 2]]
     assert plait.function(lambda x: np.transpose(x))(x).tolist() == [[1], [2], [3]]
     assert np.concatenate([x, x]).shape == (2, 3)
+
+
+@pytest.mark.parametrize("rank", [0, 1, 2])
+def test_the_determinant_has_its_second_derivative_at_a_singular_matrix(rank):
+    rng = np.random.default_rng(rank)
+    matrix = rng.integers(-3, 4, (3, 3)) * (np.arange(3) < rank).astype(float)
+    first, second = rng.normal(size=(2, 3, 3))
+
+    def slope(a):
+        return (plait.grad(plait.linalg.det)(a) * first).sum()
+
+    found = float((plait.grad(slope)(plait.asarray(matrix)) * second).sum())
+    # The determinant is cubic, so this difference has no error but that of rounding.
+    corners = [(i * j, matrix + i * first + j * second) for i in (1, -1) for j in (1, -1)]
+    assert found == pytest.approx(sum(s * np.linalg.det(a) for s, a in corners) / 4, abs=1e-9)

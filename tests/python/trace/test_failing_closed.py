@@ -2,7 +2,6 @@
 
 import configparser
 import contextlib
-import ctypes
 import dataclasses
 import json
 import math
@@ -388,54 +387,6 @@ def test_a_loop_over_rows_stays_a_loop_after_a_call_with_none():
     compiled = assert_as_eager(total, [(plait.ones(size),) for size in range(6)])
     assert compiled.trace_count == 2
     assert "Effect" not in compiled.explain()
-
-
-def text_compared(x, n):
-    text = f"{x.sum():.0f}"
-    print(text)
-    return x * (text == "3")
-
-
-def text_as_a_key(x, n):
-    return x * {"sum 3": 2}.get(f"sum {x.sum():.0f}", 1)
-
-
-def text_parsed(x, n):
-    return x * float(str(x.sum()))
-
-
-def type_of_a_result(x, n):
-    scale = 2.5 if x.sum() > 0 else 1
-    return x * isinstance(scale, int)
-
-
-def same_as_a_global(x, n):
-    return x * (x is UP)
-
-
-@pytest.mark.parametrize(
-    "fn", [text_compared, text_as_a_key, text_parsed, type_of_a_result, same_as_a_global]
-)
-def test_python_never_looks_at_a_stand_in_for_the_value(fn):
-    with pytest.warns(plait.EagerWarning, match=r"test_failing_closed.py:\d+"):
-        assert_as_eager(fn, BY_TENSOR)
-
-
-def test_the_type_of_a_number_is_right_without_source_and_through_map():
-    for fn in (eval("lambda x, n: x * (type(n) is int)"), lambda x, n: x * (int in map(type, [n]))):
-        assert_as_eager(fn, BY_NUMBER)
-
-
-def test_a_write_to_a_numpy_argument_and_a_call_of_c_are_not_silent():
-    def descend(w):
-        w -= 1
-        return w
-
-    with pytest.warns(plait.SideEffectWarning, match="changes a NumPy argument"):
-        plait.function(descend)(np.ones(2))
-    library = ctypes.CDLL(None)
-    with pytest.warns(plait.SideEffectWarning, match="calls rand"):
-        plait.function(lambda x: x * library.rand())(UP)
 
 
 def unused_row(x, i):

@@ -69,3 +69,16 @@ def test_the_environment_switches_it_on():
         environment = os.environ | {"PLAIT_VERIFY": value}
         ended = subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True)
         assert (b"VerificationError" in ended.stderr) == is_on
+
+
+def test_an_error_that_the_function_catches_is_no_difference():
+    def fn(x):
+        try:
+            if x.sum() > 0:
+                raise ValueError
+        except ValueError:
+            return -x
+        return x
+
+    with plait.verify():
+        assert plait.function(fn)(X).tolist() == (-X).tolist()

@@ -115,6 +115,6 @@ def test_a_branch_that_is_not_taken_cannot_fail():
     "other", [lambda x: (x, x), lambda x: None, lambda x: x.sum(), lambda x: x > 0]
 )
 def test_traced_branches_must_agree(other):
-    fn = plait.function(lambda x: plait.cond(x.sum() > 0, lambda: x, lambda: other(x)))
+    fn = plait.function(lambda x: plait.cond(x.sum() > 0, lambda: x, lambda: other(x)), strict=True)
     with pytest.raises((ValueError, TypeError), match="cond"):
         fn(np.ones(2, np.float32))

@@ -1,6 +1,7 @@
 """Stand-ins for the built-in functions that would otherwise need a symbolic value."""
 
 import builtins
+import contextlib
 import functools
 import logging
 import math
@@ -11,12 +12,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from plait import _core
-from plait._trace import effects
+from plait._trace import effects, state
 from plait._trace.numbers import Number, as_in_python, compute, is_number, kind_of, lift, to_kind
-from plait._trace.session import CannotStageError, current_session
+from plait._trace.session import CannotStageError, Session, Site, current_session
 
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
+_AN_ARRAY = np.empty(0)
 _MATH_OPS: dict[str, Callable[..., _core.Tensor]] = {
     name: getattr(_core, name)
     for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
@@ -97,18 +101,38 @@ def truth(value: Any) -> bool | Number:
     return bool(value)
 
 
+@contextlib.contextmanager
+def _running_ahead(session: Session, site: Site) -> Iterator[None]:
+    """For code that Python might never reach, and that may therefore do nothing but compute."""
+    watch = state.current()
+    before = _core.assignments_traced(), watch and watch.write_count
+    session.has_staged = session.runs_ahead = True
+    try:
+        yield
+    except Exception as error:
+        session.fail(error)
+        raise
+    if before != (_core.assignments_traced(), watch and watch.write_count):
+        raise session.refuse_call("`any` or `all` may stop before an item that has an effect", site)
+
+
 def _quantifier(decisive: bool) -> Callable[[Iterable[Any]], Any]:
     """`any` or `all`. Only an item that Python can decide on stops it early."""
 
     def quantify(items: Iterable[Any], /) -> Any:
         result: Any = not decisive
+        is_lazy = isinstance(items, Iterator)
         # Python would stop early, and leave the rest of an iterator to whoever else has it.
-        may_drain = not isinstance(items, Iterator) or getattr(items, "__name__", "") == "<genexpr>"
-        for flag in map(truth, items):
-            flag = flag if may_drain else bool(flag)
-            if flag is decisive:
-                return decisive
-            result = result | flag if decisive else result & flag
+        may_drain = not is_lazy or getattr(items, "__name__", "") == "<genexpr>"
+        with contextlib.ExitStack() as rest:
+            for flag in map(truth, items):
+                flag = flag if may_drain else bool(flag)
+                if flag is decisive:
+                    return decisive
+                is_first = type(flag) is Number and type(result) is bool
+                if is_lazy and is_first and (session := current_session()):
+                    rest.enter_context(_running_ahead(session, Site.of_user()))
+                result = result | flag if decisive else result & flag
         return result
 
     return quantify
@@ -118,7 +142,7 @@ def contains(value: Any, container: Any) -> Any:
     """`value in container`."""
     is_plain = type(container) in (tuple, list, set, frozenset) and all(map(is_number, container))
     if is_plain and type(as_number(value)) is Number:
-        return _quantifier(True)(value == candidate for candidate in container)
+        return _quantifier(True)([value == candidate for candidate in container])
     return value in container
 
 
@@ -156,6 +180,8 @@ def _check_type_is_fixed(value: Any) -> None:
 
 
 def _isinstance(value: Any, kinds: Any, /) -> bool:
+    if (session := current_session()) and isinstance(_AN_ARRAY, kinds) != isinstance(value, kinds):
+        session.check_is_no_array(value, "is asked for its type")
     _check_type_is_fixed(value)
     return isinstance(value, kinds) or (type(value) is _core.Dim and isinstance(0, kinds))
 

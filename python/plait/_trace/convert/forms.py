@@ -23,8 +23,10 @@ Pattern = Any
 
 
 def is_data(value: object) -> bool:
-    arrays = _core.Tensor | np.ndarray | np.number | np.bool_
-    return numbers.is_number(value) or issubclass(type(value), arrays)
+    """A subclass of NumPy's arrays, such as a masked one, means more than its elements."""
+    is_array = type(value) is np.ndarray
+    scalars = np.number | np.bool_
+    return is_array or numbers.is_number(value) or issubclass(type(value), _core.Tensor | scalars)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Form:
     kind: type | None = None
     # Whether the paths differ in kind.
     is_mixed: bool = False
+    # Whether some path has a NumPy array.
+    is_array: bool = False
 
     @staticmethod
     def of(value: Any) -> "Form":
@@ -194,7 +198,8 @@ class Joiner:
             return None
         form = first.join(second)
         is_mixed = first.kind is not second.kind or first.is_mixed or second.is_mixed
-        return form and replace(form, is_mixed=is_mixed)
+        is_array = any(type(x) is np.ndarray or (type(x) is Form and x.is_array) for x in (a, b))
+        return form and replace(form, is_mixed=is_mixed, is_array=is_array)
 
     def _loosened(self, value: Any) -> Pattern:
         """For a value that only one path has."""
@@ -237,4 +242,6 @@ def rebuild(pattern: Pattern, tensors: Iterator[_core.Tensor]) -> Any:
     if session := current_session():
         originals, is_mixed = getattr(pattern, "originals", ()), getattr(pattern, "is_mixed", False)
         session.stand_ins.add(value, originals, session.blamed, is_mixed)
+        if getattr(pattern, "is_array", False):
+            session.arrays[id(value)] = value, session.blamed
     return value

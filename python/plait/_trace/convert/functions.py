@@ -1,6 +1,7 @@
 """From a callable to one with the same meaning whose control flow can be traced."""
 
 import functools
+import logging
 import types
 import weakref
 from typing import Any
@@ -10,7 +11,7 @@ from plait._trace import state
 from plait._trace.convert import builtins, runtime, source
 from plait._trace.effects import on_every_call
 from plait._trace.session import CannotStageError, current_session
-from plait._trace.state import calls, objects
+from plait._trace.state import calls, contents, objects
 from plait._trace.user_code import RUNTIME, is_user_code
 
 _BOUND_ITEM = type(_core.as_data(0).item)
@@ -72,6 +73,22 @@ def _check_stays_within(target: Any) -> None:
         watch.note_act(calls.act_of(name))
 
 
+def _guarded(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a cheap call whose state cannot be seen. Each later call of the trace repeats it."""
+    result = target(*args, **kwargs)
+    if (watch := state.current()) and all(map(objects.is_atom, (*args, *kwargs.values()))):
+        watch.depend_on(functools.partial(target, *args, **kwargs), f"{target.__name__}()")
+    return result
+
+
+def _hides_its_state(target: Any) -> bool:
+    is_of_logger = type(target) is types.MethodType and isinstance(target.__self__, logging.Logger)
+    if is_of_logger:
+        return target.__name__ in ("isEnabledFor", "getEffectiveLevel")
+    is_cached = type(target) is contents.CACHED_FUNCTION
+    return is_cached and objects.is_user_module(getattr(target, "__module__", "functools"))
+
+
 def attribute(owner: Any, name: str) -> Any:
     """`owner.name`, with the getter converted if it is a property."""
     kind = type(owner)
@@ -87,6 +104,8 @@ def convert(target: Any) -> Any:
     if builtins.writes_text(target):
         return functools.partial(on_every_call, target)
     _check_stays_within(target)
+    if _hides_its_state(target):
+        return functools.partial(_guarded, target)
     kind = type(target)
     if kind is types.FunctionType:
         return _convert_function(target)

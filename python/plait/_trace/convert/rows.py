@@ -10,7 +10,7 @@ import numpy as np
 
 from plait import _core
 from plait._trace.convert.builtins import as_number, smallest, truth
-from plait._trace.numbers import Number, compute, lift
+from plait._trace.numbers import Number, compute, lift, unless
 
 _ENDLESS = 2**63 - 1
 # `Listed` is a tuple.
@@ -42,7 +42,9 @@ def as_rows(items: Any) -> Rows | None:
     if type(items) is range:
         return Rows(len(items), lambda i: items.start + i * items.step, lambda: items)
     if isinstance(items, _core.Operand) and items.ndim > 0:
-        return Rows(lift(items.shape[0]), items.__getitem__, lambda: items)
+        # A variable is read once, when the loop starts.
+        x = _core.as_operand(items)
+        return Rows(lift(x.shape[0]), x.__getitem__, lambda: x)
     return None
 
 
@@ -123,7 +125,7 @@ def _count(start: int, stop: int, step: int) -> int:
 
 
 def _count_tensors(start: _core.Tensor, stop: _core.Tensor, step: _core.Tensor) -> _core.Tensor:
-    return _core.maximum(-((start - stop) // step), 0)
+    return _core.maximum(-((start - stop) // unless(step == 0, step)), 0)
 
 
 def _as_integer(bound: Any) -> Any:

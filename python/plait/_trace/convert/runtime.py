@@ -164,8 +164,8 @@ def is_(a: Any, b: Any) -> Any:
 def updating(target: Any) -> None:
     """Comes before `target += ...`."""
     session = current_session()
-    if session is not None and id(target) in session.picked_rows:
-        raise session.refuse("it writes to a row of an array", session.picked_rows[id(target)][1])
+    if session is not None:
+        session.check_is_no_array(target, "is written to")
     is_array = session is not None and session.arguments.get(id(target), (None, False))[1]
     # A layer is given tensors eagerly too.
     if is_array and (watch := state.current()) and not watch.has_entered_library:

@@ -42,7 +42,7 @@ def _holds_arrays(rows: Any) -> bool:
 
 def _noting_arrays(tensors: list[Any]) -> None:
     if session := current_session():
-        session.picked_rows.update({id(x): (x, session.blamed) for x in tensors})
+        session.arrays.update({id(x): (x, session.blamed) for x in tensors})
 
 
 def subscript(table: Any, index: Any) -> Any:

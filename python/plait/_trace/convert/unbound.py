@@ -117,7 +117,7 @@ class _Flagger(ast.NodeTransformer):
         site = (self._file, node.lineno, -1, False)
         return f"{RUNTIME}.require_bound({site!r}, {_flag(node.id)}, {node.id!r})"
 
-    def _marks(self, nodes: list[Any], at: ast.stmt) -> list[ast.stmt]:
+    def _marks(self, nodes: list[Any], at: ast.AST) -> list[ast.stmt]:
         names = sorted(bound(nodes) & self._names)
         return statements("\n".join(f"{_flag(name)} = True" for name in names), at)
 

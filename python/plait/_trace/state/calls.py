@@ -29,17 +29,24 @@ _IMPURE_NAMES = frozenset(
     {
         *("open", "input", "sleep", "save", "savez", "savez_compressed", "savetxt", "tofile"),
         *("save_weights", "save_model", "load_weights", "loadtxt", "genfromtxt", "fromfile"),
-        *("read_csv", "read_parquet", "to_csv", "to_parquet"),
+        *("read_csv", "read_parquet", "to_csv", "to_parquet", "load_model"),
     }
 )
+_FOREIGN = ctypes.CFUNCTYPE(None).__mro__[1]
 BUFFERS = (io.StringIO, io.BytesIO)
 _CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodDescriptorType)
 
 
 def _module_of(function: Any) -> str:
-    if type(function) is types.MethodDescriptorType:
-        return str(function.__objclass__.__module__)
-    return str(function.__module__ or type(getattr(function, "__self__", None)).__module__)
+    kind = getattr(function, "__objclass__", None)
+    if kind is None and function.__module__ is None:
+        owner: Any = getattr(function, "__self__", None)
+        bases = (owner if issubclass(type(owner), type) else type(owner)).__mro__
+        kind = next((base for base in bases if function.__name__ in vars(base)), type(owner))
+    if kind is None:
+        return str(function.__module__)
+    # An extension's class that names no module seems to be built in.
+    return kind.__name__ if objects.is_user_class(kind) else str(kind.__module__)
 
 
 def _stays_within(function: Any, owner: Any) -> bool:
@@ -50,7 +57,8 @@ def _stays_within(function: Any, owner: Any) -> bool:
         return hasattr(pathlib.PurePath, name) or package != "pathlib"
     if package in sys.stdlib_module_names or is_library(package):
         is_contained = package.lstrip("_") in _CONTAINED or is_library(package)
-        return name in _PURE_NAMES or (is_contained and name not in _IMPURE_NAMES)
+        is_impure = name in _IMPURE_NAMES or (name == "load" and is_library(package))
+        return name in _PURE_NAMES or (is_contained and not is_impure)
     # The user's Python is followed. Their C cannot be.
     return type(function) is types.FunctionType
 
@@ -62,6 +70,7 @@ def act_of(name: str) -> str:
 def outside_call(value: Any, method: str | None = None) -> str | None:
     """The name of `value`, or of its `method`, if calling that may act on files, on other threads
     or on anything else that plait cannot see."""
+    function: Any
     function, owner = (
         (value, None) if method is None else (objects.inherited(type(value), method), value)
     )
@@ -69,7 +78,7 @@ def outside_call(value: Any, method: str | None = None) -> str | None:
         function, owner = function.__func__, function.__self__
     elif type(function) is types.BuiltinFunctionType and method is None:
         owner = function.__self__
-    if issubclass(type(function), ctypes._CFuncPtr):
+    if issubclass(type(function), _FOREIGN):
         return str(getattr(function, "__name__", "a C function"))
     is_function = type(function) in _CALLABLES or objects.is_compiled_function(type(function))
     if not is_function or _stays_within(function, owner):

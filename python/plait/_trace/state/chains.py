@@ -88,6 +88,7 @@ class _Reader:
         self.uses: dict[int, list[Use]] = {}
         self._stack: list[Chain] = []
         self._free = code.co_freevars
+        self._first = code.co_varnames[0] if code.co_argcount else None
         self._offset, self._line = 0, code.co_firstlineno
         self._module = self._previous = ""
         self._cells = {*code.co_cellvars, *code.co_freevars}
@@ -221,6 +222,8 @@ class _Reader:
             for argument in arguments:
                 self._use(argument, Mode.KEEP)
             return self._new(Root.UNKNOWN)
+        if callee.is_global("super") and count == 0 and self._first is not None:
+            self._use(callee._replace(root=Root.LOCAL, name=self._first))
         if callee.is_global("globals"):
             return callee._replace(root=Root.GLOBALS)
         if callee.ends_in("attrgetter"):

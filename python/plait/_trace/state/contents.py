@@ -45,7 +45,7 @@ _INERT_BASES = (
 _CONCURRENT = frozenset(
     {"threading", "_thread", "queue", "_queue", "multiprocessing", "concurrent", "asyncio", "_abc"}
 )
-_CACHED_FUNCTION = type(functools.cache(len))
+CACHED_FUNCTION = type(functools.cache(len))
 _FLAGS = (_core.Variable, threading.Event, contextvars.ContextVar)
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
 _BUFFERS = (*objects.BUFFERS, array.array)
@@ -77,7 +77,7 @@ def _find_role(kind: type) -> Role:
         return Role.INERT
     if objects.is_compiled_function(kind):
         return Role.INERT
-    if kind is _CACHED_FUNCTION or module.startswith(("plait._", "plait.data", "plait.summary")):
+    if kind is CACHED_FUNCTION or module.startswith(("plait._", "plait.data", "plait.summary")):
         return Role.WRAPPER
     if issubclass(kind, dict | list | types.CellType):
         return Role.PLACES
@@ -100,7 +100,7 @@ def _find_role(kind: type) -> Role:
 def entries_of(holder: Any) -> dict[Any, Any]:
     kind = type(holder)
     if issubclass(kind, dict):
-        return dict(_base_of(holder).items(holder)) if kind is not dict else holder.copy()  # type: ignore[no-any-return]
+        return dict(_base_of(holder).items(holder)) if kind is not dict else holder.copy()
     if issubclass(kind, list):
         return dict(enumerate(list.__iter__(holder)))
     if issubclass(kind, type):

@@ -1,6 +1,7 @@
 """Follows a chain from a frame's variables, and notes in the record what it passes through."""
 
 import contextvars
+import functools
 import inspect
 import operator
 import sys
@@ -24,6 +25,8 @@ _MUTATORS = {
     *("sort", "reverse", "update", "add", "discard", "setdefault", "fill", "put"),
 }
 _ITEM_GETTERS = (dict.__getitem__, list.__getitem__, tuple.__getitem__)
+# A dict may offer its entries as attributes with these.
+_ENTRY_HOOKS = (dict.__getitem__, dict.get, dict.__setitem__)
 _PACKING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -32,6 +35,13 @@ def _is_observed(callee: Any) -> bool:
     if type(callee) is not types.FunctionType or callee.__code__.co_flags & _PACKING:
         return callee is isinstance or callee is type or callee is id
     return objects.is_user_module(callee.__globals__.get("__name__"))
+
+
+def _is_served_unseen(kind: type, shared: Any, fallback: Any) -> bool:
+    """Whether an attribute comes from code that may read others without being seen to."""
+    getter = shared.fget if type(shared) is property else fallback
+    is_in_c = callable(getter) and type(getter) is not types.FunctionType
+    return is_in_c or type(objects.inherited(kind, "__getattribute__")) is types.FunctionType
 
 
 class Follower:
@@ -62,9 +72,13 @@ class Follower:
             session.refuse_call("code that has no source asks for the type of a symbolic number")
 
     def _escape(self, value: Any, reflect: bool = False) -> None:
-        kind = type(value)
+        kind = type(value := objects.unproxied(value))
         if kind in _INERT:
             return
+        if kind is functools.partial:
+            self._escape(value.func)
+        elif kind in objects.BOUND_IN_C and not isinstance(value.__self__, types.ModuleType):
+            self._attribute(value.__self__, value.__name__, write=False, test=True)
         if kind is operator.attrgetter:
             for name in ".".join(value.__reduce__()[1]).split("."):
                 self._record.loose_reads.setdefault(name, self._at)
@@ -107,10 +121,11 @@ class Follower:
             lines = record.cells.setdefault((self._at.file, name), {})
             touch = lines.setdefault(chain.line, Touch(None, value, self._at, not write))
             touch.written = self._at if write else touch.written
+            record.write_count += write
         return value
 
     def _attribute(self, value: Any, name: str, write: bool, test: bool) -> Any:
-        record, at, kind = self._record, self._at, type(value)
+        record, at, kind = self._record, self._at, type(value := objects.unproxied(value))
         if value is MISSING:
             (record.loose_writes if write else record.loose_reads).setdefault(name, at)
         if kind in _INERT:
@@ -121,12 +136,21 @@ class Follower:
             record.context_variables.add(value)
         if issubclass(kind, type):
             found = record.place(value, name, at, write=write, test=test)
+            if found is MISSING and objects.is_user_class(kind):
+                found = record.place(kind, name, at, write=False, test=False)
             return MISSING if hasattr(type(found), "__get__") else found
         shared, attributes = objects.inherited(kind, name), objects.attributes_of(value)
         if name in ("__class__", "__dict__"):
             return kind if name == "__class__" else MISSING if attributes is None else attributes
         if objects.is_slot(shared):
             return record.place(value, name, at, write=write, test=test)
+        if objects.is_user_class(kind):
+            hook = objects.inherited(kind, "__setattr__" if write else "__getattr__")
+            is_absent = shared is MISSING and name not in (attributes or ())
+            if any(hook is method for method in _ENTRY_HOOKS) and (write or is_absent):
+                return self._item(value, Link.GET, name, write, test)
+            if _is_served_unseen(kind, shared, hook if is_absent and not write else None):
+                record.use_whole(value, at)
         is_container = issubclass(kind, objects.CONTAINERS)
         if is_container and shared is not MISSING and name not in _LAYOUT:
             record.use_whole(value, at)
@@ -147,7 +171,7 @@ class Follower:
         return MISSING if hasattr(type(shared), "__get__") else shared
 
     def _item(self, value: Any, link: Link, key: Any, write: bool, test: bool) -> Any:
-        record, at, kind = self._record, self._at, type(value)
+        record, at, kind = self._record, self._at, type(value := objects.unproxied(value))
         text.note_read(value)
         text.note_read(key)
         is_plain = objects.inherited(kind, "__getitem__") in _ITEM_GETTERS

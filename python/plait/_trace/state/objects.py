@@ -9,6 +9,7 @@ import gc
 import sys
 import threading
 import types
+import weakref
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, typ
 BUFFERS = (np.ndarray, bytearray)
 COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 CONTAINERS = (dict, *COLLECTIONS, *BUFFERS)
+BOUND_IN_C = (types.BuiltinMethodType, types.MethodWrapperType)
 _HEAP_TYPE = 1 << 9
 
 
@@ -80,6 +82,10 @@ def inherited(kind: type, name: str) -> Any:
     return MISSING
 
 
+def has_own_equality(kind: type) -> bool:
+    return inherited(kind, "__eq__") is not vars(object)["__eq__"]
+
+
 def attributes_of(value: Any) -> dict[str, Any] | None:
     kind = type(value)
     if issubclass(kind, threading.local):
@@ -131,6 +137,16 @@ def describe(value: Any) -> str:
         text = "a huge int" if is_huge else repr(value)
         return text if len(text) <= 60 else f"{text[:57]}..."
     return f"the {type(value).__name__} at {id(value):#x}"
+
+
+def unproxied(value: Any) -> Any:
+    """What a weak proxy stands for, or else the value itself."""
+    if type(value) not in weakref.ProxyTypes:
+        return value
+    try:
+        return value.__reduce_ex__.__self__
+    except (ReferenceError, AttributeError):
+        return MISSING
 
 
 def behind(proxy: Any) -> Any:

@@ -8,13 +8,14 @@ from typing import Any
 
 from plait import _core
 from plait._trace.session import Session, current_session
-from plait._trace.state import libraries, objects
+from plait._trace.state import libraries, objects, streams
 from plait._trace.state.chains import Use, uses_in
 from plait._trace.state.follow import Follower
 from plait._trace.state.record import Moment, Record
 from plait._trace.user_code import OWN_PACKAGES, is_user_code, package_of
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
+_DRAWING = ("scipy", "pandas")
 _IMPORT = "_find_and_load"
 _STAND_IN = re.compile(r"\b(Dim|Number)\b")
 
@@ -58,6 +59,9 @@ class Observer:
         self._hook: Any = None
         self.tick = 0
         self._is_importing = False
+        self._latest: Moment | None = None
+        # A line that has called a library which may draw, and the generator's state before that.
+        self._may_draw: tuple[Moment, object] | None = None
         # Whether another hook, such as that of `breakpoint()`, took the place of this one.
         self.was_displaced = False
 
@@ -74,6 +78,12 @@ class Observer:
         else:
             self.was_displaced = True
         self._outer = self._hook = None
+        self._note_draws()
+
+    def _note_draws(self) -> None:
+        if self._may_draw is not None and self._may_draw[1] != streams.shared_state():
+            self._record.acts.append((streams.DRAWS, self._may_draw[0]))
+        self._may_draw = None
 
     def close(self) -> None:
         """Lets go of the record, since a suspended generator goes on referring to the observer."""
@@ -95,6 +105,8 @@ class Observer:
                 # What a library reads in order to build something is no setting of the trace.
                 return None
             record.library_code.setdefault(package, []).append(code)
+        elif package in _DRAWING and self._latest is not None and self._may_draw is None:
+            self._may_draw = self._latest, streams.shared_state()
         self._uses[record.hold(code)] = uses
         return uses
 
@@ -144,6 +156,10 @@ class Observer:
                         is_constructor and use.chain.name in frame.f_code.co_varnames[:1]
                     )
                     at = Moment(file, use.chain.line, self.tick, is_building)
+                    # Code that a library has generated belongs to no module.
+                    if "__name__" in frame.f_globals:
+                        self._note_draws()
+                        self._latest = at
                     Follower(self._record, frame, at).use(use)
             elif event == "exception" and self._hook is not None:
                 _note_error(argument[1].with_traceback(argument[2]))

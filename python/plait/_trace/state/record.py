@@ -68,6 +68,7 @@ class Record:
     streams: dict[int, list[tuple[str, Moment]]] = field(default_factory=dict)
     # Whether any of the user's code that ran has a `try` or a `with`.
     may_catch: bool = False
+    write_count: int = 0
 
     def hold(self, value: object) -> int:
         self.held[id(value)] = value
@@ -85,6 +86,7 @@ class Record:
             touches[key] = Touch(holder, value, at, test and not write)
         if write:
             touches[key].written = at
+            self.write_count += 1
         return value
 
     def container(self, value: Any, at: Moment, *, write: bool = False) -> None:
@@ -92,6 +94,7 @@ class Record:
             self.containers[id(value)] = Touch(value, snapshot(value), at)
         if write:
             self.containers[id(value)].written = at
+            self.write_count += 1
 
     def use_whole(self, value: Any, at: Moment) -> None:
         pending = [value]

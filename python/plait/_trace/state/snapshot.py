@@ -315,6 +315,8 @@ def _parts_of(value: Any, role: contents.Role) -> Iterable[Any]:
         return list(dict.keys(value))
     if issubclass(kind, weakref.ref):
         return [weakref.ref.__call__(value)]
+    if kind in weakref.ProxyTypes:
+        return [objects.unproxied(value)]
     if issubclass(kind, objects.BUFFERS):
         return contents.parts_of_buffer(value)
     return (

@@ -3,6 +3,7 @@
 import datetime
 import io
 import os
+import pickle
 import random
 import time
 import types
@@ -23,6 +24,11 @@ _FUNCTIONS = {
 }
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 _SHARED = {id(objects.read(draw, "__self__")) for draw in (random.random, np.random.rand)}
+
+
+def shared_state() -> object:
+    """Changes with each draw from NumPy's global generator, which other libraries use too."""
+    return pickle.dumps(np.random.get_state(legacy=False))
 
 
 def note_use(record: Record, value: Any, at: Moment, method: str | None = None) -> None:

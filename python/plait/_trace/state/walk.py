@@ -33,7 +33,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _HOLDING = (contents.Role.FIXED, contents.Role.PLACES, contents.Role.WHOLE)
 # These have guards of their own, or are streams.
 _UNGUARDED = (
@@ -94,7 +94,7 @@ class Walk:
         return {p.holder for p in changed if type(self._start.before(p)) in (bool, int, float, str)}
 
     def add_root(self, value: Any, label: str, reach: Reach = Reach.NOTHING) -> None:
-        if not objects.is_atom(value) and not objects.is_symbolic(value):
+        if not (objects.is_atom(value) or objects.is_symbolic(value) or value is MISSING):
             self._pending.append((value, None, Subject(label, None), reach))
 
     def has_seen(self, value: object) -> bool:
@@ -144,16 +144,23 @@ class Walk:
         if issubclass(kind, weakref.ref):
             self.add_root(weakref.ref.__call__(value), subject.label)
             return
+        if kind in weakref.ProxyTypes:
+            self.add_root(objects.unproxied(value), subject.label)
+            return
+        if issubclass(kind, enum.Enum):
+            self.add_root(objects.read(value, "_value_"), subject.label, Reach.EVERYTHING)
         if kind is types.MappingProxyType or kind in _VIEWS:
             self.add_root(objects.behind(value), subject.label, Reach.EVERYTHING)
             return
-        if kind is types.BuiltinMethodType:
+        if kind in objects.BOUND_IN_C:
             if not issubclass(type(value.__self__), types.ModuleType):
                 self.add_root(value.__self__, subject.label, Reach.EVERYTHING)
             return
         if issubclass(kind, type):
             names = [*self.record.names.get(id(value), ()), *attributes.names_for(self, value)]
             attributes.visit_class(self, value, names, subject)
+            if id(kind) in self.record.places:
+                attributes.visit_class(self, kind, (), subject)
             return
         source = functools.cache(
             lambda: self.program.root(value, subject) if register is None else register

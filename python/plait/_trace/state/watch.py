@@ -52,10 +52,6 @@ def _targets(fn: Any, label: str) -> Iterator[tuple[Any, str, Reach]]:
         yield fn, label if kind is types.FunctionType else "self", Reach.NOTHING
 
 
-def _has_own_equality(value: object) -> bool:
-    return objects.inherited(type(value), "__eq__") is not vars(object)["__eq__"]
-
-
 def _is_operand(value: object) -> bool:
     return issubclass(type(value), _core.Operand) or hasattr(type(value), "__plait_tensor__")
 
@@ -149,6 +145,11 @@ class Watch:
         self._record.acts.append((act, Moment(file, line, self._observer.tick, False)))
 
     @property
+    def write_count(self) -> int:
+        """Grows with each write of the user's code to anything but a local name."""
+        return self._record.write_count
+
+    @property
     def has_entered_library(self) -> bool:
         return bool(self._record.library_code)
 
@@ -203,7 +204,7 @@ class Watch:
                 walk.run()
         self._effects, self.switch = changes.effects(), changes.switch()
         # An argument that equals an earlier one has no other owner, and may not be allowed to die.
-        by_value = (x for x, _ in self._leaves if _has_own_equality(x))
+        by_value = (x for x, _ in self._leaves if objects.has_own_equality(type(x)))
         return program.finish([x for x in by_value if walk.has_seen(x) and not _is_operand(x)])
 
     def _add_arguments(self, walk: Walk, changes: Changes) -> None:
