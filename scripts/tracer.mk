@@ -41,7 +41,9 @@ fuzz-programs: develop develop-newest-python
 	$(NEWEST_BIN)/python tests/python/trace/fuzz_programs.py --count $(PROGRAMS) --jobs $(JOBS)
 
 test-verified: export PLAIT_VERIFY = 1
-test-verified: develop $(VENV)/extra-test $(VENV)/extra-conformance
-	$(BIN)/pytest --numprocesses $(JOBS) tests/python/test_docs.py \
-	  $(wildcard tests/python/keras/test_*example*.py) tests/python/keras/test_generative.py
+test-verified: develop $(VENV)/extra-test
+	mkdir -p build/verified
+	cd build/verified && for example in $(abspath $(wildcard examples/*.py examples/*/*.py)); do \
+	  KERAS_BACKEND=plait $(abspath $(BIN))/python $$example > /dev/null || exit 1; done
+	$(BIN)/pytest tests/python/test_docs.py -k examples
 	$(MAKE) conformance CASES="trainers layers"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core
+from plait._trace.exact import operate, rounded, whole
 from plait._trace.recipe import Recipe, check_fits
 from plait._trace.session import current_session
 
@@ -191,16 +192,16 @@ class Number:
         return to_kind(self, int)
 
     def __floor__(self) -> Any:
-        return compute(math.floor, [self], "floor({})", lambda x: _whole(_core.floor(x)))
+        return compute(math.floor, [self], "floor({})", lambda x: whole(_core.floor(x)))
 
     def __ceil__(self) -> Any:
-        return compute(math.ceil, [self], "ceil({})", lambda x: _whole(_core.ceil(x)))
+        return compute(math.ceil, [self], "ceil({})", lambda x: whole(_core.ceil(x)))
 
     def __round__(self, digits: int | None = None) -> Any:
         if digits is None:
-            return compute(round, [self], "round({})", lambda x: _whole(_core.rint(x)))
+            return compute(round, [self], "round({})", lambda x: whole(_core.rint(x)))
         if not self.is_known and self.kind is float and type(digits) is int and 0 <= digits < 16:
-            return Number.traced(_core.round(self.exact(), digits))
+            return Number.traced(rounded(self.exact(), digits))
         return compute(round, [self, digits], "round({}, {})")
 
     def __divmod__(self, other: Any) -> Any:
@@ -221,8 +222,11 @@ def _may_be_tensor(value: Any, symbolic: Any) -> bool:
 
 def _noting_array(result: Any) -> Any:
     session = current_session()
-    if session is not None and type(result) is _core.Tensor and result.ndim > 0:
-        session.arrays[id(result)] = result, None
+    if session is not None and type(result) is _core.Tensor:
+        if result.ndim > 0:
+            session.arrays[id(result)] = result, None
+        else:
+            session.stand_ins.add(result, (), None, is_mixed=True)
     return result
 
 
@@ -231,25 +235,6 @@ def _beside(symbolic: object, value: Any) -> Any:
     if type(symbolic) is _core.Dim and isinstance(value, np.integer):
         return int(value)
     return _core.as_operand(value) if isinstance(value, np.ndarray | np.generic) else value
-
-
-def unless(is_outside: _core.Tensor, x: _core.Tensor) -> _core.Tensor:
-    """`x`. The program raises Python's domain error instead where `is_outside`."""
-    return x * (1 + _core.at_most(is_outside.astype("int64"), 0)).astype(x.dtype)
-
-
-def _whole(x: _core.Tensor) -> _core.Tensor:
-    """As int64. Python has no int for NaN or an infinity."""
-    return (unless(~(abs(x) < 2.0**63), x) if x.dtype.kind == "f" else x).astype("int64")
-
-
-def as_in_python(result: _core.Tensor, *operands: _core.Tensor) -> _core.Tensor:
-    """Python's functions raise where they would make a NaN, or an infinity of finite numbers."""
-    if result.dtype.kind != "f":
-        return result
-    has_nan = functools.reduce(operator.or_, map(_core.isnan, operands))
-    is_finite = functools.reduce(operator.and_, map(_core.isfinite, operands))
-    return unless((_core.isnan(result) & ~has_nan) | (_core.isinf(result) & is_finite), result)
 
 
 def _fits_int32(value: int) -> bool:
@@ -348,7 +333,7 @@ def to_kind(number: Number, kind: type) -> Number:
         return number
     if number._recipe is None:
         exact = number.exact()
-        return Number.traced(_whole(exact) if kind is int else exact.astype(EXACT_DTYPES[kind]))
+        return Number.traced(whole(exact) if kind is int else exact.astype(EXACT_DTYPES[kind]))
     recipe, text = number._recipe, f"{kind.__name__}({number._text})"
     seen = _or_guarded(kind, [recipe.seen[number._slot]], [number])
     if not recipe.is_open:
@@ -384,28 +369,12 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     **{np.equal: operator.eq, np.not_equal: operator.ne, np.less: operator.lt},
     **{np.less_equal: operator.le, np.greater: operator.gt, np.greater_equal: operator.ge},
 }
-_EXACT = {
-    "add": _core.exact_add,
-    "sub": _core.exact_subtract,
-    "mul": _core.exact_multiply,
-    "pow": _core.exact_power,
-    "lshift": lambda a, b: _core.exact_multiply(a, _core.exact_power(2, b)),
-}
-
-
-def _on_tensors(name: str, a: _core.Tensor, b: _core.Tensor) -> Any:
-    """Raises where Python would, or would need more than 64 bits."""
-    if name in ("truediv", "floordiv", "mod"):
-        b = _core.divisor(b)
-    exact: Any = _EXACT.get(name) if a.dtype.kind == "i" else None
-    result = (exact or getattr(operator, f"__{name}__"))(a, b)
-    return as_in_python(result, a, b) if name == "pow" else result
 
 
 def _method(name: str, sign: str, least: type, reflected: bool) -> Callable[[Number, Any], Any]:
     function = getattr(operator, f"__{name}__")
 
-    on_tensors = functools.partial(_on_tensors, name)
+    on_tensors = functools.partial(operate, name)
 
     def method(self: Number, other: Any) -> Any:
         if isinstance(other, np.ndarray | np.generic):

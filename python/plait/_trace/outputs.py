@@ -74,8 +74,10 @@ def _opened(leaf: Any, is_new: Callable[[Any], bool] | None) -> Any:
         return leaf
     if kind is str and len(parts := text.shown(leaf, session)) > 1:
         return Deferred("".join, ([p if type(p) is str else Deferred(format, p) for p in parts],))
-    if kind is set:
-        return Deferred(set, (list(leaf),))
+    if kind is set or kind is frozenset:
+        return Deferred(kind, (list(leaf),))
+    if kind is slice:
+        return Deferred(slice, (leaf.start, leaf.stop, leaf.step))
     if is_new and kind is _core.Tensor and (attributes := attributes_of(leaf)):
         return Deferred(with_attributes, (_core.as_operand(leaf), _all_opened(attributes, is_new)))
     is_own = is_new is not None and is_new(leaf)

@@ -209,3 +209,38 @@ def test_a_librarys_draw_and_its_read_of_a_file_warn(tmp_path):
     for read in (lambda: series.sample(2).to_numpy(), lambda: np.load(path)):
         with pytest.warns(plait.SideEffectWarning, match=r"test_stand_ins.py:\d+ (draws|calls)"):
             plait.function(lambda x, read=read: x * read())(UP)
+
+
+@pytest.mark.parametrize("digits", [0, 1, 2, 3])
+def test_round_of_a_traced_number_is_pythons_near_a_tie(digits):
+    compiled = plait.function(lambda x: round(float(x), digits), strict=True)
+    values = [(k + 0.5) / 10**digits for k in range(-60, 60)] + [1e300, math.inf]
+    assert [compiled(np.float64(value)) for value in values] == [round(v, digits) for v in values]
+
+
+def test_a_size_or_a_number_answers_questions_about_its_type_as_a_plain_one():
+    def fn(x, n):
+        size = x.shape[0]
+        facts = np.isscalar(size), hasattr(n, "__array__"), isinstance(n / np.sqrt(2), float)
+        return facts, frozenset([size]), slice(size)
+
+    for args in BY_NUMBER:
+        assert plait.function(fn)(*args) == fn(*args)
+
+
+def test_a_cache_never_keeps_a_traced_tensor():
+    weight = plait.Variable(1.0)
+    doubled = functools.cache(lambda: weight * 2)
+    compiled = plait.function(lambda x: x * doubled())
+    with pytest.warns(plait.EagerWarning, match="cache"):
+        compiled(UP)
+    weight.assign(5.0)
+    assert compiled(UP).tolist() == (UP * doubled()).tolist() == [2, 4]
+
+
+def test_a_newly_registered_function_is_used():
+    scale = functools.singledispatch(lambda value: 1)
+    compiled = plait.function(lambda x: x * scale("a"))
+    compiled(UP)
+    scale.register(str, lambda value: 3)
+    assert compiled(UP).tolist() == [3, 6]

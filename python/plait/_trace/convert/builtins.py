@@ -16,7 +16,8 @@ import numpy as np
 
 from plait import _core
 from plait._trace import effects, state
-from plait._trace.numbers import Number, as_in_python, compute, is_number, kind_of, lift, to_kind
+from plait._trace.exact import as_in_python
+from plait._trace.numbers import Number, compute, is_number, kind_of, lift, to_kind
 from plait._trace.session import CannotStageError, Session, Site, current_session
 
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
@@ -186,6 +187,10 @@ def _isinstance(value: Any, kinds: Any, /) -> bool:
     return isinstance(value, kinds) or (type(value) is _core.Dim and isinstance(0, kinds))
 
 
+def _hasattr(value: Any, name: str, /) -> bool:
+    return hasattr(kind_of(value)() if is_number(value) else value, name)
+
+
 def _type(*args: Any, **kwargs: Any) -> Any:
     _check_type_is_fixed(args[0] if args else None)
     return kind_of(args[0]) if len(args) == 1 and is_number(args[0]) else type(*args, **kwargs)
@@ -200,6 +205,8 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     all: _quantifier(False),
     len: _len,
     isinstance: _isinstance,
+    hasattr: _hasattr,
+    np.isscalar: lambda element: is_number(element) or np.isscalar(element),
     type: _type,
     next: _next,
     builtins.print: effects.print,

@@ -6,7 +6,10 @@ import types
 import weakref
 from typing import Any
 
+import numpy as np
+
 from plait import _core
+from plait._nest import flatten_fully
 from plait._trace import state
 from plait._trace.convert import builtins, runtime, source
 from plait._trace.effects import on_every_call
@@ -76,6 +79,9 @@ def _check_stays_within(target: Any) -> None:
 def _guarded(target: Any, /, *args: Any, **kwargs: Any) -> Any:
     """For a cheap call whose state cannot be seen. Each later call of the trace repeats it."""
     result = target(*args, **kwargs)
+    if any(map(objects.is_symbolic, flatten_fully(result)[0])):
+        target.cache_clear()
+        raise _core.TracingError(f"{target.__name__} would keep a traced value in its cache.")
     if (watch := state.current()) and all(map(objects.is_atom, (*args, *kwargs.values()))):
         watch.depend_on(functools.partial(target, *args, **kwargs), f"{target.__name__}()")
     return result
@@ -107,7 +113,13 @@ def convert(target: Any) -> Any:
     if _hides_its_state(target):
         return functools.partial(_guarded, target)
     kind = type(target)
-    if kind is types.FunctionType:
+    if kind is types.FunctionType and target is not np.isscalar:
+        if hasattr(target, "dispatch") and (watch := state.current()):
+            # It is of `functools.singledispatch`.
+            registry = getattr(target, "registry", {})
+            watch.depend_on(
+                functools.partial(dict, registry), f"what is registered with {target.__name__}"
+            )
         return _convert_function(target)
     if kind is types.MethodType:
         return types.MethodType(convert(target.__func__), target.__self__)
@@ -117,7 +129,7 @@ def convert(target: Any) -> Any:
         return functools.partial(_construct, target)
     if target is map:
         return lambda function, *items, **options: map(convert(function), *items, **options)
-    if kind is types.BuiltinFunctionType or kind is type:
+    if kind in (types.BuiltinFunctionType, types.FunctionType, type):
         return builtins.stand_in(target)
     if kind is _BOUND_ITEM and target.__name__ == "item":
         return functools.partial(builtins.item, target.__self__)

@@ -10,7 +10,8 @@ import numpy as np
 
 from plait import _core
 from plait._trace.convert.builtins import as_number, smallest, truth
-from plait._trace.numbers import Number, compute, lift, unless
+from plait._trace.exact import unless
+from plait._trace.numbers import Number, compute, lift
 
 _ENDLESS = 2**63 - 1
 # `Listed` is a tuple.

@@ -140,6 +140,8 @@ class Follower:
                 found = record.place(kind, name, at, write=False, test=False)
             return MISSING if hasattr(type(found), "__get__") else found
         shared, attributes = objects.inherited(kind, name), objects.attributes_of(value)
+        if name == "__class__" and write and (session := current_session()) and session.open:
+            session.refuse("it changes the class of an object", session.blamed)
         if name in ("__class__", "__dict__"):
             return kind if name == "__class__" else MISSING if attributes is None else attributes
         if objects.is_slot(shared):
