@@ -110,7 +110,7 @@ Tensor import_tensor(nb::handle source) {
   // The producer may take any byte but 0 for True.
   const DType dtype = layout.dtype;
   if (dtype == DType::Bool) layout.dtype = DType::UInt8;
-  const Tensor copy(
+  Tensor copy(
       runtime::copy_as(Array::borrow_on(device, array.data(), layout, nullptr), dtype, device));
   if (device != Device::Cpu) {
     // The producer may change or free its array as soon as this returns.

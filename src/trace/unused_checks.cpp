@@ -13,6 +13,24 @@ bool takes_indices(const ir::Node& node) {
   return node.primitive == ir::Primitive::Gather || node.primitive == ir::Primitive::Scatter;
 }
 
+const Dim& indexed_length(const ir::Graph& graph, const ir::Node& node) {
+  return graph.type(node.inputs[0]).shape[node.attributes.axes[0]];
+}
+
+/// Whether the indices are positions along an axis of the same length, as those of a sort are.
+bool takes_positions(const ir::Graph& graph, const ir::Node& node) {
+  using enum ir::Primitive;
+  const ir::Node* source = graph.producer(node.inputs[1]);
+  while (source != nullptr && !source->inputs.empty() && ir::is_view(source->primitive)) {
+    source = graph.producer(source->inputs[0]);
+  }
+  const bool finds =
+      source != nullptr && (source->primitive == ArgReduce || source->primitive == Argsort ||
+                            source->primitive == ArgLargest);
+  return finds &&
+         identical(graph.type(source->inputs[0]).shape.back(), indexed_length(graph, node));
+}
+
 /// Python's ints have no width, so these have no counterpart in the eager call.
 bool checks_width(const ir::Graph& graph, const ir::Node& node) {
   const ir::Node* source = node.is(Opcode::AtMost) ? graph.producer(node.inputs[0]) : nullptr;
@@ -25,20 +43,17 @@ bool checks_operands(const ir::Graph& graph, const ir::Node& node) {
   if (checks_width(graph, node)) return false;
   if (node.primitive == ir::Primitive::Elementwise)
     return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
-  return takes_indices(node) || std::ranges::any_of(node.attributes.graphs, [](const auto& held) {
-           return ir::any_node(*held, checks_operands);
-         });
+  if (takes_indices(node)) return !takes_positions(graph, node);
+  return std::ranges::any_of(node.attributes.graphs,
+                             [](const auto& held) { return ir::any_node(*held, checks_operands); });
 }
 
 /// As an op and its gradient do.
 bool check_alike(const ir::Graph& graph, const ir::Node& unused, const ir::Node& used) {
   const uint32_t name = unused.attributes.loop.name;
   if (name != 0) return used.attributes.loop.extends == name;
-  const auto length = [&](const ir::Node& node) {
-    return graph.type(node.inputs[0]).shape[node.attributes.axes[0]];
-  };
   return takes_indices(unused) && takes_indices(used) && unused.inputs[1] == used.inputs[1] &&
-         identical(length(unused), length(used));
+         identical(indexed_length(graph, unused), indexed_length(graph, used));
 }
 
 std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,

@@ -29,7 +29,7 @@ bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
 }
 
 /// Tells the simulator where the kernel's operands and scratch space end.
-Kernel within_bounds(Queue& queue, const runtime::Operation& operation, Kernel kernel) {
+Kernel within_bounds(Queue& queue, const runtime::Operation& operation, const Kernel& kernel) {
   std::vector<Range> extents;
   for (const Layout& input : operation.inputs) extents.push_back(byte_extent(input));
   for (const Layout& output : operation.outputs) extents.push_back(byte_extent(output));
@@ -99,7 +99,7 @@ class CudaBackend final : public runtime::Backend {
   Kernel prepare(const runtime::Operation& operation) override {
     const bool is_simulated = api::driver().is_simulated();
     Kernel kernel = kernel_table().at(operation.primitive)(gpu_, operation);
-    return is_simulated ? within_bounds(queue(), operation, std::move(kernel)) : kernel;
+    return is_simulated ? within_bounds(queue(), operation, kernel) : kernel;
   }
   Kernel prepare_tiled(const ir::Tiling& /*tiling*/, const runtime::Program& /*body*/,
                        const runtime::Setting& /*setting*/) override {

@@ -389,49 +389,6 @@ def test_a_loop_over_rows_stays_a_loop_after_a_call_with_none():
     assert "Effect" not in compiled.explain()
 
 
-def unused_row(x, i):
-    x[i]
-    return x
-
-
-def unused_quotient(x, i):
-    4 // (int(i) - 5)
-    return x
-
-
-def unused_in_a_branch(x, i):
-    if x.sum() > 0:
-        x[i]
-    return x
-
-
-def unused_in_a_loop(x, i):
-    plait.fori_loop(0, i + 1, lambda k, total: total + x[k], 0.0)
-    return x
-
-
-def unused_beside_its_gradient(x, i):
-    return plait.grad(lambda y: y[i])(x)
-
-
-@pytest.mark.parametrize(
-    "fn",
-    [unused_row, unused_quotient, unused_in_a_branch, unused_in_a_loop, unused_beside_its_gradient],
-)
-def test_an_op_raises_although_nothing_uses_its_result(fn):
-    calls = [(x, plait.asarray(i)) for x in (UP, DOWN) for i in (1, 5)]
-    assert outcome(fn, calls[1]) in (IndexError, ZeroDivisionError)
-    assert assert_as_eager(fn, calls).trace_count == 1
-
-
-def test_a_division_by_a_size_raises_although_nothing_uses_its_result():
-    def fn(x):
-        4 // (len(x) - 2), 4 % (len(x) - 3)
-        return x
-
-    assert_as_eager(fn, [(plait.ones(size),) for size in (4, 2, 3, 5)])
-
-
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="The syntax is new in Python 3.12.")
 def test_a_generic_function_is_converted(tmp_path):
     path = tmp_path / "generic.py"

@@ -27,7 +27,7 @@ std::string_view type_of(DType dtype) {
 
 std::string_view enumerator_of(Opcode opcode) {
   constexpr std::string_view kEnumerators[] = {
-#define PLAIT_SPELLING(opcode, ...) "Opcode::" #opcode,
+#define PLAIT_SPELLING(opcode, ...) ("Opcode::" #opcode),
       PLAIT_OPCODES(PLAIT_SPELLING)
 #undef PLAIT_SPELLING
   };
