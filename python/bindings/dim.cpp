@@ -66,8 +66,13 @@ using Size = std::optional<Dim>;
 Size plus(const Dim& a, const Dim& b) { return a + b; }
 Size minus(const Dim& a, const Dim& b) { return a - b; }
 Size times(const Dim& a, const Dim& b) { return a * b; }
-/// Python raises at the division, even if nothing ever needs the result.
-Dim as_divisor(const Dim& size) { return decide(size != 0) ? size : Dim(0); }
+/// Python raises at the division, even if nothing ever needs the result. Its error, unlike the
+/// engine's, is no ValueError.
+Dim as_divisor(const Dim& size) {
+  if (decide(size != 0)) return size;
+  PyErr_SetString(PyExc_ZeroDivisionError, "integer division or modulo by zero");
+  throw nb::python_error();
+}
 Size quotient(const Dim& a, const Dim& b) { return floor_div(a, as_divisor(b)); }
 Size rest(const Dim& a, const Dim& b) { return mod(a, as_divisor(b)); }
 Size never(const Dim& /*a*/, const Dim& /*b*/) { return std::nullopt; }

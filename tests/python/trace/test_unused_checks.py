@@ -1,5 +1,7 @@
 """Eager code that raises does so compiled too, even where nothing uses the result."""
 
+import contextlib
+
 import pytest
 from test_failing_closed import DOWN, UP, assert_as_eager, outcome
 
@@ -49,7 +51,8 @@ def test_an_unused_op_that_cannot_raise_is_dropped():
 
 def test_a_division_by_a_size_raises_although_nothing_uses_its_result():
     def fn(x):
-        4 // (len(x) - 2), 4 % (len(x) - 3)
+        with contextlib.suppress(ValueError):
+            4 // (len(x) - 2), 4 % (len(x) - 3)
         return x
 
     assert_as_eager(fn, [(plait.ones(size),) for size in (4, 2, 3, 5)])
