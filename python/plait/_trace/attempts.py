@@ -38,14 +38,16 @@ class Note:
     reads_data: bool = False
 
     def __post_init__(self) -> None:
+        # `supply` runs on every call, where each lookup shows.
         self._needs_recipe = self.recipe.is_needed()
+        self._holds = self.guards.state.holds if self.guards else None
 
     def supply(self, numbers: list[Plain], sizes: _core.Sizes) -> Any:
         """See `supplier_for` in the bindings."""
         if self.spent:
             self.refusal = self.spent
             return None
-        if self.guards is not None and not self.guards.state.holds() and not self.is_new:
+        if self._holds is not None and not self._holds() and self.guards and not self.is_new:
             self.refusal = self.guards.refusal()
             return None
         if not self._needs_recipe:

@@ -92,16 +92,19 @@ class Function:
             return self._call_inline(args, kwargs)
         try:
             found = _core.call_plain(self._by_plain_key, args, kwargs)
-            results, note = (
-                found if type(found) is tuple else self._call_by_full_key(args, kwargs, found)
-            )
+            if type(found) is tuple:
+                results, note = found
+            else:
+                results, note = self._call_by_full_key(args, kwargs, found)
         except Exception as error:
             hide_internals(error)
             if not self._may_run_again(error):
                 raise
             failure = error
         else:
-            return results if note is None else note.outputs.join(results)
+            if note is None:
+                return results
+            return results[0] if note.outputs.is_one_tensor else note.outputs.join(results)
         return fallback.instead_of(failure, self._eager_call(args, kwargs))
 
     def _may_run_again(self, error: Exception) -> bool:

@@ -126,7 +126,7 @@ class Outputs:
 
     _template: Template
     _numbers: list[int]
-    _is_one_tensor: bool
+    is_one_tensor: bool
     _has_deferred: bool
 
     @classmethod
@@ -155,7 +155,7 @@ class Outputs:
         return self._template.fill([slot(i) for i in range(self._template.hole_count)])
 
     def join(self, tensors: list[Any]) -> Any:
-        if self._is_one_tensor:
+        if self.is_one_tensor:
             return tensors[0]
         for i in self._numbers:
             tensors[i] = tensors[i].item()
