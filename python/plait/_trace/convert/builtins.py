@@ -228,5 +228,5 @@ def writes_text(target: Any) -> bool:
 
 
 def stand_in(function: Any) -> Any:
-    """For a built-in function or a class."""
+    """For a function or a class. It is itself if it has none."""
     return _STAND_INS.get(function, function) if _core.is_tracing() else function

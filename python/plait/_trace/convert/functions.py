@@ -6,8 +6,6 @@ import types
 import weakref
 from typing import Any
 
-import numpy as np
-
 from plait import _core
 from plait._nest import flatten_fully
 from plait._trace import state
@@ -18,6 +16,7 @@ from plait._trace.state import calls, contents, objects
 from plait._trace.user_code import RUNTIME, is_user_code
 
 _BOUND_ITEM = type(_core.as_data(0).item)
+_MAY_HAVE_STAND_INS = (types.BuiltinFunctionType, types.FunctionType, type)
 _RUNTIME_CELL = types.CellType(runtime)
 # Code objects compare by value, without their file, so they are known here by identity.
 _converted: dict[int, types.CodeType | None] = {}
@@ -113,7 +112,9 @@ def convert(target: Any) -> Any:
     if _hides_its_state(target):
         return functools.partial(_guarded, target)
     kind = type(target)
-    if kind is types.FunctionType and target is not np.isscalar:
+    if kind in _MAY_HAVE_STAND_INS and (stand_in := builtins.stand_in(target)) is not target:
+        return stand_in
+    if kind is types.FunctionType:
         if hasattr(target, "dispatch") and (watch := state.current()):
             # It is of `functools.singledispatch`.
             registry = getattr(target, "registry", {})
@@ -129,8 +130,6 @@ def convert(target: Any) -> Any:
         return functools.partial(_construct, target)
     if target is map:
         return lambda function, *items, **options: map(convert(function), *items, **options)
-    if kind in (types.BuiltinFunctionType, types.FunctionType, type):
-        return builtins.stand_in(target)
     if kind is _BOUND_ITEM and target.__name__ == "item":
         return functools.partial(builtins.item, target.__self__)
     call = next((vars(base)["__call__"] for base in kind.__mro__ if "__call__" in vars(base)), None)
