@@ -2,7 +2,7 @@
 #
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -tracing, -input, -table and -ranks
+#   make bench      race plait against its peers; its parts are bench-race, -serving, -tracing, -input, -table and -ranks
 #   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -34,7 +34,7 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
-.PHONY: fuzz bench-cpp
+.PHONY: fuzz bench-cpp bench-serving bench-environment
 .PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
@@ -133,7 +133,9 @@ PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
 JAX_PYTHON ?= $(PEERS)/jax/bin/python
 TF_PYTHON ?= $(PEERS)/tensorflow/bin/python
 TORCH_PYTHON ?= $(PEERS)/torch/bin/python
+SERVING_PYTHON ?= $(PEERS)/serving/bin/python
 KERAS := 'keras~=3.16.0'
+TENSORFLOW := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
 OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
 
 PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON)
@@ -142,16 +144,23 @@ SAMPLED := activations backend initializers losses metrics optimizers random \
   $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
 bench: PUBLISH := --publish docs
-bench: bench-race bench-scaling bench-tracing bench-input bench-table bench-profiling bench-ranks bench-cpp
+bench: bench-race bench-serving bench-scaling bench-tracing bench-input bench-table \
+  bench-profiling bench-ranks bench-cpp
 
 # Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
-bench-race: develop build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
+bench-environment: develop
 	$(PYTHON) -m venv build/bench
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/bench . \
 	  $(UNITY_SETTING)
 	build/bench/bin/pip uninstall --quiet --yes plait
 	build/bench/bin/pip install --quiet build/bench/plait-*.whl
+
+bench-race: bench-environment build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
 	build/bench/bin/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(PUBLISH) $(BENCH)
+
+bench-serving: bench-environment \
+  $(patsubst %/bin/python,%/ready,$(filter $(PEERS)/%,$(SERVING_PYTHON)))
+	build/bench/bin/python bench/serving.py --peers $(SERVING_PYTHON) $(SERVING)
 
 bench-scaling: develop
 	$(BIN)/python bench/scaling.py
@@ -191,8 +200,10 @@ build/fma_peak: bench/fma_peak.cpp | build-packages
 	$(CXX) -std=c++20 -O2 -ffp-contract=fast -pthread $< -o $@
 
 $(PEERS)/jax/ready: PEER := jax
-$(PEERS)/tensorflow/ready: PEER := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
-$(PEERS)/jax/ready $(PEERS)/tensorflow/ready: | build-packages
+$(PEERS)/tensorflow/ready: PEER := $(TENSORFLOW)
+# TensorFlow and tf2onnx convert the models for the three runtimes.
+$(PEERS)/serving/ready: PEER := $(TENSORFLOW) tf2onnx onnxruntime openvino ai-edge-litert
+$(PEERS)/jax/ready $(PEERS)/tensorflow/ready $(PEERS)/serving/ready: | build-packages
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet $(KERAS) $(PEER)
 	@touch $@
