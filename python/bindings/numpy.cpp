@@ -132,7 +132,8 @@ DType to_dtype(std::string_view op, nb::handle value) {
 Array view_numpy(std::string_view op, nb::handle value) {
   const nb::object array =
       value.type().is(numpy().ndarray) ? nb::borrow(value) : numpy().asarray(value);
-  const nb::object given = array.attr("dtype");
+  static PyObject* const kDtype = PyUnicode_InternFromString("dtype");
+  const nb::object given = nb::getattr(array, kDtype);
   const DType dtype = to_dtype(op, given);
   if (dtype == DType::String) return copy_strings(op, array);
   if (dtype == DType::Bool) {

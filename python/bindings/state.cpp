@@ -162,7 +162,8 @@ size_t StateGuards::first_broken(Owned& owned) {
   return steps_.size();
 }
 
-bool StateGuards::run(const Step& step, Owned& owned) {
+// A model has hundreds of steps, most of which cost less than a call does.
+[[gnu::always_inline]] inline bool StateGuards::run(const Step& step, Owned& owned) {
   PyObject* value = registers_[step.source];
   PyObject* operand = step.operand.ptr();
   PyObject*& result = registers_[step.target];
