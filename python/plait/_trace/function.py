@@ -117,7 +117,14 @@ class Function:
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
         further slices of that length. Gives the last result, and the number of calls."""
-        outcome = _core.call_on_slices(self._by_plain_key, (first,), (whole,))
+        if self._may_catch:
+            # A call that fails is repeated eagerly, so it must be known which one that was.
+            return self(first), 1
+        try:
+            outcome = _core.call_on_slices(self._by_plain_key, (first,), (whole,))
+        except Exception as error:
+            hide_internals(error)
+            raise
         if outcome is None:
             return self(first), 1
         (results, note), calls = outcome

@@ -83,3 +83,18 @@ def test_a_bad_row_raises_after_the_steps_before_it():
     with pytest.raises(IndexError, match="index 7"):
         model.fit(ids, floats(41, 2), batch_size=4, shuffle=False, verbose=0)
     assert int(model.optimizer.iterations) == 5
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_a_step_may_catch_the_error_of_a_bad_row(verbose):
+    class Forgiving(keras.Sequential):
+        def train_step(self, data):
+            try:
+                return super().train_step(data)
+            except IndexError:
+                return self.get_metrics_result()
+
+    model = compiled(Forgiving([keras.Input((), dtype="int32"), keras.layers.Embedding(5, 2)]))
+    ids = np.array([1] * 20 + [7] + [1] * 19, "int32")
+    model.fit(ids, floats(40, 2), batch_size=4, shuffle=False, verbose=verbose)
+    assert int(model.optimizer.iterations) == 9
