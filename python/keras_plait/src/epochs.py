@@ -1,6 +1,7 @@
 """Keras's loop over batches, without the costs that would outweigh a small step."""
 
 import copy
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -25,7 +26,14 @@ def _sliced(chunks: Iterator[Any], rows: int) -> Iterator[Any]:
             yield structure.unflatten([leaf[start : start + rows] for leaf in leaves])
 
 
-def _as_batch(x: Any, most_rows: int) -> Any:
+def most_rows_of(batch_size: Any) -> int:
+    """0, which no array fits in, for a size that is not a plain integer."""
+    most_rows = batch_size or _DEFAULT_BATCH_SIZE
+    return most_rows if type(most_rows) is int else 0
+
+
+def as_batch(x: Any, most_rows: int) -> Any:
+    """An array as Keras's adapter would give it, or None unless it is one batch of numbers."""
     if type(x) is not np.ndarray or not x.ndim or not 0 < x.shape[0] <= most_rows:
         return None
     kind = x.dtype.kind
@@ -36,13 +44,11 @@ def _as_batch(x: Any, most_rows: int) -> Any:
 
 def only_batch(x: Any, batch_size: Any) -> Any:
     """What Keras's adapter would make of arrays of numbers that fit in one batch, or else None."""
-    most_rows = batch_size or _DEFAULT_BATCH_SIZE
-    if type(most_rows) is not int:
-        return None
+    most_rows = most_rows_of(batch_size)
     if type(x) is np.ndarray:
-        return _as_batch(x, most_rows)
+        return as_batch(x, most_rows)
     leaves, structure = flatten(x)
-    parts = [_as_batch(leaf, most_rows) for leaf in leaves]
+    parts = [as_batch(leaf, most_rows) for leaf in leaves]
     if any(part is None for part in parts) or len(set(map(len, parts))) != 1:
         return None
     return pack_x_y_sample_weight(structure.unflatten(parts))
@@ -100,11 +106,16 @@ class Batches(EpochIterator):  # type: ignore[misc]
         return _sliced(chunks, self.data_adapter.batch_size) if chunks else super()._get_iterator()
 
     def __next__(self) -> tuple[int, int, list[Any]]:
-        if self.steps_per_execution > 1:
+        further = self.steps_per_execution - 1
+        if further and (self.steps_per_epoch or self._num_batches is None):
             return super().__next__()  # type: ignore[no-any-return]
         first, last, iterator = next(self._epoch_iterator)
         try:
-            return first, last, [next(iterator)]
+            group = [next(iterator)]
+            if further:
+                # After a short last group Keras would end the epoch twice, and skip a shuffle.
+                group += itertools.islice(iterator, further)
+            return first, last, group
         except StopIteration:
             with self.catch_stop_iteration():
                 raise
@@ -134,5 +145,8 @@ def batch_hook(hooks: CallbackList, mode: str, event: str) -> Callable[..., Any]
 
 def only_shows_progress(hooks: CallbackList, mode: str) -> bool:
     """Whether nothing but the progress bar runs between batches."""
-    listeners = _listeners(hooks, mode, "begin") + _listeners(hooks, mode, "end")
-    return all(type(each) is ProgbarLogger for each in listeners)
+    name = f"on_{mode}_batch_end"
+    return not _listeners(hooks, mode, "begin") and all(
+        type(each) is ProgbarLogger and name not in vars(each)
+        for each in _listeners(hooks, mode, "end")
+    )

@@ -37,6 +37,10 @@ def device_of(model: Any) -> str | None:
 
 def scope_for(model: Any) -> str | None:
     """The device that the model's steps must name. None where all is on the CPU anyway."""
+    is_any_named = _core.is_device_scoped() or model._device_at_creation is not None
+    if not is_any_named and _core.unscoped_device() == "cpu" and not _core.gpus_in_use():
+        # No weight can lie elsewhere, and to list them takes as long as half a small step.
+        return None
     device = device_of(model)
     return None if device == _core.unscoped_device() == "cpu" else device
 

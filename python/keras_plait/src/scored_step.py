@@ -1,5 +1,6 @@
 """A step that reports metrics: over an epoch, or for one batch alone."""
 
+import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -59,8 +60,12 @@ class ScoredStep:
             logs = self._model.get_metrics_result() if is_skipped else self._accumulating(batch)
         return logs
 
-    def on_slices(self, chunk: Any, rows: int) -> Iterator[Logs]:
+    def on_slices(self, chunk: Any, rows: int) -> Iterator[tuple[Logs, int]]:
         return self._accumulating.on_slices(chunk, rows)
+
+    def runs(self, method: Callable[..., Logs]) -> bool:
+        """Whether the body is `method` of the model."""
+        return self._body == types.MethodType(method, self._model)
 
     def build(self, batch: Any) -> None:
         self._accumulating.build(batch)

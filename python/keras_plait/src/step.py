@@ -71,12 +71,17 @@ class Step:
         self._eagerly: Callable[[Any], Any] | None = None
 
     def __call__(self, data: Any) -> Any:
+        model = self._model
+        # The usual case calls no other method, since each shows in a small model's prediction.
+        if self._mode is None and not model.run_eagerly:
+            return (self._functions.get(bool(model.jit_compile)) or self.function_for(data))(data)
         if self._is_eager():
             return (self._eagerly or self._make_eager(data))(data)
         return self.function_for(data)(data)
 
-    def on_slices(self, chunk: Any, rows: int) -> Iterator[Any]:
-        """Runs on each `rows` of `chunk` in turn, and gives a result after one or more of them."""
+    def on_slices(self, chunk: Any, rows: int) -> Iterator[tuple[Any, int]]:
+        """Runs on each `rows` of `chunk` in turn. After one or more, it gives the last result and
+        their number."""
         leaves, structure = flatten(chunk)
         while len(leaves[0]):
             first = structure.unflatten([leaf[:rows] for leaf in leaves])
@@ -86,7 +91,7 @@ class Step:
                 rest = structure.unflatten(leaves)
                 result, calls = self.function_for(first)._call_on_slices(first, rest)
             leaves = [leaf[calls * rows :] for leaf in leaves]
-            yield result
+            yield result, calls
 
     def _is_eager(self) -> bool:
         return self._mode == "eager" if self._mode else bool(self._model.run_eagerly)

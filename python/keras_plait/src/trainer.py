@@ -18,19 +18,22 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import plait
 from keras_plait import ranks
-from keras_plait.src import parallel, placement
+from keras_plait.src import one_batch, parallel, placement
 from keras_plait.src.datasets import adapted
 from keras_plait.src.epochs import Batches, batch_hook, only_batch
+from keras_plait.src.one_batch import has_method
 from keras_plait.src.prefetch import prefetcher
 from keras_plait.src.scored_step import Logs, ScoredStep, to_python
 from keras_plait.src.step import Step
+from keras_plait.src.unwatched import run_unwatched
 from plait import _core
 from plait._internal import convert_if_tracing, phases
 
 
 def _to_numpy(outputs: Any, ndmin: int = 0) -> Any:
-    if isinstance(outputs, plait.Tensor):
-        return np.array(outputs, ndmin=ndmin)
+    if type(outputs) is plait.Tensor:
+        array = outputs.numpy()
+        return array if array.ndim >= ndmin else np.array(array, ndmin=ndmin)
     return tree.map_structure(lambda x: np.array(x, ndmin=ndmin), outputs, none_is_leaf=False)
 
 
@@ -55,19 +58,6 @@ def _stateful(model: Any, name: str) -> Callable[..., Any]:
             "call optimizer.apply, and return no state."
         ) from None
     return step
-
-
-def _run_unwatched(step: Any, batches: EpochIterator) -> Iterator[Logs] | None:
-    """With no callback between them, many steps can run for each return to Python."""
-    chunks = batches.epoch_in_chunks() if type(batches) is Batches else None
-    if chunks is None or type(step) is not ScoredStep:
-        return None
-    rows = batches.data_adapter.batch_size
-    return (
-        logs
-        for chunk in phases.timed_input(chunks)
-        for logs in phases.timed_items(phases.STEP, step.on_slices(chunk, rows))
-    )
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -144,6 +134,16 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if (limit := config.max_epochs()) and limit < epochs:
             warnings.warn(f"keras.config.max_epochs() limits fit to {limit} epochs.", stacklevel=4)
             epochs = limit
+        if (
+            (verbose, epochs, initial_epoch) == (0, 1, 0)
+            and type(epochs) is type(initial_epoch) is int
+            and callbacks is validation_data is None
+            and class_weight is None
+            and steps_per_epoch is None
+            and not validation_split
+            and self._fit_one_batch(x, y, sample_weight, batch_size, shuffle, verbose)
+        ):
+            return self.history
         if validation_split and validation_data is None:
             (x, y, sample_weight), validation_data = train_validation_split(
                 (x, y, sample_weight), validation_split
@@ -173,8 +173,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 hooks.on_epoch_end(epoch, logs)
             if self.stop_training:
                 break
-        if isinstance(self.optimizer, Optimizer) and epochs > 0:
-            self.optimizer.finalize_variable_values(self.trainable_weights)
+        if epochs > 0:
+            self._finalize_weights()
         with phases.CALLBACKS:
             hooks.on_train_end(logs)
         return self.history
@@ -273,6 +273,32 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def predict_on_batch(self, x: Any) -> Any:
         return _to_numpy(self.make_predict_function()((x,)))
+
+    def _fit_one_batch(
+        self, x: Any, y: Any, sample_weight: Any, batch_size: Any, shuffle: Any, verbose: Any
+    ) -> bool:
+        """False, with nothing done, unless the arrays make one batch and all has been built."""
+        step = self.train_function
+        if type(step) is not ScoredStep or not step.is_prepared or self._initial_epoch:
+            return False
+        if not has_method(self, "make_train_function", Trainer.make_train_function):
+            return False
+        with phases.INPUT:
+            batch = one_batch.training_batch(x, y, sample_weight, batch_size, shuffle)
+        if batch is None:
+            return False
+        one_batch.fit_batch(self, batch, verbose, step.runs(Trainer.train_step))
+        self._finalize_weights()
+        return True
+
+    def _finalize_weights(self) -> None:
+        optimizer = self.optimizer
+        if not isinstance(optimizer, Optimizer):
+            return
+        # Keras's own has work only with moving averages, and to list the weights takes time.
+        finalize = Optimizer.finalize_variable_values
+        if optimizer.use_ema or not has_method(optimizer, "finalize_variable_values", finalize):
+            optimizer.finalize_variable_values(self.trainable_weights)
 
     def _forward(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -374,7 +400,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                     end(last, to_python(logs))
                 yield logs
 
-        unwatched = None if begin or end else _run_unwatched(make_step(), batches)
+        unwatched = run_unwatched(make_step(), batches, hooks, mode)
         logs: Logs = {}
         for logs in unwatched or one_by_one():  # noqa: B007  (The last are the result.)
             if self.stop_training if mode == "train" else self.stop_evaluating:

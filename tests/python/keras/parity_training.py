@@ -169,10 +169,31 @@ def fit_two_outputs():
     return history, model.evaluate(*data, batch_size=16, verbose=0)
 
 
+def fit_one_batch_at_a_time():
+    model = with_known_weights(mlp(3))
+    model.compile("adam", "mse", metrics=["mae"])
+    seen = []
+    for seed in range(4):
+        x = floats(1, 3, seed=seed)
+        fitted = model.fit(x, model.predict(x, verbose=0) + 1, verbose=0)
+        seen.append((fitted.history, fitted.epoch, fitted.params, model.get_metrics_result()))
+    return seen, model.get_weights()
+
+
+def fit_with_a_short_last_group():
+    model = with_known_weights(mlp(3))
+    model.compile("adam", "mse", steps_per_execution=4)
+    watching = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
+    history = model.fit(floats(40, 3), floats(40, 2, seed=1), 8, 3, 0, [watching]).history
+    return history, model.get_weights()
+
+
 CASES |= {
     "layer-embedding": partial(embeddings, mask_zero=False),
     "layer-masked_embedding": partial(embeddings, mask_zero=True),
     "masked_sequence_loss": masked_sequence_loss,
     "fit_with_class_weights": fit_with_class_weights,
     "fit_two_outputs": fit_two_outputs,
+    "fit_with_a_short_last_group": fit_with_a_short_last_group,
+    "fit_one_batch_at_a_time": fit_one_batch_at_a_time,
 }
