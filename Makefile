@@ -34,7 +34,7 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
-.PHONY: fuzz bench-cpp bench-serving bench-environment
+.PHONY: fuzz bench-cpp bench-serving bench-environment bench-small
 .PHONY: conformance conformance-applications conformance-sample
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
@@ -145,7 +145,7 @@ SAMPLED := activations backend initializers losses metrics optimizers random \
 
 bench: PUBLISH := --publish docs
 bench: bench-race bench-serving bench-scaling bench-tracing bench-input bench-table \
-  bench-profiling bench-ranks bench-cpp
+  bench-small bench-profiling bench-ranks bench-cpp
 
 # Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
 bench-environment: develop
@@ -170,6 +170,9 @@ bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/input_pipeline.py $(PYTHONS)
+
+bench-small: develop
+	$(BIN)/python bench/small_calls.py
 
 bench-profiling: develop
 	$(BIN)/python bench/profiling.py
