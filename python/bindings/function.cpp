@@ -89,7 +89,7 @@ nb::object call_plain(const nb::dict& caches, const nb::tuple& args, const nb::d
 
 std::optional<std::pair<Outcome, int64_t>> call_on_slices(const nb::dict& caches,
                                                           const nb::tuple& first,
-                                                          const nb::tuple& whole) {
+                                                          const nb::tuple& whole, nb::list failed) {
   const auto slices = sort_plain(first, {});
   const auto wholes = sort_plain(whole, {});
   if (!slices || !wholes || TraceCache::must_inline()) return std::nullopt;
@@ -98,9 +98,12 @@ std::optional<std::pair<Outcome, int64_t>> call_on_slices(const nb::dict& caches
   const auto function = found->function;
   const Tensors arrays = to_arguments(wholes->tensors);
   SlicesRun done;
-  {
+  try {
     const WithoutGil release;
-    done = run_on_slices(*std::move(found), arrays);
+    run_on_slices(*std::move(found), arrays, done);
+  } catch (const std::exception&) {
+    failed.append(done.calls);
+    throw;
   }
   return {{{std::move(done.results), nb::borrow<nb::any>(note_of(function->note()))}, done.calls}};
 }
@@ -226,8 +229,10 @@ void bind_function(nb::module_& module) {
   module.def(
       "call_on_slices", call_on_slices,
       nb::sig("def call_on_slices(caches: dict[bytes, TraceCache], first: tuple[typing.Any, "
-              "...], whole: tuple[typing.Any, ...], /) -> tuple[typing.Any, int] | None"),
-      "As `call_plain`, repeated on the rows that follow. It also gives the number of calls.");
+              "...], whole: tuple[typing.Any, ...], failed: list[int], /) -> tuple[typing.Any, "
+              "int] | None"),
+      "As `call_plain`, repeated on the rows that follow. It also gives the number of calls.\n"
+      "If one raises, `failed` gains its index.");
   module.def("must_inline", TraceCache::must_inline);
   module.def("is_tracing", [] { return context().trace != nullptr; });
   def(module, "infer_specs", infer, "body"_a, "specs"_a,

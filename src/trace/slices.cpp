@@ -23,22 +23,22 @@ int64_t count_slices(const TraceCache::Call& first, const Tensors& wholes) {
 
 }  // namespace
 
-SlicesRun run_on_slices(TraceCache::Call first, const Tensors& wholes) {
-  SlicesRun done{count_slices(first, wholes)};
+void run_on_slices(TraceCache::Call first, const Tensors& wholes, SlicesRun& done) {
+  const int64_t count = count_slices(first, wholes);
   const TraceCache::Call call = first;
   done.results = std::move(first).run();
-  for (int64_t turn = 1; turn < done.calls; ++turn) {
+  for (done.calls = 1; done.calls < count; ++done.calls) {
     poll_interrupt();
     std::vector<Array> slices;
     slices.reserve(call.function->input_count());
     for (const Tensor& whole : wholes) {
       Layout layout = whole.array().layout();
       layout.sizes[0] = call.arguments[slices.size()].sizes()[0];
-      slices.push_back(whole.array().view(layout, turn * layout.sizes[0] * layout.strides[0]));
+      const int64_t row = done.calls * layout.sizes[0];
+      slices.push_back(whole.array().view(layout, row * layout.strides[0]));
     }
     done.results = call.function->run(call.sizes, std::move(slices));
   }
-  return done;
 }
 
 }  // namespace plait

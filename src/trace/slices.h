@@ -14,6 +14,7 @@ struct SlicesRun {
 /// The arguments of `first` are the first rows of `wholes`. It runs on those, then on each further
 /// run of as many rows. It stops after one call if the host must be asked whether the trace is
 /// still right: the trace has effects, or takes more than its arguments.
-SlicesRun run_on_slices(TraceCache::Call first, const Tensors& wholes);
+/// If it throws, `done.calls` is the number of calls that ran to their end.
+void run_on_slices(TraceCache::Call first, const Tensors& wholes, SlicesRun& done);
 
 }  // namespace plait

@@ -781,9 +781,10 @@ def call_plain(caches: dict[bytes, TraceCache], args: tuple[Any, ...], kwargs: d
     right, it gives that key or None.
     """
 
-def call_on_slices(caches: dict[bytes, TraceCache], first: tuple[Any, ...], whole: tuple[Any, ...], /) -> tuple[Any, int] | None:
+def call_on_slices(caches: dict[bytes, TraceCache], first: tuple[Any, ...], whole: tuple[Any, ...], failed: list[int], /) -> tuple[Any, int] | None:
     """
     As `call_plain`, repeated on the rows that follow. It also gives the number of calls.
+    If one raises, `failed` gains its index.
     """
 
 def must_inline() -> bool: ...

@@ -11,6 +11,7 @@ from typing import Any, overload
 
 from plait import _core, _phases
 from plait._memory import Memory, with_stand_ins
+from plait._nest import flatten
 from plait._trace import attempts, explain, fallback, verify
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
@@ -117,18 +118,23 @@ class Function:
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
         further slices of that length. Gives the last result, and the number of calls."""
-        if self._may_catch:
-            # A call that fails is repeated eagerly, so it must be known which one that was.
-            return self(first), 1
+        failed: list[int] = []
         try:
-            outcome = _core.call_on_slices(self._by_plain_key, (first,), (whole,))
+            outcome = _core.call_on_slices(self._by_plain_key, (first,), (whole,), failed)
         except Exception as error:
             hide_internals(error)
-            raise
-        if outcome is None:
-            return self(first), 1
-        (results, note), calls = outcome
-        return note.outputs.join(results), calls
+            if not (failed and self._may_run_again(error)):
+                raise
+            failure = error
+        else:
+            if outcome is None:
+                return self(first), 1
+            (results, note), calls = outcome
+            return note.outputs.join(results), calls
+        rows, (index,) = len(flatten(first)[0][0]), failed
+        leaves, structure = flatten(whole)
+        batch = structure.unflatten([leaf[index * rows : (index + 1) * rows] for leaf in leaves])
+        return fallback.instead_of(failure, self._eager_call((batch,), {})), index + 1
 
     def _call_by_full_key(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: bytes | None
