@@ -14,6 +14,7 @@ void bind_variable(Namespace& names);
 void bind_measure(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_export(nb::module_& module);
+void bind_graph_view(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_supplied(nb::module_& module);
 void bind_state(nb::module_& module);

@@ -22,6 +22,7 @@ NB_MODULE(_core, module) {
   bind_measure(module);
   bind_function(module);
   bind_export(module);
+  bind_graph_view(module);
   bind_control_flow(module);
   bind_supplied(module);
   bind_state(module);

@@ -1,13 +1,31 @@
-"""What `plait.export` needs to know of a Keras model or layer."""
+"""What `plait.export` needs to know of a Keras model or layer, and `Model.export` on top of it."""
 
+import contextlib
+import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from keras.src import tree
+from keras.src.export import export_utils
+from keras.src.layers import InputSpec
 from keras.src.models import Functional, Sequential
+from keras.src.utils import io_utils
 
 import plait
 from keras_plait.src.conversion import convert_to_tensor
+
+
+class _NamedSpec(plait.TensorSpec):
+    """An ONNX file's input takes its name."""
+
+    name: str | None
+
+    def __init__(self, shape: Sequence[int | None], dtype: Any, name: str | None) -> None:
+        super().__init__(shape, dtype)
+        object.__setattr__(self, "name", name)
+
+    def __repr__(self) -> str:
+        return repr(plait.TensorSpec(self.shape, self.dtype))
 
 
 def inference(model: Any) -> Callable[..., Any]:
@@ -26,18 +44,102 @@ def inference(model: Any) -> Callable[..., Any]:
     return call
 
 
+def _inputs_of(model: Any) -> Any:
+    """Its `keras.Input`s, nested as a call takes them, or None."""
+    inputs = getattr(getattr(model, "_functional", None) or model, "_inputs_struct", None)
+    return inputs[0] if isinstance(inputs, list | tuple) and len(inputs) == 1 else inputs
+
+
+def _name_of(path: tuple[Any, ...], x: Any) -> str | None:
+    """The keys that lead to an input in a dict, or else a name that the user gave it."""
+    if path and isinstance(path[0], str):
+        return "/".join(map(str, path))
+    name = getattr(x, "name", None)
+    return name if name and not name.startswith("keras_tensor") else None
+
+
+def _map_with_paths(fn: Callable[[tuple[Any, ...], Any], Any], nest: Any) -> Any:
+    return tree.pack_sequence_as(nest, [fn(path, x) for path, x in tree.flatten_with_path(nest)])
+
+
+def _declared(inputs: Any, frees_batch: bool) -> Sequence[Any]:
+    def spec(path: tuple[Any, ...], x: Any) -> plait.TensorSpec:
+        shape = (None, *x.shape[1:]) if frees_batch and x.shape else x.shape
+        return _NamedSpec(shape, x.dtype, _name_of(path, x))
+
+    return [_map_with_paths(spec, inputs)]
+
+
 def signatures_of(model: Any) -> list[Sequence[Any]]:
     """That of its `keras.Input`s, after any freer one that is worth a try."""
-    inputs = getattr(getattr(model, "_functional", None) or model, "_inputs_struct", None)
+    inputs = _inputs_of(model)
     if inputs is None:
         raise TypeError(
             f"export: {model.name} has no keras.Input to tell its arguments. Pass "
             "input_signature, such as [plait.TensorSpec((None, 8))]."
         )
-    if isinstance(inputs, list | tuple) and len(inputs) == 1:
-        (inputs,) = inputs
-    declared = [tree.map_structure(lambda x: plait.TensorSpec(x.shape, x.dtype), inputs)]
     if not isinstance(model, Sequential) or tree.is_nested(inputs) or inputs.shape[0] is None:
-        return [declared]
+        return [_declared(inputs, False)]
     # A Sequential that was built by a call or by `fit` keeps the size of that first batch.
-    return [[plait.TensorSpec((None, *inputs.shape[1:]), inputs.dtype)], declared]
+    return [_declared(inputs, True), _declared(inputs, False)]
+
+
+def _from_keras(model: Any, signature: Any) -> Sequence[Any]:
+    """plait's signature for one of InputSpecs, TensorSpecs or tensors."""
+    inputs = _inputs_of(model)
+    arguments = list(signature) if isinstance(signature, list | tuple) else [signature]
+    if inputs is not None and len(arguments) > 1:
+        arguments = [arguments]
+    known = {} if inputs is None else dict(tree.flatten_with_path(inputs))
+
+    def spec(path: tuple[Any, ...], x: Any) -> plait.TensorSpec:
+        if getattr(x, "shape", None) is None or not hasattr(x, "dtype"):
+            raise TypeError(
+                "export: input_signature must hold keras.InputSpecs with a shape, TensorSpecs or "
+                f"tensors, not {x!r}."
+            )
+        own = known.get(path[1:])
+        is_spec = isinstance(x, InputSpec) or type(x).__name__ == "TensorSpec"
+        # As in Keras, a tensor stands for batches of any size.
+        shape = tuple(x.shape) if is_spec or not x.shape else (None, *x.shape[1:])
+        dtype = x.dtype if x.dtype is not None else model.input_dtype if own is None else own.dtype
+        name = (is_spec and getattr(x, "name", None)) or _name_of(path[1:], x)
+        # TensorFlow's dtypes are known by their names.
+        dtype = dtype.name if hasattr(dtype, "as_numpy_dtype") else dtype
+        return _NamedSpec(shape, dtype, name or _name_of((), own))
+
+    specs: Sequence[Any] = _map_with_paths(spec, arguments)
+    return specs
+
+
+def export_model(
+    model: Any,
+    filepath: Any,
+    format: Literal["plait", "onnx"],
+    verbose: bool | None,
+    input_signature: Any,
+    **options: Any,
+) -> None:
+    if format not in ("plait", "onnx"):
+        raise ValueError(
+            f"export: plait does not write the format {format!r}. Pass format=\"onnx\" for ONNX "
+            'Runtime, OpenVINO and others, or format="plait" for plait.load.'
+        )
+    if input_signature is not None:
+        signatures = [_from_keras(model, input_signature)]
+    elif (inputs := _inputs_of(model)) is None:
+        signatures = [_from_keras(model, export_utils.get_input_signature(model))]
+    else:
+        # Keras frees the batch even where an Input fixes it, though some layers cannot follow.
+        signatures = [_declared(inputs, True)]
+        if any(x.shape[:1] != (None,) for x in tree.flatten(inputs)):
+            signatures.append(_declared(inputs, False))
+    *preferred, last = signatures
+    for signature in preferred:
+        with contextlib.suppress(ValueError):
+            plait.export(model, filepath, signature, format=format, **options)
+            break
+    else:
+        plait.export(model, filepath, last, format=format, **options)
+    if verbose is None or verbose:
+        io_utils.print_msg(f"Saved artifact at '{os.fsdecode(filepath)}'.")

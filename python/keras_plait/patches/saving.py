@@ -1,4 +1,4 @@
-"""Saves beside the earlier file, which is replaced only when the new one is complete."""
+"""Saving and exporting. The earlier file is replaced only when the new one is complete."""
 
 import functools
 import os
@@ -55,3 +55,25 @@ def atomically(save: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return call
+
+
+def export_with_plait(_: Callable[..., Any]) -> Callable[..., Any]:
+    def export(
+        self: Any,
+        filepath: Any,
+        format: Any = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """Writes the model's inference to a file, with `format="onnx"` or `format="plait"`.
+
+        `input_signature` holds `keras.InputSpec`s, TensorSpecs or tensors. `opset_version` and
+        `example_sizes` are those of `plait.export`.
+        """
+        # It needs all of Keras, which is still being imported when this patch is applied.
+        from keras_plait.exporting import export_model
+
+        export_model(self, filepath, format, verbose, input_signature, **kwargs)
+
+    return export

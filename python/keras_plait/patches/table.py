@@ -69,6 +69,8 @@ PATCHES = (
           "patches.saving.atomically", _OVERWRITES),
     Patch("keras.src.legacy.saving.legacy_h5_format", "save_model_to_hdf5",
           "patches.saving.atomically", _OVERWRITES),
+    Patch("keras.src.models.model", "Model.export", "patches.saving.export_with_plait",
+          "Keras exports only through TensorFlow, JAX or PyTorch."),
     # Several ranks. A process may join them after these have been imported by name.
     Patch("keras.src.losses.loss", "reduce_weighted_values", "ranks.over_whole_batch",
           "A rank's loss must be its share of the whole batch's."),

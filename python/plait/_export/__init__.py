@@ -1,4 +1,4 @@
-"""`plait.export` and `plait.load`. The format of the files is in C++."""
+"""`plait.export` and `plait.load`. plait's own format is in C++, and ONNX in `onnx/`."""
 
 from plait._export.files import LoadedFunction, export, load
 

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import importlib.util
 import inspect
 import operator
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -80,6 +82,8 @@ def export(
     input_signature: Sequence[Any] | None = None,
     *,
     example_sizes: int | Sequence[int] = 83,
+    format: Literal["plait", "onnx"] = "plait",
+    opset_version: int | None = None,
 ) -> None:
     """Traces a function or a Keras model, and writes its graph and its variables to `path`.
 
@@ -87,20 +91,66 @@ def export(
     model's, or that given to `plait.function`. Each None in it may be any size in a call. While
     tracing it is `example_sizes`, which is one size for all or one for each. Nothing runs, and a
     failure leaves an old file unchanged.
+
+    `format` is "plait", which `plait.load` reads, or "onnx", whose `opset_version` is 20 by default.
     """
     if not callable(fn):
         raise TypeError(f"export: expected a function or a Keras model, not {type(fn).__name__}.")
-    target = os.fsencode(path)
+    save = _saver(format, os.fsencode(path), opset_version)
     sizes = _as_sizes(example_sizes)
     fn, (*preferred, last) = _with_signatures(fn, input_signature)
     try:
         for specs in preferred:
             with contextlib.suppress(ValueError):
-                return _save(fn, specs, target, sizes)
-        _save(fn, last, target, sizes)
+                return save(_trace(fn, specs, sizes, format))
+        save(_trace(fn, last, sizes, format))
     except Exception as error:
         error.__traceback__ = without_internals(error.__traceback__)
         raise
+
+
+class _Traced(NamedTuple):
+    call: Any
+    sizes: list[int]
+    specs: list[TensorSpec]
+    argument_names: list[str]
+    result_names: list[str]
+    nesting: str
+
+
+def _saver(format: str, path: bytes, opset_version: int | None) -> Callable[[_Traced], None]:
+    if format == "plait":
+        if opset_version is not None:
+            raise ValueError('export: opset_version is only for format="onnx".')
+        return lambda traced: _core.save(
+            traced.call,
+            path,
+            traced.argument_names,
+            traced.result_names,
+            traced.sizes,
+            traced.nesting,
+        )
+    if format != "onnx":
+        raise ValueError(f'export: format must be "plait" or "onnx", not {format!r}.')
+    if importlib.util.find_spec("onnx") is None:
+        raise ModuleNotFoundError(
+            'export: format="onnx" needs the onnx package. Run: pip install "plait[onnx]"',
+            name="onnx",
+        )
+    from plait._export import onnx
+
+    opset = onnx.checked_opset(opset_version)
+
+    def save(traced: _Traced) -> None:
+        names = list(map(_input_name, traced.specs, traced.argument_names))
+        onnx.save(traced.call, os.fsdecode(path), names, traced.result_names, opset)
+
+    return save
+
+
+def _input_name(spec: TensorSpec, expression: str) -> str:
+    """The name that Keras gave it, or `batch/image` for `batch['image']`."""
+    return getattr(spec, "name", None) or re.sub(r"""\[['"]?(.*?)['"]?\]""", r"/\1", expression)
 
 
 def _as_sizes(given: Any) -> list[int]:
@@ -150,21 +200,23 @@ def _without_device(x: _core.Tensor) -> Any:
     return x if x.dtype.hasobject else np.broadcast_to(np.zeros((), x.dtype), x.shape)
 
 
-def _as_stored(result: Any) -> Any:
+def _as_stored(result: Any, format: str) -> Any:
     """A file holds values: no variables, and none of a tensor's attributes, such as a mask."""
+    if format == "onnx" and type(result) in (bool, int, float, str):
+        return _core.as_data(result)
     if is_variable(result):
         return _core.as_operand(result)
     has_attributes = isinstance(result, _core.Tensor) and vars(result)
     return result.reshape(result.shape) if has_attributes else result
 
 
-def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
+def _trace(fn: Any, specs: Sequence[Any], sizes: list[int], format: str) -> _Traced:
     def body(*args: Any) -> Any:
         session = current_session()
         assert session is not None
         session.has_recipe = False
         leaves, structure = flatten_fully(convert_if_tracing(fn)(*args))
-        return structure.unflatten(map(_as_stored, leaves))
+        return structure.unflatten(_as_stored(leaf, format) for leaf in leaves)
 
     with contextlib.suppress(AttributeError):
         functools.update_wrapper(body, fn, updated=())
@@ -184,4 +236,4 @@ def _save(fn: Any, specs: Sequence[Any], path: bytes, sizes: list[int]) -> None:
         )
     gives = note.outputs.with_slots(Slot)
     names = arguments.names(fn), stored_nest.names(gives)
-    _core.save(call, path, *names, sizes, stored_nest.to_json(takes, gives))
+    return _Traced(call, sizes, flat, *names, stored_nest.to_json(takes, gives))
