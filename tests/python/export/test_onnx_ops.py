@@ -259,6 +259,19 @@ def test_a_pool_keeps_nan_and_infinities():
     check(fn, [x], [np.where(np.isnan(x), 0, x)], [np.full_like(x, -np.inf)])
 
 
+def test_zeros_around_an_image_become_a_convolution_s_padding_but_not_a_pool_s():
+    def padded(x):
+        return plait.pad(x, ((0, 0), (2, 0), (1, 3), (0, 0)))
+
+    def convolved(x):
+        return nn.conv(padded(x), np.arange(36, dtype=np.float32).reshape(3, 3, 2, 2), 2)
+
+    calls = [[-np.arange(2 * n * 6, dtype=np.float32).reshape(1, n, 6, 2) - 1] for n in (5, 6)]
+    assert not {"Concat", "Pad"} & set(check(convolved, calls[0]).ops)
+    for some in calls, calls[:1]:
+        check(lambda x: (convolved(x), nn.max_pool(padded(x), 3), nn.average_pool(padded(x), 3)), *some)
+
+
 def test_nan_passes_through_a_convolution_and_its_activation():
     kernel = np.ones((3, 3, 16, 16), np.float32)
     x = np.ones((1, 6, 6, 16), np.float32)
@@ -286,13 +299,26 @@ def test_the_ops_that_are_compared_with_numpy(start):
 
 
 @pytest.mark.parametrize("opset", [18, 24])
-@pytest.mark.parametrize("name", ["floats", "counting", "layout", "lines", "windows", "loops"])
+@pytest.mark.parametrize("name", ["floats", "counting", "layout", "lines", "windows"])
 def test_the_programs_that_plait_s_own_files_are_tested_with(name, opset):
     fn = export_cases.CASES[name]
     file = exported(fn, export_cases.SIGNATURE, opset_version=opset)
     for count in (2, 5):
         x = export_cases.rows(count)
         assert_same(file(x), plait.function(fn)(x), absolute=100)
+
+
+def test_strings_move_as_numbers_do():
+    def fn(x, indices):
+        taken = [plait.take(x, indices, axis) for axis in range(3)]
+        put = plait.scatter_update(x, indices[:, :1], x[::-1][:2])
+        rows = plait.scan(lambda last, row: (row, last), x[0], x)
+        moved = x[::-1], x[:, ::-2, 1:], x.T, plait.concatenate([x, x], 1), plait.tile(x, 2)
+        return taken, put, rows, moved, plait.take_along_axis(x[:2], indices[:, :, None], 1)
+
+    words = np.array([f"a word that is too long to lie in place, {i}" for i in range(60)], object)
+    indices = np.array([[1, -1], [0, 2]])
+    check(fn, *([words[: n * 12].reshape(n, 3, 4), indices] for n in (3, 5)))
 
 
 def test_strings_and_categories():

@@ -161,6 +161,11 @@ def reshape(x: Value, shape: Shape) -> Value:
     return result
 
 
+def restated(x: Value, sizes: Value) -> Value:
+    """A Reshape of `x` to its own shape, which `sizes` holds."""
+    return x.builder.emit("Reshape", [x, sizes], *x.type, allowzero=1)
+
+
 def _rearranged(constant: Value, elements: Any) -> Value:
     is_small = elements.size <= 1
     return constant.builder.constant(elements, name="" if is_small else constant.name)
@@ -220,6 +225,11 @@ def iota(builder: Builder, count: Size) -> Value:
 
 
 def take(x: Value, indices: Value, axis: int) -> Value:
+    if x.dtype == STRING and axis < x.rank - 1:
+        # Of each row of strings, ONNX Runtime copies only the first.
+        taken = take(move_axis(x, axis, -1), indices, x.rank - 1)
+        places = range(x.rank - 1, taken.rank)
+        return transpose(taken, [*range(axis), *places, *range(axis, x.rank - 1)])
     shape = with_size(x.shape, axis, *indices.shape)
     return x.builder.emit("Gather", [x, indices], x.dtype, shape, axis=axis)
 

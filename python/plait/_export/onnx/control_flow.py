@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from plait._export.onnx.basics import require, reshape, size_value, take, zeros
+from plait._export.onnx.basics import require, restated, size_value, sizes_value, take, zeros
 from plait._export.onnx.builder import BOOL, INT64, Builder, Value
 from plait._export.onnx.graph import Graph, Node, Type
 from plait._export.onnx.layout import flip
@@ -34,12 +34,11 @@ def repeat(builder: Builder, count: Size, state: Values, step: Callable[..., Val
         _COUNTER_AND_FLAG + types, lambda index, goes_on, *now: [goes_on, *step(index, *now)]
     )
     stacks = [Type(x.dtype, (count, *x.shape)) for x in body.outputs[1 + len(state) :]]
-    # After no iterations a runtime cannot know the symbolic sizes of a row.
-    found = [Type(dtype, (count, *(0 for _ in shape[1:]))) for dtype, shape in stacks]
     inputs = [size_value(builder, count), builder.constant(True), *state]
-    results = builder.emit_all("Loop", inputs, types + found, body=body)
-    rows = zip(results[len(state) :], stacks, strict=True)
-    return results[: len(state)] + [reshape(x, stack.shape) for x, stack in rows]
+    results = builder.emit_all("Loop", inputs, types + stacks, body=body)
+    # After no iterations a runtime cannot know the symbolic sizes of a row.
+    stacked = [restated(x, sizes_value(builder, x.shape)) for x in results[len(state) :]]
+    return results[: len(state)] + stacked
 
 
 def _cond(run: Run, builder: Builder, node: Node, inputs: Values) -> list[Value]:

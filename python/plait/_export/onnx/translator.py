@@ -123,8 +123,8 @@ def _guard_failure(builder: Builder, guard: Guard) -> Value:
 
 def _after(zero: Value, x: Value) -> Value:
     """`x`, made to depend on `zero`, since a runtime may skip what no output needs."""
-    shape = basics.sizes_value(x.builder, x.shape or (1,)) + zero
-    held = x.builder.emit("Reshape", [x, shape], x.dtype, x.shape or (1,), allowzero=1)
+    array = basics.reshape(x, x.shape or (1,))
+    held = basics.restated(array, basics.sizes_value(x.builder, array.shape) + zero)
     return basics.reshape(held, x.shape)
 
 

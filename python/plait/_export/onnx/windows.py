@@ -46,24 +46,45 @@ def _spans(node: Node, positions: Shape) -> list[Size]:
     return [(count - 1) * stride + (size - 1) * gap + 1 for count, stride, size, gap in axes]
 
 
+def _is_all(x: Value, number: float) -> bool:
+    if made := x.made_by("Broadcast"):
+        return _is_all(made[1][0], number)
+    array = made[0].array if (made := x.made_by("Constant")) else x.array
+    return array is not None and bool((array == number).all())
+
+
+def _without_zeros(image: Value, before: Shape) -> tuple[Value, Shape]:
+    """An image without the zeros that were joined to its edges, and the padding that stands in."""
+    made = image.made_by("Concatenate")
+    if not made or made[0].shape != image.shape or not 0 < made[0].axes[0] < image.rank - 1:
+        return image, before
+    axis, parts = made[0].axes[0], made[1]
+    kept = [i for i, part in enumerate(parts) if not _is_all(part, 0)]
+    if len(kept) != 1 or not _suits(parts[kept[0]]):
+        return image, before
+    width = sum(part.shape[axis] for part in parts[: kept[0]])
+    return _without_zeros(parts[kept[0]], with_size(before, axis - 1, before[axis - 1] + width))
+
+
 def _slide(
     op: str, node: Node, image: Value, others: Sequence[Value], shape: Shape, **settings: Any
 ) -> Value:
     spans = _spans(node, shape[1:-1])
-    axes = zip(spans, image.shape[1:-1], node.starts, node.strides, strict=True)
+    image, starts = _without_zeros(image, node.starts) if op == "Conv" else (image, node.starts)
+    axes = zip(spans, image.shape[1:-1], starts, node.strides, strict=True)
     after = []
     for span, length, before, stride in axes:
         width = span - length - before
         # ONNX itself leaves out a rest that is shorter than a stride.
         after.append(0 if isinstance(width, int) and -stride < width < 0 else width)
-    pads = fixed([*node.starts, *after])
+    pads = fixed([*starts, *after])
     # A pool's padding must be narrower than its window.
     limits = node.window * 2 if op != "Conv" else [math.inf] * 2 * len(spans)
     if pads and all(0 <= pad < limit for pad, limit in zip(pads, limits, strict=True)):
         settings["pads"] = pads
     else:
         framed = (image.shape[0], *spans, image.shape[-1])
-        image = reframe(image, (0, *node.starts, 0), framed, -math.inf if op == "MaxPool" else 0)
+        image = reframe(image, (0, *starts, 0), framed, -math.inf if op == "MaxPool" else 0)
     if max(node.dilations) > 1:
         settings["dilations"] = node.dilations
     return _on_image(
@@ -146,16 +167,10 @@ def fold(node: Node, values: Value) -> Value:
     return result
 
 
-def _is_all_ones(x: Value) -> bool:
-    made = x.made_by("Broadcast") or x.made_by("Constant")
-    array = x.array if not made else made[1][0].array if made[1] else made[0].array
-    return array is not None and bool((array == 1).all())
-
-
 def window_dot(node: Node, image: Value, filter: Value) -> Value:
     if not _suits(image):
         return patches.window_dot(node, image, filter)
-    if max(node.dilations) == 1 and _is_all_ones(filter):
+    if max(node.dilations) == 1 and _is_all(filter, 1):
         mean = _slide("AveragePool", node, image, [], node.shape, count_include_pad=1)
         return mean * math.prod(node.window)
     channels = image.shape[-1]
