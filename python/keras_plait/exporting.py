@@ -1,4 +1,4 @@
-"""What `plait.export` needs to know of a Keras model or layer, and `Model.export` on top of it."""
+"""What `plait.export` needs to know of a Keras model or layer, and `Model.export` itself."""
 
 import contextlib
 import os
@@ -122,7 +122,7 @@ def export_model(
 ) -> None:
     if format not in ("plait", "onnx"):
         raise ValueError(
-            f"export: plait does not write the format {format!r}. Pass format=\"onnx\" for ONNX "
+            f'export: plait does not write the format {format!r}. Pass format="onnx" for ONNX '
             'Runtime, OpenVINO and others, or format="plait" for plait.load.'
         )
     if input_signature is not None:

@@ -49,7 +49,9 @@ def assert_same(results, expected, absolute=10):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"result {i}"
         if wanted.dtype in (np.float32, np.float64):
             eps = np.finfo(wanted.dtype).eps
-            np.testing.assert_allclose(got, wanted, 100 * eps, absolute * eps, err_msg=f"result {i}")
+            np.testing.assert_allclose(
+                got, wanted, 100 * eps, absolute * eps, err_msg=f"result {i}"
+            )
         else:
             np.testing.assert_array_equal(got, wanted, f"result {i}")
 
@@ -63,5 +65,7 @@ def check(fn, *calls, free=None, absolute=10, **options):
         signature.append(plait.TensorSpec(shape, arrays[0].dtype))
     file = exported(fn, signature, **options)
     for arrays in calls:
-        assert_same(file(*arrays), fn(*map(plait.asarray, arrays, (x.dtype for x in arrays))), absolute)
+        assert_same(
+            file(*arrays), fn(*map(plait.asarray, arrays, (x.dtype for x in arrays))), absolute
+        )
     return file

@@ -92,7 +92,8 @@ def export(
     tracing it is `example_sizes`, which is one size for all or one for each. Nothing runs, and a
     failure leaves an old file unchanged.
 
-    `format` is "plait", which `plait.load` reads, or "onnx", whose `opset_version` is 20 by default.
+    `format` is "plait", which `plait.load` reads, or "onnx". `opset_version` is ONNX's, and 20 by
+    default.
     """
     if not callable(fn):
         raise TypeError(f"export: expected a function or a Keras model, not {type(fn).__name__}.")

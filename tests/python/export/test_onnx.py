@@ -47,7 +47,9 @@ def test_a_loop_of_no_iterations_keeps_its_state_and_the_shape_of_its_rows():
         total = x.sum()
         while total > 100:
             total = total / 2
-        return total, plait.scan(lambda state, row: (state + row, row[:, None] * state), x.sum(0), x)
+        return total, plait.scan(
+            lambda state, row: (state + row, row[:, None] * state), x.sum(0), x
+        )
 
     calls = [[np.ones(shape, np.float32)] for shape in [(0, 3), (2, 0), (30, 5)]]
     check(fn, *calls)
@@ -188,7 +190,7 @@ def not_text(x):
 @pytest.mark.parametrize(
     ("fn", "message"),
     [
-        (factors, "uses cholesky, which ONNX has no op for"),
+        (factors, "uses cholesky, which plait cannot write in ONNX"),
         (prints, "prints, raises"),
         (counts, "gives the variable counter a new value"),
         (in_a_loop, "uses lgamma"),

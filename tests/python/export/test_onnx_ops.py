@@ -16,6 +16,8 @@ from plait._export.onnx import control_flow, elementwise, translator
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float32", "float64"]
 NUMBERS = INTEGERS + FLOATS
+FUNCTIONS = """negative abs sign floor ceil rint sqrt rsqrt exp expm1 log log1p arcsin arccos arctan
+    sinh cosh tanh arcsinh arccosh arctanh erf erfc erfinv cbrt isnan isinf"""
 SOURCE = Path(__file__).parents[3] / "src"
 
 
@@ -46,7 +48,9 @@ def lines(dtype, shape, seed=0):
     values = edges(dtype)
     if dtype in FLOATS:
         values = np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, 2.5, -3], dtype)
-    rows = [rng.choice(rng.choice(values, 3), shape[-1]) for _ in range(np.prod(shape[:-1], dtype=int))]
+    rows = [
+        rng.choice(rng.choice(values, 3), shape[-1]) for _ in range(np.prod(shape[:-1], dtype=int))
+    ]
     return np.array(rows, dtype).reshape(shape)
 
 
@@ -58,14 +62,41 @@ def test_every_opcode_and_stored_primitive_has_a_rule():
     opcodes = re.findall(r"^  X\((\w+),", (SOURCE / "core/opcode_list.h").read_text(), re.MULTILINE)
     assert set(opcodes) == set(elementwise._OPCODES)
     stored = re.findall(r'", Primitive::(\w+),', (SOURCE / "export/names.cpp").read_text())
-    assert set(stored) == {"Constant", "Size", *translator._RULES, *control_flow.RULES}
+    assert set(stored) == {"Constant", "Size", "Call", *translator._RULES, *control_flow.RULES}
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
     "name",
-    """negative abs sign floor ceil rint sqrt rsqrt exp expm1 log log1p arcsin arccos arctan sinh
-    cosh tanh arcsinh arccosh arctanh erf erfc erfinv cbrt isnan isinf""".split(),
+    [
+        "negative",
+        "abs",
+        "sign",
+        "floor",
+        "ceil",
+        "rint",
+        "sqrt",
+        "rsqrt",
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "arcsin",
+        "arccos",
+        "arctan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "arcsinh",
+        "arccosh",
+        "arctanh",
+        "erf",
+        "erfc",
+        "erfinv",
+        "cbrt",
+        "isnan",
+        "isinf",
+    ],
 )
 def test_a_function_of_floats_keeps_its_relative_precision(name, dtype):
     check(ops(name), [edges(dtype)], absolute=1e-25)
@@ -94,7 +125,15 @@ def test_integers_wrap_shift_and_have_bits(dtype):
     def fn(a, b):
         binary = ops("bitwise_and bitwise_or bitwise_xor left_shift right_shift")(a, b)
         unary = ops("negative abs sign invert")(a)
-        return binary, unary, nn.relu(a), a ** plait.maximum(b, 0), a**0, a**5, plait.view(a, dtype.removeprefix("u"))
+        return (
+            binary,
+            unary,
+            nn.relu(a),
+            a ** plait.maximum(b, 0),
+            a**0,
+            a**5,
+            plait.view(a, dtype.removeprefix("u")),
+        )
 
     check(fn, pairs(dtype))
 
@@ -134,7 +173,19 @@ def test_halves_are_rounded_after_each_op(dtype):
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool"])
 def test_reductions_and_orders_with_ties_and_nan(dtype):
     def fn(x):
-        names = "sum prod min max argmin argmax cumsum cumprod argsort any all".split()
+        names = [
+            "sum",
+            "prod",
+            "min",
+            "max",
+            "argmin",
+            "argmax",
+            "cumsum",
+            "cumprod",
+            "argsort",
+            "any",
+            "all",
+        ]
         along = [getattr(plait, name)(x, axis=axis) for name in names for axis in (0, -1)]
         return along, x.sum(), x.max((0, 2)), plait.top_k(x, 3), plait.sort(x)
 
@@ -144,7 +195,7 @@ def test_reductions_and_orders_with_ties_and_nan(dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "bool"])
 def test_empty_arrays(dtype):
     def fn(x):
-        names = "sum prod cumsum cumprod argsort any all".split()
+        names = ["sum", "prod", "cumsum", "cumprod", "argsort", "any", "all"]
         along = [getattr(plait, name)(x, axis=axis) for name in names for axis in (0, 1)]
         moved = x[::-1], x[1::2], x.T.reshape(-1), plait.pad(x, 1), plait.concatenate([x, x], 1)
         return along, moved, x.sum(), x.T @ x, x @ x.T
@@ -245,15 +296,19 @@ def test_the_gradients_of_random_windows(seed):
     def gradients(x):
         of_images = [plait.grad(lambda y, i=i: (fn(y)[i] ** 2).sum())(x) for i in range(7)]
         ways = nn.conv, nn.depthwise_conv
-        return of_images, [plait.grad(lambda w, f=f: f(x, w).sum())(plait.asarray(filter)) for f in ways]
+        return of_images, [
+            plait.grad(lambda w, f=f: f(x, w).sum())(plait.asarray(filter)) for f in ways
+        ]
 
     shapes = [(2, *[size] * (seed % 2 + 1), 4) for size in (7, 6)]
     check(gradients, *([rng.integers(-4, 5, shape).astype(np.float32)] for shape in shapes))
 
 
 def test_a_pool_keeps_nan_and_infinities():
+    routed = plait.grad(lambda x: nn.max_pool(x, 2, 1, "same").sum())
+
     def fn(x):
-        return nn.max_pool(x, 2), nn.max_pool(x, 3, 2, "same"), nn.average_pool(x, 2)
+        return nn.max_pool(x, 2), nn.max_pool(x, 3, 2, "same"), nn.average_pool(x, 2), routed(x)
 
     x = lines("float32", (2, 6, 16, 6)).swapaxes(2, 3)
     check(fn, [x], [np.where(np.isnan(x), 0, x)], [np.full_like(x, -np.inf)])
@@ -269,7 +324,10 @@ def test_zeros_around_an_image_become_a_convolution_s_padding_but_not_a_pool_s()
     calls = [[-np.arange(2 * n * 6, dtype=np.float32).reshape(1, n, 6, 2) - 1] for n in (5, 6)]
     assert not {"Concat", "Pad"} & set(check(convolved, calls[0]).ops)
     for some in calls, calls[:1]:
-        check(lambda x: (convolved(x), nn.max_pool(padded(x), 3), nn.average_pool(padded(x), 3)), *some)
+        check(
+            lambda x: (convolved(x), nn.max_pool(padded(x), 3), nn.average_pool(padded(x), 3)),
+            *some,
+        )
 
 
 def test_nan_passes_through_a_convolution_and_its_activation():
@@ -277,6 +335,15 @@ def test_nan_passes_through_a_convolution_and_its_activation():
     x = np.ones((1, 6, 6, 16), np.float32)
     x[0, 0, 0, 0] = np.nan
     check(lambda x: [f(nn.conv(x, kernel * n)) for n, f in [(1, nn.relu), (2, nn.relu6)]], [x])
+
+
+@pytest.mark.parametrize("length", [1, 8, 13])
+def test_fourier_transforms(length):
+    def fn(x):
+        return plait.fft.fft((x, x * x)), plait.fft.irfft(plait.fft.rfft(x, 10), 10)
+
+    rng = np.random.default_rng(length)
+    check(fn, *([rng.random((count, length), np.float32)] for count in (0, 1, 3)))
 
 
 def test_random_bits_are_plait_s():

@@ -123,10 +123,12 @@ def test_a_classifier_of_texts(mode, export):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: layers.Hashing(9, name="buckets"), "uses hash, which ONNX has no op for"),
+        (lambda: layers.Hashing(9, name="buckets"), "uses hash, which plait cannot write in ONNX"),
         (
-            lambda: layers.TextVectorization(split="character", output_sequence_length=4, vocabulary=["a"]),
-            "does not split at white space",
+            lambda: layers.TextVectorization(
+                split="character", output_sequence_length=4, vocabulary=["a"]
+            ),
+            "whose split is characters",
         ),
     ],
 )
@@ -192,7 +194,7 @@ def test_keras_s_signatures(signature, names, shapes, export):
 
 
 def test_a_dict_of_inputs_gives_its_keys(export):
-    inputs = {"b": keras.Input((2,)), "a": keras.Input((1,))}
+    inputs = {"b": keras.Input((2,), name="b"), "a": keras.Input((1,), name="a")}
     model = keras.Model(inputs, inputs["b"] - inputs["a"])
     file, given = export(model), {"a": floats(3, 1), "b": floats(3, 2)}
     assert_close(file.session.run(None, given), model(given))

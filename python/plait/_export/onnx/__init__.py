@@ -30,4 +30,4 @@ def save(call: Any, path: str, inputs: Sequence[str], outputs: Sequence[str], op
     if not outputs:
         raise ValueError("export: the function returns no tensor, and an ONNX graph must.")
     trace = read_trace(_core._view_trace(call, list(inputs)))
-    write(translate(trace, inputs, outputs, opset), "main", path)
+    write(translate(trace, inputs, outputs, opset), path)

@@ -6,6 +6,7 @@ from plait._export.onnx import functions, text
 from plait._export.onnx.basics import (
     broadcast,
     cast,
+    concatenate,
     count_true,
     expand_dims,
     full,
@@ -27,7 +28,7 @@ def _of_floats(formula: Callable[..., Value]) -> Callable[..., Value]:
 
 def _view(node: Node, x: Value) -> Value:
     if is_float(x.dtype) or is_float(node.dtype):
-        raise Unsupported("the bits of a float, which ONNX cannot read.")
+        raise Unsupported("the bits of a float, which plait cannot write in ONNX.")
     return cast(x, node.dtype)
 
 
@@ -59,6 +60,13 @@ def _bucketize(node: Node, x: Value) -> Value:
     return count_true(~(expand_dims(x, -1) < limits), [-1])
 
 
+def _fft(real: Value, imaginary: Value) -> list[Value]:
+    signal = concatenate([expand_dims(real, -1), expand_dims(imaginary, -1)], 2)
+    spectrum = signal.builder.emit("DFT", [signal], *signal.type)
+    return [take(spectrum, signal.builder.constant(part, INT64), 2) for part in (0, 1)]
+
+
+# Those with one result.
 _KERNELS: dict[str, Callable[..., Value]] = {
     "cbrt": _of_floats(functions.cbrt),
     "erfc": _of_floats(functions.erfc),
@@ -75,7 +83,9 @@ _KERNELS: dict[str, Callable[..., Value]] = {
 }
 
 
-def call(node: Node, *operands: Value) -> Value:
+def call(node: Node, *operands: Value) -> list[Value]:
+    if node.callee == "fft":
+        return _fft(*operands)
     if node.callee not in _KERNELS:
-        raise Unsupported(f"{node.callee}, which ONNX has no op for.")
-    return _KERNELS[node.callee](node, *operands)
+        raise Unsupported(f"{node.callee}, which plait cannot write in ONNX.")
+    return [_KERNELS[node.callee](node, *operands)]

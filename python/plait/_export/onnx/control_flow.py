@@ -24,7 +24,9 @@ def branch(
     return builder.emit_all("If", [condition], types, then_branch=first, else_branch=second)
 
 
-def repeat(builder: Builder, count: Size, state: Values, step: Callable[..., Values]) -> list[Value]:
+def repeat(
+    builder: Builder, count: Size, state: Values, step: Callable[..., Values]
+) -> list[Value]:
     """`step(index, *state)` gives the next state and then rows. This gives the last, and stacks.
 
     ONNX's Scan would need a sequence, and ONNX Runtime's fails on an empty one.

@@ -16,7 +16,7 @@ from plait._export.onnx.basics import (
     where,
     widened,
 )
-from plait._export.onnx.builder import BOOL, FLOAT32, FLOAT64, INT64, UINT64, Value
+from plait._export.onnx.builder import BOOL, FLOAT32, FLOAT64, INT64, UINT64, Unsupported, Value
 from plait._export.onnx.functions import FUNCTIONS
 from plait._export.onnx.graph import Node
 
@@ -90,13 +90,13 @@ def _power(a: Value, b: Value) -> Value:
         return a.map("Pow", b)
     # Runtimes raise integers through float64, which loses digits and does not wrap.
     square, bits = widened(a), cast(b, UINT64)
-    is_known = b.array is not None and b.array.size > 0 and b.array.min() >= 0
-    count = int(b.array.max()).bit_length() if is_known and b.array is not None else 0
+    known = b.array if b.array is not None and (b.array >= 0).all() else None
+    largest = np.iinfo(b.dtype).max if known is None else known.max(initial=1)
     result = square.like(1)
-    for _ in range(max(count, 1) if is_known else 8 * b.dtype.itemsize):
+    for _ in range(int(largest).bit_length()):
         result = where(cast(bits.map("Mod", 2), BOOL), result * square, result)
         square, bits = square * square, bits / 2
-    if b.dtype.kind == "i" and not is_known:
+    if b.dtype.kind == "i" and known is None:
         result = require(result, widened(b) >= 0, "an integer is raised to a negative power")
     return cast(result, a.dtype)
 
@@ -137,12 +137,13 @@ def _threefry(key: Value, counter: Value) -> Value:
 
     keys = halves(key)
     keys.append(keys[0].map("BitwiseXor", keys[1]).map("BitwiseXor", 0x1BD11BDA))
-    x, y = map(operator.add, halves(counter), keys)
+    low, high = halves(counter)
+    x, y = low + keys[0], high + keys[1]
     for turn in range(20):
         bits = (13, 15, 26, 6, 17, 29, 16, 24)[turn % 8]
         x = x + y
-        high = y.map("BitShift", bits, direction="LEFT")
-        y = (high + y.map("BitShift", 32 - bits, direction="RIGHT")).map("BitwiseXor", x)
+        raised = y.map("BitShift", bits, direction="LEFT")
+        y = (raised + y.map("BitShift", 32 - bits, direction="RIGHT")).map("BitwiseXor", x)
         if turn % 4 == 3:
             injection = turn // 4 + 1
             x, y = x + keys[injection % 3], y + (keys[(injection + 1) % 3] + injection)
@@ -171,7 +172,9 @@ _OPCODES: dict[str, Formula] = {
         lambda x: where(x > 0, 1, where(x < 0, -1, x)), lambda x: cast(cast(x, BOOL), x.dtype)
     ),
     "Invert": _bitwise("Not"),
-    "Relu": _signed(lambda x: x.map("Relu") if is_float(x.dtype) else where(x < 0, 0, x), lambda x: x),
+    "Relu": _signed(
+        lambda x: x.map("Relu") if is_float(x.dtype) else where(x < 0, 0, x), lambda x: x
+    ),
     "Add": _wide(operator.add),
     "Subtract": _subtract,
     "Multiply": _wide(operator.mul),
@@ -211,6 +214,8 @@ COMBINERS = {
 
 
 def elementwise(node: Node, *operands: Value) -> Value:
+    if node.opcode not in _OPCODES:
+        raise Unsupported(f"{node.opcode}, which plait cannot write in ONNX.")
     return _OPCODES[node.opcode](*operands)
 
 

@@ -43,7 +43,9 @@ def gather(node: Node, table: Value, indices: Value) -> Value:
     return take(flat, _flat_rows(table, indices, axis), 0)
 
 
-def scatter_elements(combiner: str, table: Value, places: Value, updates: Value, axis: int) -> Value:
+def scatter_elements(
+    combiner: str, table: Value, places: Value, updates: Value, axis: int
+) -> Value:
     builder = table.builder
     inputs = [table, broadcast(places, updates.shape), updates]
     if combiner == "replace":
@@ -74,6 +76,6 @@ def scatter(node: Node, table: Value, indices: Value, updates: Value) -> Value:
     else:
         result = in_order(combine, table, updates)
         if is_float(table.dtype):
-            nans = combine(*(cast(x.map("IsNaN"), x.dtype) for x in (table, updates)), how="sum")
-            result = where(nans > 0, math.nan, result)
+            old, new = (cast(x.map("IsNaN"), x.dtype) for x in (table, updates))
+            result = where(combine(old, new, "sum") > 0, math.nan, result)
     return reshape(result, node.shape)

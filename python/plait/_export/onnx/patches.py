@@ -69,7 +69,9 @@ def window_max(node: Node, image: Value) -> Value:
 
 
 def window_route(node: Node, image: Value, maxima: Value, values: Value) -> Value:
-    is_top = unfold(node, image, maxima.shape[1:-1], math.nan).equals(expand_dims(maxima, -2))
+    positions = maxima.shape[1:-1]
+    is_nan = unfold(node, image.map("IsNaN"), positions)
+    is_top = is_nan | unfold(node, image, positions, math.nan).equals(expand_dims(maxima, -2))
     is_first = is_top & running_sum(cast(is_top, INT64), -2).equals(1)
     return fold(node, where(is_first, expand_dims(values, -2), 0))
 

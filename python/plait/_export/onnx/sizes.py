@@ -81,8 +81,7 @@ def at_least_zero(size: Size) -> Size:
 
 
 def product(sizes: Iterable[Size]) -> Size:
-    total: Size = math.prod(sizes)  # type: ignore[arg-type]
-    return total
+    return math.prod(sizes)
 
 
 def fixed(sizes: Iterable[Size]) -> list[int] | None:

@@ -13,6 +13,7 @@ from plait._export.onnx.basics import (
     size_of,
     take,
     where,
+    zeros,
 )
 from plait._export.onnx.builder import INT64, STRING, Unsupported, Value
 from plait._export.onnx.control_flow import repeat
@@ -84,10 +85,11 @@ def _replace(texts: Value, old: str, new: str) -> Value:
 
     def join(index: Value, joined: Value) -> list[Value]:
         if new:
-            joined = joined.map("StringConcat", where((index > 0) & (index < counts), joined.like(new), ""))
+            is_between = (index > 0) & (index < counts)
+            joined = joined.map("StringConcat", where(is_between, joined.like(new), ""))
         return [joined.map("StringConcat", take(pieces, index, 1))]
 
-    return repeat(texts.builder, pieces.shape[1], [full(texts.builder, texts.shape, "", STRING)], join)[0]
+    return repeat(texts.builder, pieces.shape[1], [zeros(texts.builder, texts.type)], join)[0]
 
 
 def _packed(x: Value, is_kept: Value) -> tuple[Value, Value]:
@@ -104,7 +106,7 @@ def _tokens(node: Node, texts: Value) -> tuple[Value, Value]:
     """For each candidate for a token: 0 if it is unknown, or its word from 1; and if it is one."""
     _, lowers, strips, split, *widths = node.settings.split()
     if split != "whitespace":
-        raise Unsupported("a TextVectorization that does not split at white space, as ONNX must.")
+        raise Unsupported(f"a tokenizer whose split is {split}; ONNX's can only be whitespace.")
     changes = dict.fromkeys("\t\n\v\f\r", " ")
     if strips == "true":
         changes |= dict.fromkeys(string.punctuation, "")
@@ -119,7 +121,8 @@ def _tokens(node: Node, texts: Value) -> tuple[Value, Value]:
     for width in map(int, widths):
         runs = _columns(words, 0, width - 1)
         for first in range(1, width):
-            runs = runs.map("StringConcat", " ").map("StringConcat", _columns(words, first, width - 1))
+            following = _columns(words, first, width - 1)
+            runs = runs.map("StringConcat", " ").map("StringConcat", following)
         ids.append(_positions(node.array, runs, -1) + 1)
         is_token.append(_columns(is_word, width - 1, width - 1))
     return concatenate(ids, 1), concatenate(is_token, 1)

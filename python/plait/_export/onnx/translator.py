@@ -45,7 +45,6 @@ _RULES: dict[str, Callable[..., Value]] = {
     "WindowSpread": patches.window_spread,
     "WindowFilter": patches.window_filter,
     "Matmul": windows.matmul,
-    "Call": calls.call,
 }
 _KEEP_IMAGES = ("Elementwise", "Slice", "Pad", "Concatenate", "WindowDot")
 
@@ -73,6 +72,8 @@ class _Translator:
             return [basics.zeros(builder, type) for type in node.types]
         if node.primitive in control_flow.RULES:
             return control_flow.RULES[node.primitive](self.run, builder, node, operands)
+        if node.primitive == "Call":
+            return calls.call(node, *operands)
         if node.primitive == "Size":
             return [basics.size_value(builder, node.starts[0])]
         if node.primitive == "Constant" and node.array is not None:
@@ -80,7 +81,7 @@ class _Translator:
                 text.check_text(node.array)
             return [basics.broadcast(builder.constant(node.array), node.shape)]
         if node.primitive not in _RULES:
-            raise Unsupported(f"{node.primitive}, which ONNX has no op for.")
+            raise Unsupported(f"{node.primitive}, which plait cannot write in ONNX.")
         return [_RULES[node.primitive](node, *operands)]
 
     def _note_origin(self, node: Node, operands: list[Value], result: Value) -> None:

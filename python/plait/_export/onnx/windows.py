@@ -32,7 +32,9 @@ def _suits(image: Value) -> bool:
     return image.dtype == FLOAT32 and 3 <= image.rank <= 5 and is_sized
 
 
-def _on_image(op: str, image: Value, others: Sequence[Value], shape: Shape, **settings: Any) -> Value:
+def _on_image(
+    op: str, image: Value, others: Sequence[Value], shape: Shape, **settings: Any
+) -> Value:
     inputs = [move_axis(image, -1, 1), *others]
     moved = (shape[0], shape[-1], *shape[1:-1])
     result = move_axis(image.builder.emit(op, inputs, FLOAT32, moved, **settings), 1, -1)

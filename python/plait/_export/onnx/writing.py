@@ -77,9 +77,9 @@ def _sync(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
-def _stage(builder: Builder, name: str, path: str, data_path: str) -> None:
+def _stage(builder: Builder, path: str, data_path: str) -> None:
     assembler = _Assembler()
-    graph = assembler.graph(builder.scopes[0], name, is_main=True)
+    graph = assembler.graph(builder.scopes[0], "main", is_main=True)
     opsets = [helper.make_opsetid("", builder.opset)]
     if "ai.onnx.ml" in assembler.domains:
         opsets.append(helper.make_opsetid("ai.onnx.ml", 2))
@@ -106,7 +106,7 @@ def _stage(builder: Builder, name: str, path: str, data_path: str) -> None:
         _sync(file)
 
 
-def write(builder: Builder, name: str, path: str) -> None:
+def write(builder: Builder, path: str) -> None:
     """External data gets a new name each time, so the one rename of the model switches both."""
     folder, file_name = os.path.split(target := os.path.realpath(path))
     stem = file_name.encode(errors="replace").decode()
@@ -117,7 +117,7 @@ def write(builder: Builder, name: str, path: str) -> None:
         raise FileNotFoundError(f"export: cannot write {path}, since its folder does not exist.")
     with tempfile.TemporaryDirectory(".part", ".onnx-", folder) as staging:
         model, data = os.path.join(staging, "model.onnx"), os.path.join(staging, data_name)
-        _stage(builder, name, model, data)
+        _stage(builder, model, data)
         try:
             onnx.checker.check_model(model, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
