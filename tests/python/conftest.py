@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-# Keras 3.16 needs Python 3.11.
-collect_ignore = ["keras"] if sys.version_info < (3, 11) else []
+# Keras 3.16 and ONNX Runtime 1.32 need Python 3.11.
+collect_ignore_glob = ["keras", "export/test_onnx*"] if sys.version_info < (3, 11) else []
 
 
 def pytest_runtest_setup(item):

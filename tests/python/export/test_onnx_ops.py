@@ -66,38 +66,7 @@ def test_every_opcode_and_stored_primitive_has_a_rule():
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(
-    "name",
-    [
-        "negative",
-        "abs",
-        "sign",
-        "floor",
-        "ceil",
-        "rint",
-        "sqrt",
-        "rsqrt",
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "arcsin",
-        "arccos",
-        "arctan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "arcsinh",
-        "arccosh",
-        "arctanh",
-        "erf",
-        "erfc",
-        "erfinv",
-        "cbrt",
-        "isnan",
-        "isinf",
-    ],
-)
+@pytest.mark.parametrize("name", FUNCTIONS.split())
 def test_a_function_of_floats_keeps_its_relative_precision(name, dtype):
     check(ops(name), [edges(dtype)], absolute=1e-25)
 
@@ -204,6 +173,14 @@ def test_empty_arrays(dtype):
     check(fn, *calls)
     for call in calls:
         check(fn, call)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_extremes_of_an_empty_batch(dtype):
+    def fn(x):
+        return x.max(1), x.min(1), x.argmax(1), plait.top_k(x, 2)
+
+    check(fn, [lines(dtype, (2, 3))], [np.ones((0, 3), dtype)])
 
 
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool"])

@@ -47,6 +47,9 @@ def application(name, **options):
         for layer in model.layers:
             if isinstance(layer, layers.BatchNormalization):
                 layer.momentum = 0.0
+            # ResNet's untrained branches amplify rounding, which differs from one CPU to the next.
+            if layer.name.endswith("_3_bn"):
+                layer.gamma.assign(layer.gamma * 0.2)
         model(floats(8, 64, 64, 3), training=True)
         return model
 

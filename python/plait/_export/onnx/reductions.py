@@ -7,7 +7,6 @@ from plait._export.onnx.basics import (
     any_true,
     cast,
     full,
-    in_order,
     is_float,
     move_axis,
     ordered,
@@ -29,9 +28,8 @@ from plait._export.onnx.sizes import Size, product
 
 
 def extreme(op: str, x: Value, axes: Sequence[int]) -> Value:
-    """ReduceMin or ReduceMax."""
-    found = in_order(lambda y: reduce(op, y, axes), x)
-    return where(any_true(x.map("IsNaN"), axes), math.nan, found) if is_float(x.dtype) else found
+    """ReduceMin or ReduceMax, of floats."""
+    return where(any_true(x.map("IsNaN"), axes), math.nan, reduce(op, x, axes))
 
 
 def _in_turn(combiner: str, x: Value) -> list[Value]:
@@ -53,19 +51,23 @@ def reduction(node: Node, x: Value) -> Value:
     if x.dtype == BOOL:
         return any_true(x, axes) if combiner in ("sum", "max") else ~any_true(~x, axes)
     op = f"Reduce{combiner.title()}"
-    if combiner in ("min", "max"):
-        return extreme(op, x, axes)
     if is_float(x.dtype):
-        return reduce(op, x, axes)
-    # ONNX Runtime reduces integers through float64, which loses digits and does not wrap.
+        return extreme(op, x, axes) if combiner in ("min", "max") else reduce(op, x, axes)
+    # ONNX Runtime adds and multiplies integers in float64, which loses digits and does not wrap.
+    # The ReduceMin and ReduceMax of some of its releases are wrong beyond 31 bits.
     kept = [axis for axis in range(x.rank) if axis not in axes]
-    length = product(x.shape[axis] for axis in axes)
-    lines = reshape(transpose(cast(x, INT64), [*kept, *axes]), (product(node.shape), length))
-    if combiner == "prod":
+    count, length = product(node.shape), product(x.shape[axis] for axis in axes)
+    lines = reshape(transpose(x, [*kept, *axes]), (count, length))
+    if combiner == "sum":
+        ones = full(x.builder, (length, 1), 1, INT64)
+        total = x.builder.emit("MatMul", [cast(lines, INT64), ones], INT64, (count, 1))
+    elif combiner == "prod":
         total = _in_turn(combiner, lines)[0]
     else:
-        ones = full(x.builder, (length, 1), 1, INT64)
-        total = x.builder.emit("MatMul", [lines, ones], INT64, (lines.shape[0], 1))
+        places = x.builder.emit(
+            f"Arg{combiner.title()}", [ordered(lines)], INT64, (count, 1), axis=1
+        )
+        total = take_along_last(lines, places)
     return cast(reshape(total, node.shape), x.dtype)
 
 
