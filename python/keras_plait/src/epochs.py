@@ -65,12 +65,16 @@ class Batches(EpochIterator):  # type: ignore[misc]
             return None
         batch_bytes = sum(leaf[: adapter.batch_size].nbytes for leaf in leaves)
         batches = max(_CHUNK_BYTES // max(batch_bytes, 1), 1)
-        wide = copy.copy(adapter)
-        wide._batch_size = adapter.batch_size * batches
-        wide._size = -(-adapter.num_batches // batches)
 
-        chunks: Iterator[Any] = wide.get_numpy_iterator()
-        return chunks
+        def read() -> Iterator[Any]:
+            # Keras may ask for an epoch's iterator before it ends the last epoch. The copy waits
+            # for the first read, since it fixes the shuffle.
+            wide = copy.copy(adapter)
+            wide._batch_size = adapter.batch_size * batches
+            wide._size = -(-adapter.num_batches // batches)
+            yield from wide.get_numpy_iterator()
+
+        return read()
 
     def epoch_in_chunks(self) -> Iterator[Any] | None:
         """Stands in for iterating, if an epoch is all of the chunks."""
@@ -106,14 +110,12 @@ class Batches(EpochIterator):  # type: ignore[misc]
         return _sliced(chunks, self.data_adapter.batch_size) if chunks else super()._get_iterator()
 
     def __next__(self) -> tuple[int, int, list[Any]]:
-        further = self.steps_per_execution - 1
-        if further and (self.steps_per_epoch or self._num_batches is None):
-            return super().__next__()  # type: ignore[no-any-return]
         first, last, iterator = next(self._epoch_iterator)
         try:
             group = [next(iterator)]
-            if further:
-                # After a short last group Keras would end the epoch twice, and skip a shuffle.
+            if further := self.steps_per_execution - 1:
+                # As on JAX, a short last group is not the end of the data. Keras's base class would
+                # warn that it is, end the epoch twice, and skip a shuffle.
                 group += itertools.islice(iterator, further)
             return first, last, group
         except StopIteration:

@@ -290,3 +290,37 @@ def test_every_epoch_takes_all_of_a_dataset_of_unknown_length(steps_per_executio
     )
     model.fit(data, epochs=4, callbacks=[watch], verbose=0)
     assert np.diff([0, *ends]).tolist() == lengths
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("steps_per_execution", [1, 3, 5])
+@pytest.mark.parametrize("shuffle", [True, "batch"])
+def test_steps_per_epoch_that_covers_the_data_changes_nothing(shuffle, steps_per_execution):
+    plain, counted = compiled(), compiled(steps_per_execution=steps_per_execution)
+    options = {"batch_size": 5, "epochs": 3, "verbose": 0, "shuffle": shuffle}
+    plain.fit(X, Y, **options)
+    counted.fit(X, Y, steps_per_epoch=10, validation_data=(X, Y), validation_steps=10, **options)
+    assert_same_weights(plain, counted)
+
+
+def test_each_pass_over_the_data_takes_the_shuffle_of_the_epoch_that_begins_it():
+    seen = []
+
+    class Records(keras.Sequential):
+        def train_step(self, data):
+            seen.append(int(keras.utils.unpack_x_y_sample_weight(data)[0][0, 0]))
+            return {}
+
+    model = Records([keras.Input((1,)), layers.Identity()])
+    model.compile(run_eagerly=True)
+    model.fit(np.arange(6.0)[:, None], batch_size=1, epochs=4, steps_per_epoch=3, verbose=0)
+    # Keras seeds a shuffle with the number of its epoch, counted from 1.
+    assert seen == [row for epoch in (1, 3) for row in np.random.default_rng(epoch).permutation(6)]
+
+
+def test_a_short_last_group_warns_only_if_steps_are_missing():
+    model = compiled(steps_per_execution=3)
+    with pytest.warns(UserWarning, match="ran out of data") as caught:
+        model.fit(X, Y, batch_size=5, epochs=2, steps_per_epoch=13, verbose=0)
+    assert len(caught) == 2
+    assert int(model.optimizer.iterations) == 20
