@@ -1,14 +1,17 @@
 """What Keras passes to and from a `call` beside its arguments and results, for traced functions."""
 
+import contextlib
 import functools
 import threading
 import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from keras.src.backend import config
 from keras.src.backend.common import global_state
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
+from keras_plait import context_arguments
 from plait import Tensor
 from plait._internal import Deferred, flatten_fully, state
 
@@ -76,6 +79,16 @@ def _roots() -> list[tuple[Any, str]]:
     return [(call, "Keras's call context")] if call else []
 
 
+@contextlib.contextmanager
+def _watch_scan(depth: Callable[[], int]) -> Iterator[set[tuple[int, str]]]:
+    """A recurrent layer gives its cell `training`, and so changes the context in a scan's body."""
+    harmless: set[tuple[int, str]] = set()
+    call = global_state.get_global_attribute("current_call_ctx")
+    with context_arguments.recording(call, depth) as uses:
+        yield harmless
+    harmless.update((id(vars(call)), name) for name in uses.repeatable())
+
+
 def _begin_attempt(watch: state.Watch) -> None:
     if _local.counts is not None:
         watch.undo.append(functools.partial(_collect, _local.counts, None))
@@ -116,6 +129,7 @@ state.register(
         settings=(config,),
         context=_context,
         roots=_roots,
+        watch_scan=_watch_scan,
         begin_attempt=_begin_attempt,
     )
 )

@@ -74,6 +74,8 @@ class Session:
     reads_data: bool = False
     # The sites whose bodies are being traced, the outermost first.
     open: list[Site] = field(default_factory=list)
+    # How many bodies of `cond`, `while_loop` and `fori_loop` are being traced.
+    open_bodies: int = 0
     # What the placeholders in text stand for.
     formatted: list[Any] = field(default_factory=list)
     # Where the user's code made those that it has not yet printed, raised or returned.

@@ -295,17 +295,34 @@ def _next_state(
     return joined
 
 
+def _scan_body(session: Session) -> contextlib.AbstractContextManager[list[libraries.Attributes]]:
+    return libraries.watch_scan(lambda: len(session.open) + session.open_bodies)
+
+
+@contextlib.contextmanager
+def _uncertain_body(session: Session) -> Iterator[list[libraries.Attributes]]:
+    """For a body that might not run, so that no change is harmless."""
+    session.open_bodies += 1
+    try:
+        yield []
+    finally:
+        session.open_bodies -= 1
+
+
 def without_changes(op: str, body: Callable[..., Any]) -> Callable[..., Any]:
     """For the body of `plait.cond` or of its like, whose node carries only what it returns."""
 
     def checked(*args: Any) -> Any:
-        if current_session() is None:
+        if (session := current_session()) is None:
             return body(*args)
         snapshot = snapshot_of(body)
-        result = body(*args)
-        places, wholes, _ = snapshot.changes()
+        # Even an eager scan of no rows calls its body, so what that leaves behind is certain.
+        with _scan_body(session) if op == "scan" else _uncertain_body(session) as harmless:
+            result = body(*args)
+        changed, wholes, _ = snapshot.changes()
+        places = [place for place in changed if not any(place in each for each in harmless)]
         if places or wholes:
-            name = snapshot.label_of(wholes[0]) if wholes else snapshot.name_of(next(iter(places)))
+            name = snapshot.label_of(wholes[0]) if wholes else snapshot.name_of(places[0])
             raise _core.TracingError(
                 f"{op}: its body changes {name}, but is traced once however often it runs. Return "
                 "the value instead, or use Python's own statement."

@@ -1,11 +1,17 @@
 """Libraries whose objects hold settings that a trace depends on, as Keras's layers do."""
 
+import contextlib
 import functools
 import inspect
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+# The id of a dict of attributes, and a name in it.
+Attributes = set[tuple[int, str]]
+# Gives the number of blocks being traced that might not run.
+Depth = Callable[[], int]
 
 
 class Library(NamedTuple):
@@ -25,6 +31,9 @@ class Library(NamedTuple):
     context: Callable[[], object]
     # Gives the objects that hold that state.
     roots: Callable[[], list[tuple[Any, str]]]
+    # Is entered around the body of a scan. On exit it fills its set with those attributes of the
+    # roots whose new values would not make a second iteration differ from the first.
+    watch_scan: Callable[[Depth], contextlib.AbstractContextManager[Attributes]]
     # Is given the `Watch` of each attempt at a trace, before the function runs.
     begin_attempt: Callable[[Any], None]
 
@@ -40,6 +49,12 @@ def register(library: Library) -> None:
 
 def roots() -> list[tuple[Any, str]]:
     return [root for library in set(by_package.values()) for root in library.roots()]
+
+
+@contextlib.contextmanager
+def watch_scan(depth: Depth) -> Iterator[list[Attributes]]:
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(each.watch_scan(depth)) for each in set(by_package.values())]
 
 
 def _package_of(kind: type) -> str:
