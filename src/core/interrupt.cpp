@@ -1,7 +1,5 @@
 #include "core/interrupt.h"
 
-#include <stdexcept>
-
 #include "core/host.h"
 
 namespace plait {
@@ -22,8 +20,7 @@ void check_for_stop() {
   if (stop_flag == nullptr) {
     if (uninterruptible_scopes == 0) poll_interrupt();
   } else if (stop_flag->load(std::memory_order_relaxed)) {
-    // Nobody sees this: the caller has an error of its own, which comes first.
-    throw std::runtime_error("the kernel was stopped.");
+    throw KernelStopped();
   }
 }
 

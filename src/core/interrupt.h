@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 
 namespace plait {
 
@@ -14,6 +15,9 @@ class Uninterruptible {
   Uninterruptible(const Uninterruptible&) = delete;
   Uninterruptible& operator=(const Uninterruptible&) = delete;
 };
+
+/// Thrown on a worker that was told to stop. Nobody sees it: the caller has an error of its own.
+struct KernelStopped : std::exception {};
 
 /// Makes this thread a worker, which never asks the host and stops when `is_stopped` is set.
 void stop_kernels_on(const std::atomic<bool>& is_stopped);

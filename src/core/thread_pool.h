@@ -1,6 +1,7 @@
-// The workers that share a loop. They spin briefly between jobs, then sleep.
+// The workers that share a loop. They spin during a call and briefly after it, then sleep.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 namespace plait {
@@ -10,8 +11,9 @@ void run_parts(int parts, void (*call)(const void* body, int part), const void* 
 }
 
 /// Calls `body(part)` for each part in [0, parts), and returns when all are done. Part 0 runs on
-/// the calling thread. If the pool is busy they all do, so results never depend on who ran a part.
-/// The exception of the lowest part that threw is rethrown.
+/// the calling thread, and so does any that no worker has begun by the time that it is free. The
+/// results must therefore not depend on who runs a part. The exception of the lowest part that
+/// threw is rethrown.
 template <class Body>
 void run_parts(int parts, const Body& body) {
   if (parts == 1) {
@@ -23,13 +25,20 @@ void run_parts(int parts, const Body& body) {
       &body);
 }
 
-/// How many of `workers` are worth waking for work that takes one core about `nanoseconds`.
-constexpr int parts_for(double nanoseconds, int workers) {
-  // Handing over a part and moving its data between caches takes a few microseconds.
-  constexpr double kLeastPerPart = 15'000;
-  const double parts = nanoseconds / kLeastPerPart;
-  if (parts < 2) return 1;
-  return parts < workers ? static_cast<int>(parts) : workers;
-}
+/// How many of `workers` are worth a part of work that takes one core about `nanoseconds`.
+int parts_for(double nanoseconds, int workers);
+
+/// While one lives, more jobs are on their way, and workers that are awake stay so.
+class KeepWorkersAwake {
+ public:
+  KeepWorkersAwake();
+  ~KeepWorkersAwake();
+  KeepWorkersAwake(const KeepWorkersAwake&) = delete;
+  KeepWorkersAwake& operator=(const KeepWorkersAwake&) = delete;
+};
+
+/// For tests: a worker that finds a job waits this long before it tries to claim its share, as on a
+/// host that is slow to run it. `PLAIT_TEST_WORKER_DELAY_US` gives the first value.
+void set_worker_delay(std::chrono::microseconds delay);
 
 }  // namespace plait

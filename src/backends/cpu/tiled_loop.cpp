@@ -11,7 +11,7 @@
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "core/host.h"
+#include "core/interrupt.h"
 #include "core/machine.h"
 #include "core/thread_pool.h"
 
@@ -199,7 +199,7 @@ class TiledLoop {
     int64_t tiles = 0;
     const Range rows = rows_of_part(extent_, schedule_, part);
     for (start = rows.begin; start < rows.end && !failed; start += schedule_.rows) {
-      if (interruptible_ && part == 0 && start > 0) poll_interrupt();
+      if (interruptible_ && start > 0) check_for_stop();
       for (size_t i = 0; i < steps_.size(); ++i) {
         if (steps_[i] != 0) list[1 + i] = operands[i] + start * steps_[i];
       }
