@@ -14,9 +14,17 @@ struct CompileOptions {
   bool pack_weights = true;
   /// If off, every value has memory of its own, and variables are updated by a final copy.
   bool plan_memory = true;
-  /// The length of every tile; 0 leaves it to the runtime.
+  /// The length of every tile and band; 0 leaves it to the runtime.
   int64_t tile_rows = 0;
   bool fuse_chains = true;
+  /// Whether what depends only on unchanged variables is kept from one call to the next.
+  bool cache_derived = true;
+  /// Whether neighbouring convolutions and pools run together, on a few lines of an image at a
+  /// time.
+  bool fuse_bands = true;
+  /// Whether 3 by 3 convolutions with frozen filters may use Winograd's method, whose errors are
+  /// some ten times larger. `PLAIT_WINOGRAD=0` turns it off for a whole process.
+  bool winograd = true;
 };
 
 }  // namespace plait

@@ -187,6 +187,9 @@ void bind_function(nb::module_& module) {
       .def_rw("tile", &CompileOptions::tile)
       .def_rw("fuse_epilogues", &CompileOptions::fuse_epilogues)
       .def_rw("fuse_chains", &CompileOptions::fuse_chains)
+      .def_rw("cache_derived", &CompileOptions::cache_derived)
+      .def_rw("fuse_bands", &CompileOptions::fuse_bands)
+      .def_rw("winograd", &CompileOptions::winograd)
       .def_rw("pack_weights", &CompileOptions::pack_weights)
       .def_rw("plan_memory", &CompileOptions::plan_memory)
       .def_rw("tile_rows", &CompileOptions::tile_rows);

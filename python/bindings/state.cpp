@@ -142,7 +142,11 @@ size_t StateGuards::first_broken(Owned& owned) {
   for (const nb::object& probe : probes_) owned.push_back(probe());
   for (size_t i = 0; i < probes_.size(); ++i) registers_[i] = owned[i].ptr();
 
-  for (size_t i = 0; i < steps_.size(); ++i) {
+  constexpr size_t kStepsAhead = 24;
+  for (size_t i = 0, ahead = kStepsAhead; i < steps_.size(); ++i, ++ahead) {
+    if (ahead < touched_.size()) {
+      for (const void* address : touched_[ahead]) __builtin_prefetch(address);
+    }
     Step& step = steps_[i];
     if (step.op != Op::Group) {
       if (!run(step, owned)) return i;
@@ -159,7 +163,24 @@ size_t StateGuards::first_broken(Owned& owned) {
     }
     i = last;
   }
+  constexpr size_t kMostStepsInCache = 2000;
+  if (touched_.empty() && steps_.size() > kMostStepsInCache) note_touched();
   return steps_.size();
+}
+
+void StateGuards::note_touched() {
+  for (size_t i = 0; i < steps_.size();
+       i += 1 + (steps_[i].op == Op::Group ? steps_[i].count : 0)) {
+    const Step& step = steps_[i];
+    // Python keeps an object's dict just before it, and a dict's version just after its header.
+    const auto near = [](const PyObject* object, intptr_t words) {
+      return std::bit_cast<const void*>(std::bit_cast<intptr_t>(object) +
+                                        words * intptr_t{sizeof(void*)});
+    };
+    touched_.push_back({&step, &registers_[step.target], near(step.operand.ptr(), 2),
+                        near(registers_[step.target], 0),
+                        near(registers_[step.source], step.op == Op::Attributes ? -3 : 3)});
+  }
 }
 
 // A model has hundreds of steps, most of which cost less than a call does.

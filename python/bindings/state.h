@@ -1,6 +1,7 @@
 // The guards of a trace on Python's objects, as a straight-line program over registers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -57,12 +58,19 @@ class StateGuards {
   };
   using Owned = std::vector<nb::object>;
 
+  /// The memory that a step outside any group touched when the guards first held.
+  using Touched = std::array<const void*, 5>;
+
+  void note_touched();
   size_t first_broken(Owned& owned);
   bool run(const Step& step, Owned& owned);
 
   std::vector<Step> steps_;
   std::vector<nb::object> probes_;
   std::vector<PyObject*> registers_;
+  /// A large model's run leaves none of its objects in the cache, and each step would wait for the
+  /// one before it. These are fetched ahead, and never read.
+  std::vector<Touched> touched_;
 };
 
 }  // namespace plait::python

@@ -40,12 +40,14 @@ bool Aliases::can_overwrite(ir::Value result, ir::Value memory) const {
     return is_all_of_root(node.inputs[0]) && reads(0) && !reads(1) && !reads(2);
   }
   if (node.attributes.epilogue.addend) {
+    if (node.attributes.native != nullptr && node.attributes.native->rereads_addend) return false;
     const ir::Value addend = node.inputs[node.attributes.epilogue.addend_position()];
     const auto reads = [&](ir::Value input) { return root(input) == root(memory); };
     return is_all_of_root(addend) && reads(addend) &&
            std::count_if(node.inputs.begin(), node.inputs.end(), reads) == 1;
   }
-  if (const auto& formula = node.attributes.formula) {
+  if (node.primitive == Primitive::Chain) {
+    const auto& formula = node.attributes.formula;
     const auto position =
         static_cast<int>(std::ranges::find(node.outputs, result) - node.outputs.begin());
     for (int i = 0; i < formula->inputs; ++i) {

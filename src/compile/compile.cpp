@@ -14,11 +14,11 @@ runtime::Program compile(ir::Graph graph, Device device, const CompileOptions& o
   return backend.lower(std::move(graph), options);
 }
 
-runtime::Program make_program(ir::Graph graph, bool plans_memory, const ir::NativeOp* cached) {
+runtime::Program make_program(ir::Graph graph, bool plans_memory) {
   if (plans_memory) graph = finish_checks_first(graph);
   graph = insert_copies(graph, plans_memory);
   ir::verify(graph);
-  return plan_memory(std::move(graph), plans_memory, cached);
+  return plan_memory(std::move(graph), plans_memory);
 }
 
 }  // namespace plait::compile

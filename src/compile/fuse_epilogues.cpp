@@ -9,31 +9,38 @@ namespace {
 using ir::Primitive;
 using ir::Value;
 
-bool takes_epilogue(const ir::Node& node) {
-  const ir::NativeOp* native = node.attributes.native;
-  return node.primitive == Primitive::Matmul || (native != nullptr && native->takes_epilogue);
-}
-
 class EpilogueFuser {
  public:
-  explicit EpilogueFuser(const ir::Graph& old)
-      : old_(old), uses_(old.count_uses()), rewriter_(old), graph_(rewriter_.graph()) {}
+  EpilogueFuser(const ir::Graph& old, Epilogues kind)
+      : old_(old),
+        kind_(kind),
+        uses_(old.count_uses()),
+        rewriter_(old),
+        graph_(rewriter_.graph()) {}
 
   ir::Graph run() && {
     for (const ir::Node& node : old_.nodes) {
-      const bool commutes = node.is(Opcode::Add) || node.is(Opcode::Multiply);
+      const bool commutes =
+          node.is(Opcode::Add) || node.is(Opcode::Multiply) || node.is(Opcode::Minimum);
       const bool fused =
           ((commutes || node.is(Opcode::Gate) || node.is(Opcode::Subtract)) && fuse(node, 1)) ||
-          ((commutes || node.is(Opcode::Relu)) && fuse(node, 0));
-      if (!fused)
-        rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, fuse_epilogues));
+          ((commutes || node.is(Opcode::Relu) || node.is(Opcode::Subtract)) && fuse(node, 0));
+      if (fused) continue;
+      const auto pass = [&](const ir::Graph& held) { return fuse_epilogues(held, kind_); };
+      rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }
 
  private:
+  bool takes_epilogue(const ir::Node& node) const {
+    const ir::NativeOp* native = node.attributes.native;
+    return node.primitive == Primitive::Matmul || (native != nullptr && native->takes_epilogue) ||
+           (node.primitive == Primitive::WindowDot && kind_ == Epilogues::Extended);
+  }
+
   /// The new graph's product behind an old value, if nothing else uses it. A reshape may lie
-  /// between them as long as it keeps the rows whole.
+  /// between them.
   std::optional<ir::Node> product_behind(Value old) const {
     const ir::Node* old_node = old_.producer(old);
     if (old_node == nullptr || uses_[old] != 1 || !is_float(old_.type(old).dtype) ||
@@ -45,21 +52,15 @@ class EpilogueFuser {
     const Shape& shape = old_.type(old).shape;
     if (node == nullptr || !takes_epilogue(*node) || shape.empty()) return std::nullopt;
     const Shape& own = graph_.type(node->outputs[0]).shape;
-    const bool same_rows =
-        identical(own.back(), shape.back()) && identical(product(own), product(shape));
-    return same_rows ? std::optional(*node) : std::nullopt;
+    return identical(product(own), product(shape)) ? std::optional(*node) : std::nullopt;
   }
 
-  /// An epilogue would need a copy of it, which costs as much as the pass that it saves.
-  bool is_strided(Value value) const {
-    const ir::Node* node = graph_.producer(value);
-    if (node == nullptr || !ir::is_view(node->primitive)) return false;
-    return node->primitive != Primitive::Reshape || is_strided(node->inputs[0]);
-  }
-
-  Value reshaped(Value value, const Shape& shape) {
-    if (identical(graph_.type(value).shape, shape)) return value;
-    return graph_.add(Primitive::Reshape, {value}, {.shape = shape});
+  /// Tells whether all that `epilogue` does can come before a scale, and if so puts it there.
+  bool make_room_to_scale(Epilogue& epilogue) const {
+    if (kind_ == Epilogues::Extended && epilogue == Epilogue{.bias = true}) {
+      epilogue = {.early_bias = true};
+    }
+    return epilogue == Epilogue{.early_bias = epilogue.early_bias, .centre = epilogue.centre};
   }
 
   /// Fuses `node` into the product that is its input `side`, if the epilogue's order allows.
@@ -75,34 +76,56 @@ class EpilogueFuser {
       const Value other = rewriter_[node.inputs[1 - side]];
       const Shape& given = graph_.type(other).shape;
       const Shape whole = graph_.type(matmul->outputs[0]).shape;
-      const Shape row = {shape.back()};
+      const Shape row = {whole.back()};
       const bool is_late = epilogue.addend || epilogue.relu;
+      const bool is_row = is_row_of(given, shape, row[0]);
+      // A depthwise convolution may leave its sums in the result, before it reads any operand.
+      const bool is_whole = identical(given, shape) && matmul->primitive != Primitive::WindowDot;
       if (node.is(Opcode::Gate)) {
-        if (!identical(given, shape)) return false;
+        if (!is_whole) return false;
         epilogue.gate = true;
-        matmul->inputs.push_back(reshaped(other, whole));
+        matmul->inputs.push_back(reshaped(graph_, other, whole));
+      } else if (node.is(Opcode::Minimum)) {
+        const auto ceiling = number_of(graph_, other);
+        if (kind_ == Epilogues::Basic || !epilogue.relu || !(ceiling > 0) ||
+            graph_.type(other).dtype != DType::Float32) {
+          return false;
+        }
+        epilogue.ceiling = std::min(epilogue.ceiling, static_cast<float>(ceiling.value_or(0)));
+      } else if (node.is(Opcode::Subtract) && side == 0) {
+        if (kind_ == Epilogues::Basic || !is_row || epilogue.centre ||
+            !make_room_to_scale(epilogue)) {
+          return false;
+        }
+        epilogue.centre = true;
+        matmul->inputs.push_back(reshaped(graph_, other, row));
       } else if (node.is(Opcode::Multiply)) {
-        if (epilogue != Epilogue{} || product(given).constant() != 1) return false;
+        const bool is_number = product(given).constant() == 1;
+        if (!(is_number || (is_row && kind_ == Epilogues::Extended)) ||
+            !make_room_to_scale(epilogue)) {
+          return false;
+        }
         epilogue.scale = true;
-        matmul->inputs.push_back(reshaped(other, {}));
-      } else if (node.is(Opcode::Add) && !is_late && !epilogue.bias && !given.empty() &&
-                 identical(given.back(), row[0]) && same_but_for_ones(given, row)) {
+        epilogue.scales_columns = !is_number;
+        matmul->inputs.push_back(reshaped(graph_, other, is_number ? Shape{} : row));
+      } else if (node.is(Opcode::Add) && !is_late && !epilogue.bias && is_row) {
         epilogue.bias = true;
-        matmul->inputs.push_back(reshaped(other, row));
-      } else if (!is_late && identical(given, shape) && !is_strided(other)) {
+        matmul->inputs.push_back(reshaped(graph_, other, row));
+      } else if (!is_late && is_whole && !is_strided(graph_, other)) {
         epilogue.addend = true;
         epilogue.subtracts = node.is(Opcode::Subtract);
-        matmul->inputs.push_back(reshaped(other, whole));
+        matmul->inputs.push_back(reshaped(graph_, other, whole));
       } else {
         return false;
       }
     }
     const Value fused = graph_.add(matmul->primitive, matmul->inputs, matmul->attributes);
-    rewriter_.map(node.outputs[0], reshaped(fused, shape));
+    rewriter_.map(node.outputs[0], reshaped(graph_, fused, shape));
     return true;
   }
 
   const ir::Graph& old_;
+  Epilogues kind_;
   std::vector<int> uses_;
   Rewriter rewriter_;
   ir::Graph& graph_;
@@ -110,6 +133,8 @@ class EpilogueFuser {
 
 }  // namespace
 
-ir::Graph fuse_epilogues(const ir::Graph& graph) { return EpilogueFuser(graph).run(); }
+ir::Graph fuse_epilogues(const ir::Graph& graph, Epilogues kind) {
+  return EpilogueFuser(graph, kind).run();
+}
 
 }  // namespace plait::compile

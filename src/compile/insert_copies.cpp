@@ -70,7 +70,9 @@ class OutputPlacer {
   std::vector<std::vector<ir::Graph::Update>> run(const std::set<size_t>& strided) && {
     nested_updates_.resize(graph_.nodes.size());
     std::vector<Value> replaced(graph_.outputs.size(), ir::kNoValue);
-    for (const auto& [output, input] : graph_.updates) replaced[output] = graph_.inputs[input];
+    for (const ir::Graph::Update& update : graph_.updates) {
+      replaced[update.output] = graph_.inputs[update.input];
+    }
     std::vector<size_t> copied;
     std::set<Value> taken;
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
@@ -112,7 +114,8 @@ class OutputPlacer {
     const auto output =
         std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
     if (node.attributes.graphs.empty() || node.primitive == Primitive::While ||
-        node.primitive == Primitive::Scan || input == std::ssize(node.inputs) ||
+        node.primitive == Primitive::Scan || node.attributes.banding ||
+        input == std::ssize(node.inputs) ||
         std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
         !identical(graph_.type(result).shape, graph_.type(old).shape)) {
       return false;

@@ -16,11 +16,23 @@ ir::Graph simplify(const ir::Graph& graph);
 /// Where an update of a table changes only the rows that a gather picked, computes only those.
 ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 
+/// Lets a window pad its own image, in place of a padded copy.
+ir::Graph join_padding(ir::Graph graph);
+
+/// Multiplies all the steps of a Scan's sequence by a weight at once, where each has few rows.
+ir::Graph hoist_sequence_products(ir::Graph graph);
+
+/// Only `Extended` ones hold a whole normalisation, and have a ceiling.
+enum class Epilogues : uint8_t { Basic, Extended };
+
 /// Folds a scale, a bias, a sum, a ReLU or its gradient into the matrix product before it.
-ir::Graph fuse_epilogues(const ir::Graph& graph);
+ir::Graph fuse_epilogues(const ir::Graph& graph, Epilogues kind);
 
 /// Computes before a While or a Scan what all its iterations would compute alike.
 ir::Graph hoist_invariants(const ir::Graph& graph);
+
+/// Moves what depends only on frozen variables into derived nodes (`runtime::kDerived`).
+ir::Graph outline_derived(ir::Graph graph);
 
 /// Decides which values of a graph for a GPU lie on the host, and adds the transfers between the
 /// two. Inputs that are marked `on_host` stay there, as do their updates.
@@ -32,8 +44,11 @@ using FitsChain = bool (*)(const ir::Graph& graph, const ir::Node& node);
 /// Makes one kernel of the elementwise nodes that feed each other.
 ir::Graph fuse_chains(const ir::Graph& graph, FitsChain fits);
 
+/// Lets the chains that give an optimizer's state flush subnormals, into which its moments decay.
+ir::Graph flush_optimizer_subnormals(ir::Graph graph);
+
 /// The three passes below, which end every pipeline.
-runtime::Program make_program(ir::Graph graph, bool plans_memory, const ir::NativeOp* cached);
+runtime::Program make_program(ir::Graph graph, bool plans_memory);
 
 /// Runs all that can fail or be interrupted as early as it can, since no variable may be
 /// overwritten before it.
@@ -43,8 +58,7 @@ ir::Graph finish_checks_first(const ir::Graph& graph);
 /// update ends in one.
 ir::Graph insert_copies(const ir::Graph& graph, bool in_place);
 
-/// Gives each value a place. If `reuse`, values whose lives do not overlap share buffers. What
-/// the op `cached` makes of unchanged weights keeps its buffer from one run to the next.
-runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* cached);
+/// Gives each value a place. If `reuse`, values whose lives do not overlap share buffers.
+runtime::Program plan_memory(ir::Graph graph, bool reuse);
 
 }  // namespace plait::compile

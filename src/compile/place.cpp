@@ -205,7 +205,8 @@ ir::Graph place(const ir::Graph& graph, const runtime::Backend& backend) {
   for (const Value x : graph.inputs) inputs.push_back(graph.on_host(x) || is_string(x));
   Sides outputs;
   for (const Value x : graph.outputs) outputs.push_back(is_string(x));
-  for (const auto& [output, input] : graph.updates) outputs[output] = inputs[input];
+  for (const ir::Graph::Update& update : graph.updates)
+    outputs[update.output] = inputs[update.input];
   return Placer(graph, backend, inputs).finish(outputs);
 }
 

@@ -3,7 +3,6 @@
 
 #include "compile/aliases.h"
 #include "compile/passes.h"
-#include "core/allocator.h"
 
 namespace plait::compile {
 namespace {
@@ -104,7 +103,7 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
       return reuse && holds_buffer[aliases.root(value)] && aliases.last_read(value) <= i;
     };
     for (const Value output : node.outputs) {
-      if (places[output].kind == Place::Kind::Output) continue;
+      if (places[output].kind != Place::Kind::Given) continue;
       const auto donor = std::find_if(node.inputs.begin(), node.inputs.end(), [&](Value input) {
         return ends_here(input) && graph.on_host(input) == graph.on_host(output) &&
                aliases.can_overwrite(output, input);
@@ -112,9 +111,6 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
       if (donor != node.inputs.end()) {
         places[output] = places[aliases.root(*donor)];
         holds_buffer[aliases.root(*donor)] = false;
-      } else if (std::ranges::count(program.cached_packs, i) > 0) {
-        places[output] = {Place::Kind::Buffer, device_pool.take_new(graph.type(output).bytes())};
-        continue;
       } else {
         places[output] = {graph.on_host(output) ? Place::Kind::HostBuffer : Place::Kind::Buffer,
                           pool_of(output).take(graph.type(output).bytes())};
@@ -131,31 +127,9 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
   }
 }
 
-/// Finds the packed copies of constants, and of state that the program leaves alone.
-void find_cached_packs(runtime::Program& program, const Aliases& aliases,
-                       const ir::NativeOp& pack) {
-  const ir::Graph& graph = program.graph;
-  // Half of the largest arena that a thread keeps.
-  int64_t room = Workspace::kMostKept / 2;
-  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    const ir::Node& node = graph.nodes[i];
-    if (!node.is(pack) || aliases.is_computed(node.inputs[0])) continue;
-    const auto bytes = graph.type(node.outputs[0]).bytes().constant();
-    const auto input = static_cast<int>(
-        std::ranges::find(graph.inputs, aliases.root(node.inputs[0])) - graph.inputs.begin());
-    if (!bytes || *bytes > room || input < graph.arguments ||
-        std::ranges::count(graph.updates, input, &ir::Graph::Update::input) > 0) {
-      continue;
-    }
-    room -= *bytes;
-    program.cached_packs.push_back(i);
-    if (input < std::ssize(graph.inputs)) program.cached_inputs.push_back(input);
-  }
-}
-
 }  // namespace
 
-runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* cached) {
+runtime::Program plan_memory(ir::Graph graph, bool reuse) {
   runtime::Program program{std::move(graph)};
   const ir::Graph& planned = program.graph;
   const Aliases aliases(planned);
@@ -163,7 +137,12 @@ runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* ca
   for (int i = 0; i < std::ssize(planned.outputs); ++i) {
     program.places[aliases.root(planned.outputs[i])] = {Place::Kind::Output, i};
   }
-  if (cached != nullptr) find_cached_packs(program, aliases, *cached);
+  int derived = 0;
+  for (const ir::Node& node : planned.nodes) {
+    if (!runtime::is_derived(node)) continue;
+    for (const Value output : node.outputs)
+      program.places[output] = {Place::Kind::Derived, derived++};
+  }
   place_temporaries(program, aliases, reuse);
 
   program.commit = static_cast<int>(planned.nodes.size());
@@ -174,7 +153,7 @@ runtime::Program plan_memory(ir::Graph graph, bool reuse, const ir::NativeOp* ca
   for (const ir::Node& node : planned.nodes) {
     auto& programs = program.nested.emplace_back();
     for (const auto& nested : node.attributes.graphs)
-      programs.push_back(plan_memory(*nested, reuse, nullptr));
+      programs.push_back(plan_memory(*nested, reuse));
   }
   return program;
 }

@@ -1,6 +1,9 @@
 #include "compile/rewriter.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "runtime/evaluate.h"
 
 namespace plait::compile {
 
@@ -9,6 +12,7 @@ Rewriter::Rewriter(const ir::Graph& old) : old_(old), mapped_(old.values.size(),
   graph_.nodes.reserve(old.nodes.size() * 3 / 2);
   graph_.values.reserve(old.values.size() * 3 / 2);
   graph_.arguments = old.arguments;
+  graph_.variables = old.variables;
   graph_.updates = old.updates;
   for (const ir::Value input : old.inputs)
     map(input, graph_.add_input(old.type(input), old.on_host(input)));
@@ -57,11 +61,23 @@ ir::Graph without_dead_nodes(ir::Graph graph) {
     for (const ir::Value input : node->inputs) live[input] = true;
   }
   if (std::ranges::all_of(graph.nodes, is_live)) return graph;
-  Rewriter rewriter(graph);
-  for (const ir::Node& node : graph.nodes) {
-    if (is_live(node)) rewriter.copy(node);
+  // In place, since most passes end here. Values are numbered as a Rewriter would number them.
+  std::erase_if(graph.nodes, std::not_fn(is_live));
+  std::vector<ir::Graph::Definition> old = std::exchange(graph.values, {});
+  std::vector<ir::Value> renumbered(old.size(), ir::kNoValue);
+  graph.values.reserve(old.size());
+  const auto define = [&](ir::Value& value, int node) {
+    graph.values.push_back({std::move(old[value].type), node, old[value].on_host});
+    renumbered[value] = static_cast<ir::Value>(graph.values.size() - 1);
+    value = renumbered[value];
+  };
+  for (ir::Value& input : graph.inputs) define(input, -1);
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    for (ir::Value& input : graph.nodes[i].inputs) input = renumbered[input];
+    for (ir::Value& output : graph.nodes[i].outputs) define(output, i);
   }
-  return std::move(rewriter).finish();
+  for (ir::Value& output : graph.outputs) output = renumbered[output];
+  return graph;
 }
 
 ir::Value copy_of(ir::Graph& graph, ir::Value value) {
@@ -69,6 +85,36 @@ ir::Value copy_of(ir::Graph& graph, ir::Value value) {
       graph.add(ir::Primitive::Convert, {value}, {.dtype = graph.type(value).dtype});
   graph.values[copy].on_host = graph.on_host(value);
   return copy;
+}
+
+ir::Value reshaped(ir::Graph& graph, ir::Value value, const Shape& shape) {
+  if (identical(graph.type(value).shape, shape)) return value;
+  return graph.add(ir::Primitive::Reshape, {value}, {.shape = shape});
+}
+
+bool is_strided(const ir::Graph& graph, ir::Value value) {
+  const ir::Node* node = graph.producer(value);
+  if (node == nullptr || !ir::is_view(node->primitive)) return false;
+  return node->primitive != ir::Primitive::Reshape || is_strided(graph, node->inputs[0]);
+}
+
+std::optional<double> number_of(const ir::Graph& graph, ir::Value value) {
+  const ir::Node* node = graph.producer(value);
+  if (node == nullptr || node->primitive != ir::Primitive::Constant) return {};
+  const Array& array = *node->attributes.constant;
+  if (array.layout().count() != 1 || array.dtype() == DType::String ||
+      array.device() != Device::Cpu) {
+    return {};
+  }
+  return *runtime::copy_as(array, DType::Float64).data_as<double>();
+}
+
+bool is_row_of(const Shape& row, const Shape& shape, const Dim& columns) {
+  const auto first =
+      std::ranges::find_if(row, [](const Dim& size) { return size.constant() != 1; });
+  const auto rank = row.end() - first;
+  return rank <= std::ssize(shape) && identical(product(row), columns) &&
+         identical(Shape(first, row.end()), Shape(shape.end() - rank, shape.end()));
 }
 
 bool same_but_for_ones(const Shape& a, const Shape& b) {

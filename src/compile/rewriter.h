@@ -44,6 +44,18 @@ ir::Graph without_dead_nodes(ir::Graph graph);
 /// Adds a node that makes a contiguous copy of `value`, where that lies.
 ir::Value copy_of(ir::Graph& graph, ir::Value value);
 
+/// `value`, or a new reshape of it if it has another shape.
+ir::Value reshaped(ir::Graph& graph, ir::Value value, const Shape& shape);
+
+/// Whether it is a view that a kernel which needs contiguous memory would have to copy.
+bool is_strided(const ir::Graph& graph, ir::Value value);
+
+/// What `value` is, if it is a constant of one element.
+std::optional<double> number_of(const ir::Graph& graph, ir::Value value);
+
+/// Whether `row`, broadcast to `shape`, gives one element to each of its last `columns`.
+bool is_row_of(const Shape& row, const Shape& shape, const Dim& columns);
+
 /// Whether the shapes differ only in axes of size 1.
 bool same_but_for_ones(const Shape& a, const Shape& b);
 

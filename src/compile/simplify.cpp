@@ -101,7 +101,7 @@ class Simplifier {
         &Simplifier::merge_views,        &Simplifier::expose_broadcast,
         &Simplifier::delay_broadcast,    &Simplifier::reshape_for_ones,
         &Simplifier::drop_factor_of_one, &Simplifier::join_windows,
-        &Simplifier::share_equal_node};
+        &Simplifier::cap_relu,           &Simplifier::share_equal_node};
     for (const Rule rule : kRules) {
       if (const Match value = (this->*rule)(node)) return *value;
     }
@@ -246,6 +246,24 @@ class Simplifier {
       }
     }
     return {};
+  }
+
+  /// ReLU6 is traced as where(6 <= x, 6, relu(x)), for its gradient's sake.
+  Match cap_relu(const Candidate& node) {
+    if (node.primitive != Primitive::Elementwise || node.attributes.opcode != Opcode::Select)
+      return {};
+    const ir::Node* test = graph_.producer(node.inputs[0]);
+    const ir::Node* relu = graph_.producer(node.inputs[2]);
+    const Value ceiling = node.inputs[1];
+    if (test == nullptr || relu == nullptr || !test->is(Opcode::LessEqual) ||
+        !relu->is(Opcode::Relu) || test->inputs != std::vector{ceiling, relu->inputs[0]} ||
+        !(number_of(graph_, ceiling) > 0)) {
+      return {};
+    }
+    return add({Primitive::Elementwise,
+                {node.inputs[2], ceiling},
+                {.opcode = Opcode::Minimum, .origin = node.attributes.origin},
+                node.type});
   }
 
   /// The gradients of a split are a sum of its parts, each padded with zeros. If they fill the

@@ -154,10 +154,12 @@ class Families {
 
 }  // namespace
 
-int64_t bytes_seen(const ir::Type& type) {
+int64_t size_seen(const Dim& size) {
   const SizeScope* scope = SizeScope::current();
-  return (scope != nullptr ? scope->seen() : Bindings())(type.bytes());
+  return (scope != nullptr ? scope->seen() : Bindings())(size);
 }
+
+int64_t bytes_seen(const ir::Type& type) { return size_seen(type.bytes()); }
 
 std::optional<Dim> multiple_of(const Dim& size, const Dim& extent) {
   if (proven(size == extent)) return 1;

@@ -14,7 +14,8 @@ inline constexpr int64_t kMostWholeBytes = int64_t{4} << 20;
 /// A smaller gradient stays in cache until its update.
 inline constexpr int64_t kLeastGradientBytes = int64_t{512} << 10;
 
-/// At the sizes that were traced.
+// At the sizes that were traced.
+int64_t size_seen(const Dim& size);
 int64_t bytes_seen(const ir::Type& type);
 
 /// The axes that nodes' links join form a family. Sharing is by identity, never by equal length.

@@ -72,7 +72,6 @@ void* allocate(int64_t bytes) {
 }
 
 thread_local Block kept_workspace;
-thread_local Workspace::Contents kept_contents;
 
 }  // namespace
 
@@ -109,18 +108,13 @@ Block::~Block() {
 }
 
 Workspace::Workspace(int64_t bytes) : block_(std::move(kept_workspace)) {
-  if (block_.bytes() >= std::max(bytes, kAlignment)) {
-    found_ = kept_contents;
-    return;
-  }
+  if (block_.bytes() >= std::max(bytes, kAlignment)) return;
   block_ = Block();
   block_ = Block(std::max(bytes, kAlignment));
 }
 
 Workspace::~Workspace() {
-  if (block_.bytes() > kMostKept) return;
-  kept_workspace = std::move(block_);
-  kept_contents = left_;
+  if (block_.bytes() <= kMostKept) kept_workspace = std::move(block_);
 }
 
 void Workspace::release() { kept_workspace = Block(); }

@@ -60,14 +60,6 @@ class Workspace {
  public:
   static constexpr int64_t kMostKept = int64_t{64} << 20;
 
-  /// Names what a user leaves in the block. No owner is 0.
-  struct Contents {
-    uint64_t owner = 0;
-    uint64_t version = 0;
-
-    bool operator==(const Contents&) const = default;
-  };
-
   explicit Workspace(int64_t bytes);
   ~Workspace();
   Workspace(const Workspace&) = delete;
@@ -75,17 +67,11 @@ class Workspace {
 
   std::byte* data() const { return block_.data(); }
 
-  /// Whether the block's last user left these in it.
-  bool holds(Contents contents) const { return contents == found_; }
-  void leave(Contents contents) { left_ = contents; }
-
   /// Frees the block that this thread keeps.
   static void release();
 
  private:
   Block block_;
-  Contents found_;
-  Contents left_;
 };
 
 }  // namespace plait

@@ -1,6 +1,7 @@
 #include "core/counters.h"
 
 #include "core/allocator.h"
+#include "core/variable_state.h"
 #include "plait/system.h"
 
 namespace plait {
@@ -18,7 +19,10 @@ Stats stats() {
 
 void reset_device_peak(Device device) {
   // Otherwise the next call would show the last one's temporaries in place of its own.
-  if (device == Device::Cpu) Workspace::release();
+  if (device == Device::Cpu) {
+    Workspace::release();
+    DerivedState::release_all();
+  }
   memory_of(device).peak_bytes = memory_of(device).live_bytes.load();
 }
 

@@ -27,16 +27,24 @@ struct Formula {
     bool is_copy() const { return opcode == Opcode::Maximum && operands[0] == operands[1]; }
     bool reads(int value) const { return std::ranges::count(operands, value) > 0; }
     std::string_view name() const { return is_copy() ? "convert" : info(opcode).name; }
+    bool operator==(const Term&) const = default;
   };
   /// No two are of one term.
   struct Result {
     int term = 0;
     DType dtype = DType::Float32;
+
+    bool operator==(const Result&) const = default;
   };
 
   int inputs = 0;
   std::vector<Term> terms;
   std::vector<Result> results;
+  /// Whether subnormal numbers may count as zero. Some processors are a hundred times slower on
+  /// them.
+  bool flushes_subnormals = false;
+
+  bool operator==(const Formula&) const = default;
 
   /// Whether a result can be written over an input, since no later term reads that.
   bool is_done_with(int input, int result) const {

@@ -6,6 +6,7 @@
 #include "core/counters.h"
 #include "core/device.h"
 #include "core/strides.h"
+#include "core/variable_state.h"
 #include "plait/system.h"
 
 namespace plait {
@@ -64,6 +65,7 @@ int64_t MemoryWatch::most_added(Device device) const {
 
 int64_t MemoryWatch::still_added(Device device) const {
   Workspace::release();
+  DerivedState::release_all();
   return memory_of(device).live_bytes - starts_[index_of(device)];
 }
 

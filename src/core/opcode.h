@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "core/opcode_list.h"
@@ -72,10 +73,25 @@ struct Epilogue {
   bool relu = false;
   bool gate = false;
 
+  // Only the CPU's kernels have these.
+  /// Rows that come before the scale, as do their inputs: one is added, and then one taken away.
+  /// Folded into the bias they would save little, and lose digits where they cancel the product.
+  bool early_bias = false;
+  bool centre = false;
+  /// Whether the scale is a row.
+  bool scales_columns = false;
+  /// The most that the ReLU gives.
+  float ceiling = std::numeric_limits<float>::infinity();
+  /// A node's formula runs last, on each block of the result. These are its other inputs.
+  int formula_operands = 0;
+
   bool operator==(const Epilogue&) const = default;
-  /// The position among a product's inputs that the addend has, if there is one.
-  int addend_position() const { return 2 + int{scale} + int{bias}; }
-  int input_count() const { return addend_position() + int{addend} + int{gate}; }
+  bool has_ceiling() const { return ceiling != Epilogue{}.ceiling; }
+  // The positions among a product's inputs that these have, if it has them.
+  int scale_position() const { return 2 + int{early_bias} + int{centre}; }
+  int addend_position() const { return scale_position() + int{scale} + int{bias}; }
+  int formula_position() const { return addend_position() + int{addend} + int{gate}; }
+  int input_count() const { return formula_position() + formula_operands; }
 };
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <set>
 
 #include "core/pages.h"
 
@@ -40,6 +41,12 @@ VariablesMonitor*& variables_monitor() {
   return instance;
 }
 
+/// The variables' lock guards it.
+std::set<DerivedState*>& derived_states() {
+  static auto* instance = new std::set<DerivedState*>;
+  return *instance;
+}
+
 /// A fork waits for the writes in progress, so that the child has no value that is half written.
 /// The last handler to be registered runs first, and a writer may yet need the lock of the pages.
 [[maybe_unused]] const int kVariablesForkHandlers = [] {
@@ -70,14 +77,55 @@ void VariableState::add_background_readers(int count) {
 
 void VariableState::store(Array value) {
   const VariablesLock lock(variables_monitor()->mutex);
+  assign(value);
+}
+
+void VariableState::assign(Array& value) {
   std::swap(value_, value);
-  ++version_;
+  for (DerivedState* dependent : dependents_) {
+    dependent->arrays_ = nullptr;
+    dependent->last_stale_load_ = variables_monitor()->loads;
+  }
+}
+
+DerivedState::DerivedState(Sources sources, Recipe recipe)
+    : sources_(std::move(sources)), recipe_(std::move(recipe)) {}
+
+std::shared_ptr<DerivedState> DerivedState::share(Sources sources, Recipe recipe,
+                                                  const std::function<bool(const void*)>& is_same) {
+  // One of these may be the last owner by the end, so they outlive the lock.
+  std::vector<std::shared_ptr<DerivedState>> others;
+  std::shared_ptr<DerivedState> made(new DerivedState(std::move(sources), std::move(recipe)));
+  const VariablesLock lock(variables_monitor()->mutex);
+  if (!made->sources_.empty()) {
+    const std::vector<DerivedState*>& known = made->sources_[0]->dependents_;
+    others.reserve(known.size());
+    for (DerivedState* each : known) {
+      const auto& other = others.emplace_back(each->weak_from_this().lock());
+      if (other && other->sources_ == made->sources_ && is_same(other->recipe_.get())) return other;
+    }
+  }
+  derived_states().insert(made.get());
+  for (const auto& source : made->sources_) source->dependents_.push_back(made.get());
+  return made;
+}
+
+void DerivedState::release_all() {
+  const VariablesLock lock(variables_monitor()->mutex);
+  for (DerivedState* each : derived_states()) each->arrays_ = nullptr;
+}
+
+DerivedState::~DerivedState() {
+  const VariablesLock lock(variables_monitor()->mutex);
+  derived_states().erase(this);
+  for (const auto& source : sources_) std::erase(source->dependents_, this);
 }
 
 Transaction::Transaction(std::span<VariableState* const> variables, std::vector<Array>& values,
-                         std::vector<bool>& writable)
+                         std::vector<bool>& writable, Derived derived,
+                         std::span<DerivedArrays> kept)
     : variables_(variables) {
-  if (variables.empty()) return;
+  if (variables.empty() && derived.empty()) return;
   const auto is_whole = [](const VariableState* each) { return each->overwriter_ == nullptr; };
   VariablesMonitor& shared = *variables_monitor();
   const VariablesLock lock = shared.lock_when(
@@ -88,6 +136,7 @@ Transaction::Transaction(std::span<VariableState* const> variables, std::vector<
     writable.push_back(state->is_exclusive());
     values.push_back(state->value_);
   }
+  for (size_t i = 0; i < derived.size(); ++i) kept[i] = derived[i]->arrays_;
 }
 
 Transaction::~Transaction() {
@@ -112,12 +161,17 @@ void Transaction::claim(std::vector<bool>& writable) {
   if (has_claims_) ++shared.writers;
 }
 
+void Transaction::keep(Derived derived, std::span<const DerivedArrays> computed) const {
+  const VariablesLock lock(variables_monitor()->mutex);
+  for (size_t i = 0; i < derived.size(); ++i) {
+    DerivedState& state = *derived[i];
+    if (!state.arrays_ && load_ > state.last_stale_load_) state.arrays_ = computed[i];
+  }
+}
+
 void Transaction::commit(std::span<Assignment> assignments) {
   const VariablesLock lock(variables_monitor()->mutex);
-  for (auto& [variable, value] : assignments) {
-    std::swap(variable->value_, value);
-    ++variable->version_;
-  }
+  for (auto& [variable, value] : assignments) variable->assign(value);
   if (has_claims_) release_claims();
 }
 

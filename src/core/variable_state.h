@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 
 namespace plait {
 
+class DerivedState;
 class Transaction;
 
 class VariableState {
@@ -33,8 +36,6 @@ class VariableState {
   void mark_as_optimizer_state() { is_optimizer_state_ = true; }
   /// How many variables were made before this one.
   int64_t serial() const { return serial_; }
-  /// Grows with every assignment, so that whatever is derived from the value can tell it is stale.
-  uint64_t version() const { return version_; }
 
   /// It waits while a call is overwriting the value, which takes no lock of the host's.
   Array load() const { return load_for_update().first; }
@@ -47,23 +48,61 @@ class VariableState {
   void store(Array value);
 
  private:
+  friend class DerivedState;
   friend class Transaction;
 
   bool is_exclusive() const { return value_.is_exclusive() && background_readers_ == 0; }
+  /// Leaves the old value in `value`.
+  void assign(Array& value);
 
   const Layout layout_;
   const Device device_;
-  // One lock, which all variables share, guards these four.
+  // One lock, which all variables share, guards these five.
   Array value_;
   int background_readers_ = 0;
   /// The number of the last load. Loads of all variables are numbered in one sequence.
   mutable uint64_t last_load_ = 0;
   const Transaction* overwriter_ = nullptr;
-  std::atomic<uint64_t> version_ = 0;
+  std::vector<DerivedState*> dependents_;
   std::atomic<bool> trainable_;
   std::atomic<bool> is_optimizer_state_ = false;
   const std::string name_;
   const int64_t serial_ = counters().variables++;
+};
+
+/// Null until they are computed.
+using DerivedArrays = std::shared_ptr<const std::vector<Array>>;
+
+/// Keeps what is computed from some variables alone, such as a packed weight, and frees it when one
+/// of them is assigned.
+class DerivedState : public std::enable_shared_from_this<DerivedState> {
+ public:
+  using Sources = std::vector<std::shared_ptr<VariableState>>;
+  /// Stands for the computation, and means nothing to this class.
+  using Recipe = std::shared_ptr<const void>;
+
+  /// One that exists for `sources` and a recipe that `is_same`, or else a new one.
+  static std::shared_ptr<DerivedState> share(Sources sources, Recipe recipe,
+                                             const std::function<bool(const void*)>& is_same);
+  /// Frees what every one keeps.
+  static void release_all();
+
+  ~DerivedState();
+  DerivedState(const DerivedState&) = delete;
+  DerivedState& operator=(const DerivedState&) = delete;
+
+ private:
+  friend class Transaction;
+  friend class VariableState;
+
+  DerivedState(Sources sources, Recipe recipe);
+
+  const Sources sources_;
+  const Recipe recipe_;
+  // The variables' lock guards these two.
+  DerivedArrays arrays_;
+  /// The number of the last load that saw a source's older value.
+  uint64_t last_stale_load_ = 0;
 };
 
 /// One call's use of its variables: it reads them all at one moment, and assigns them all at one
@@ -75,9 +114,13 @@ class Transaction {
     Array value;
   };
 
-  /// Appends each variable's value, and whether its buffer is so far free to be overwritten.
+  using Derived = std::span<const std::shared_ptr<DerivedState>>;
+
+  /// Appends each variable's value, and whether its buffer is so far free to be overwritten. Sets
+  /// each of `kept` to what that of `derived` has.
   Transaction(std::span<VariableState* const> variables, std::vector<Array>& values,
-              std::vector<bool>& writable);
+              std::vector<bool>& writable, Derived derived = {},
+              std::span<DerivedArrays> kept = {});
   ~Transaction();
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -85,6 +128,8 @@ class Transaction {
   /// Call it before the first write. The last entries of `writable` are those of the variables. It
   /// clears each whose value has been read since, and keeps readers from the rest until the end.
   void claim(std::vector<bool>& writable);
+  /// Gives `derived` what this call has computed for them, unless a source was assigned meanwhile.
+  void keep(Derived derived, std::span<const DerivedArrays> computed) const;
   /// Ends the transaction, and leaves the old values in `assignments`.
   void commit(std::span<Assignment> assignments);
 

@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <algorithm>
+
 namespace plait::ir {
 namespace {
 
@@ -56,6 +58,19 @@ std::vector<int> Graph::count_uses() const {
   }
   for (const Value output : outputs) ++uses[output];
   return uses;
+}
+
+bool same_graph(const Graph& a, const Graph& b) {
+  const auto same_type = [](const Graph::Definition& x, const Graph::Definition& y) {
+    return x.type.dtype == y.type.dtype && identical(x.type.shape, y.type.shape);
+  };
+  const auto same_node = [](const Node& x, const Node& y) {
+    return x.primitive == y.primitive && x.inputs == y.inputs && x.outputs == y.outputs &&
+           x.attributes.graphs.empty() && same_attributes(x.attributes, y.attributes);
+  };
+  return a.inputs == b.inputs && a.outputs == b.outputs &&
+         std::ranges::equal(a.values, b.values, same_type) &&
+         std::ranges::equal(a.nodes, b.nodes, same_node);
 }
 
 Graph map_sizes(Graph graph, const std::function<Dim(const Dim&)>& change) {

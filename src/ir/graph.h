@@ -38,6 +38,7 @@ struct Graph {
   struct Update {
     int output = 0;
     int input = 0;
+    bool is_optimizer_state = false;
   };
 
   std::vector<Definition> values;
@@ -48,6 +49,8 @@ struct Graph {
   std::vector<Update> updates;
   /// How many of the inputs, at the front, are a call's arguments. The rest are state.
   int arguments = 0;
+  /// How many, at the back, are variables.
+  int variables = 0;
 
   const Type& type(Value value) const { return values[value].type; }
   bool on_host(Value value) const { return values[value].on_host; }
@@ -77,6 +80,9 @@ struct Graph {
 
 /// `graph` with `change` applied to every size in it, and in the graphs it holds.
 Graph map_sizes(Graph graph, const std::function<Dim(const Dim&)>& change);
+
+/// Whether the graphs are the same, node for node. Those whose nodes hold graphs never are.
+bool same_graph(const Graph& a, const Graph& b);
 
 /// Throws `InternalError` unless values are defined before use and every type is what the shape
 /// rule gives.

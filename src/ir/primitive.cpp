@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/formula.h"
 #include "core/sizes/size_scope.h"
 #include "ir/callee.h"
 #include "ir/rules/rules.h"
@@ -20,6 +21,11 @@ bool same_constant(const std::shared_ptr<const Array>& a, const std::shared_ptr<
          std::memcmp(a->data(), b->data(), a->layout().bytes()) == 0;
 }
 
+template <class T>
+bool same_pointee(const std::shared_ptr<const T>& a, const std::shared_ptr<const T>& b) {
+  return a && b ? *a == *b : a == b;
+}
+
 }  // namespace
 
 bool same_attributes(const Attributes& a, const Attributes& b) {
@@ -27,9 +33,8 @@ bool same_attributes(const Attributes& a, const Attributes& b) {
          a.epilogue == b.epilogue && a.is_exact == b.is_exact && a.native == b.native &&
          a.device == b.device && a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
          identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
-         same_constant(a.constant, b.constant) &&
-         (a.window && b.window ? *a.window == *b.window : a.window == b.window) &&
-         same_callee(a.callee.get(), b.callee.get());
+         same_constant(a.constant, b.constant) && same_pointee(a.window, b.window) &&
+         same_pointee(a.formula, b.formula) && same_callee(a.callee.get(), b.callee.get());
 }
 
 std::string to_string(const Type& type) { return fmt::format("{}{}", type.dtype, type.shape); }

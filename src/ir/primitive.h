@@ -103,6 +103,31 @@ struct Tiling {
   int64_t forced_rows = 0;
 };
 
+/// How a node runs its graphs, the stages, on a few lines of an image at a time. Lines are the
+/// indices of the axis after the batch. Each stage takes the node's inputs, but for the first, in
+/// whose place it gets the lines that it needs of the stage before it.
+struct Banding {
+  struct Stage {
+    /// Of its whole result.
+    Dim lines;
+    /// Line i of that needs `reach` lines, from i * stride - before on. Any beyond the image are
+    /// padding.
+    Dim before;
+    int64_t stride = 1;
+    int64_t reach = 1;
+  };
+
+  // The symbols in which each stage's graph states what one run of it takes and gives. An input
+  // whose shape has `images` or `output_lines` is cut to match.
+  Dim images;
+  Dim input_lines;
+  Dim output_lines;
+  Dim before;
+  std::vector<Stage> stages;
+  /// The lines of a band if the user chose them, or 0.
+  int64_t forced_lines = 0;
+};
+
 /// A loop's body gives its next state first. While's then gives whether to go on, and its node the
 /// number of iterations; Scan's gives rows, which its node stacks.
 struct Loop {
@@ -141,6 +166,7 @@ struct Attributes {
   std::shared_ptr<const Array> constant;
   std::vector<std::shared_ptr<const Graph>> graphs;
   std::shared_ptr<const Tiling> tiling;
+  std::shared_ptr<const Banding> banding;
   std::shared_ptr<const Window> window;
   std::shared_ptr<const Formula> formula;
   Loop loop;
@@ -245,6 +271,10 @@ struct NativeOp {
                                 const Attributes& attributes);
   /// Whether its result is a matrix that an `Epilogue` can finish.
   bool takes_epilogue;
+  /// Null if it is opaque.
+  Link link = nullptr;
+  /// Whether its result must not be written over its addend.
+  bool rereads_addend = false;
 };
 
 /// The shape that operands of `op` broadcast to. Equal symbolic sizes unify, even when both are 1.

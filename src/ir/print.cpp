@@ -48,9 +48,11 @@ std::string describe(const Node& node) {
       node.primitive == Scatter) {
     text += fmt::format(" {}", name_of(with.combiner));
   }
-  if (with.formula) {
+  const auto add_terms = [&](std::string_view start) {
+    text += start;
     for (const Formula::Term& term : with.formula->terms) text += fmt::format(" {}", term.name());
-  }
+  };
+  if (node.primitive == Chain) add_terms("");
   if (with.callee) text += fmt::format(" {}", with.callee->name);
   if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);
   if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
@@ -58,11 +60,15 @@ std::string describe(const Node& node) {
   if (with.is_exact) text += " exact";
   if (with.epilogue.accumulate) text += " +accumulate";
   if (with.window) text += fmt::format(" window={}", with.window->sizes);
+  if (with.epilogue.early_bias) text += " +bias";
+  if (with.epilogue.centre) text += " +centre";
   if (with.epilogue.scale) text += " +scale";
   if (with.epilogue.bias) text += " +bias";
   if (with.epilogue.addend) text += with.epilogue.subtracts ? " +subtract" : " +add";
   if (with.epilogue.relu) text += " +relu";
+  if (with.epilogue.has_ceiling()) text += fmt::format("{}", with.epilogue.ceiling);
   if (with.epilogue.gate) text += " +gate";
+  if (with.formula && node.primitive != Chain) add_terms(" then");
   if (with.tiling) text += fmt::format(" {} of {}", with.tiling->rows, with.tiling->extent);
   if (with.constant && with.constant->sizes().empty() && with.constant->dtype() != DType::String &&
       with.constant->device() == Device::Cpu) {

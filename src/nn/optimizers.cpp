@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/variable_state.h"
 #include "ir/rules/rules.h"
 #include "nn/settings.h"
 #include "plait/autodiff.h"
@@ -37,6 +38,7 @@ Optimizer::Optimizer(std::vector<Variable> weights, double rate,
     for (const double value : first_values) {
       slots.emplace_back(full(weight.shape(), value, weight.dtype()), false,
                          fmt::format("{}_slot_{}", weight.name(), slots.size()));
+      slots.back().state()->mark_as_optimizer_state();
     }
   }
 }

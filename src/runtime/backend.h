@@ -53,8 +53,9 @@ class Backend {
 
   /// For eager ops and programs alike, so they cannot disagree.
   virtual Kernel prepare(const Operation& operation) = 0;
-  virtual Kernel prepare_tiled(const ir::Tiling& tiling, const Program& body,
-                               const Setting& setting) = 0;
+  /// For a node that its own passes made, and whose graphs have the programs `nested`.
+  virtual Kernel prepare_loop(const ir::Node& node, std::span<const Program> nested,
+                              const Setting& setting) = 0;
   /// Makes the prepared kernels ready to run, so that none fails for want of its code.
   virtual void load_prepared() = 0;
   /// Waits for those of this thread's queued kernels that can fail, and throws the first error.

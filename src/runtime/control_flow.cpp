@@ -180,8 +180,7 @@ Kernel instantiate_nested(const ir::Node& node, std::span<const Program> nested,
     case Primitive::While: return instantiate_while(node, nested[0], setting);
     case Primitive::Scan: return instantiate_scan(node, nested[0], setting);
     case Primitive::WithSize: return instantiate_with_size(node, nested[0], setting);
-    default:
-      return backend_of(setting.device).prepare_tiled(*node.attributes.tiling, nested[0], setting);
+    default: return backend_of(setting.device).prepare_loop(node, nested, setting);
   }
 }
 

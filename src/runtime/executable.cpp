@@ -1,10 +1,10 @@
 #include "runtime/executable.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "core/allocator.h"
 #include "core/interrupt.h"
+#include "core/thread_pool.h"
 #include "plait/system.h"
 #include "runtime/backend.h"
 #include "runtime/evaluate.h"
@@ -14,8 +14,50 @@ namespace plait::runtime {
 Executable::Executable(Program program, Device device)
     : program_(std::move(program)), device_(device) {
   for (const Program* each = &program_; each != nullptr; each = each->general.get()) {
-    std::ranges::copy(each->cached_inputs, std::back_inserter(cached_inputs_));
+    const ir::Graph& own = each->graph;
+    for (size_t i = 0; i < own.nodes.size(); ++i) {
+      if (!is_derived(own.nodes[i])) continue;
+      Derivation& added = derivations_.emplace_back(Derivation{&own.nodes[i]});
+      for (const ir::Value input : own.nodes[i].inputs) {
+        added.inputs.push_back(
+            static_cast<int>(std::ranges::find(own.inputs, input) - own.inputs.begin()));
+      }
+      added.recipe = std::make_shared<const Executable>(each->nested[i][0], device);
+    }
+    if (each == &program_) own_derivations_ = std::ssize(derivations_);
   }
+}
+
+bool Executable::needs_general(const Bindings& sizes) const {
+  return !std::ranges::all_of(program_.conditions, [&](const Condition& c) { return sizes(c); });
+}
+
+Range Executable::derivations_at(const Bindings& sizes) const {
+  if (needs_general(sizes)) return {own_derivations_, std::ssize(derivations_)};
+  return {0, own_derivations_};
+}
+
+bool Executable::derive(const Bindings& sizes, std::span<const Array> inputs,
+                        std::span<DerivedArrays> derived, Probe probe) const {
+  if (std::ranges::all_of(derived, [](const auto& each) { return each != nullptr; })) return false;
+  bool has_computed = false;
+  const Range needed = derivations_at(sizes);
+  for (int64_t i = needed.begin; i < needed.end; ++i) {
+    if (derived[i]) continue;
+    const auto& [node, positions, recipe] = derivations_[i];
+    std::vector<Array> sources;
+    sources.reserve(positions.size());
+    for (const int position : positions) sources.push_back(inputs[position]);
+    Probe own;
+    if (probe.recorder != nullptr) {
+      own = {probe.recorder, probe.recorder->site_of(probe.site, *node, node)};
+    }
+    const double start = now();
+    derived[i] = std::make_shared<const std::vector<Array>>(recipe->run({}, sources, {}, own));
+    if (own.recorder != nullptr) own.recorder->add(own.site, 1, now() - start, {});
+    has_computed = true;
+  }
+  return has_computed;
 }
 
 Executable::Instance Executable::make_instance(const Bindings& sizes, Probe probe) const {
@@ -28,11 +70,8 @@ Executable::Instance Executable::make_instance(const Bindings& sizes, Probe prob
     }
     return result;
   };
-  static std::atomic<uint64_t> made = 0;
-  Instance instance{sizes, layouts(graph().outputs), ++made, tf32_enabled()};
-  const bool holds =
-      std::ranges::all_of(program_.conditions, [&](const Condition& c) { return sizes(c); });
-  instance.kernel = instantiate(holds ? program_ : *program_.general,
+  Instance instance{sizes, layouts(graph().outputs), derivations_at(sizes), tf32_enabled()};
+  instance.kernel = instantiate(needs_general(sizes) ? *program_.general : program_,
                                 {device_, sizes, layouts(graph().inputs), instance.outputs,
                                  thread_count(), true, probe, true});
   return instance;
@@ -58,8 +97,18 @@ std::shared_ptr<const Executable::Instance> Executable::instance_for(const Bindi
   return instance;
 }
 
-int64_t Executable::arena_bytes(const Bindings& sizes) const {
-  return std::max(make_instance(sizes, {}).kernel.scratch_bytes, kAlignment);
+int64_t Executable::temporary_bytes(const Bindings& sizes) const {
+  const Instance instance = make_instance(sizes, {});
+  int64_t arena = std::max(instance.kernel.scratch_bytes, kAlignment);
+  int64_t derived = 0;
+  for (int64_t i = instance.derivations.begin; i < instance.derivations.end; ++i) {
+    const Executable& recipe = *derivations_[i].recipe;
+    arena = std::max(arena, recipe.temporary_bytes({}));
+    for (const ir::Value result : recipe.graph().outputs) {
+      derived += sizes(recipe.graph().type(result).bytes());
+    }
+  }
+  return checked_add(arena, derived);
 }
 
 void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
@@ -78,21 +127,21 @@ void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
 
 std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> inputs,
                                    const std::vector<bool>& writable, Probe probe,
-                                   std::optional<uint64_t> version,
+                                   std::span<const DerivedArrays> derived,
                                    const std::function<void()>& claim) const {
   const auto probed =
       probe.recorder != nullptr ? probe.recorder->state_of<Instances>(probe.site) : nullptr;
   const auto instance = instance_for(sizes, probe, probed ? *probed : instances_);
   std::vector<Array> outputs(instance->outputs.size());
   std::vector<std::byte*> operands;
-  operands.reserve(inputs.size() + outputs.size() + 2);
+  operands.reserve(inputs.size() + outputs.size() + 1 + 2 * derived.size());
   for (Array& input : inputs) {
     const Device device = device_of(graph().inputs[operands.size()]);
     if (input.device() != device || !input.layout().is_contiguous())
       input = contiguous(input, device);
     operands.push_back(input.data());
   }
-  for (const auto& [output, input] : graph().updates) {
+  for (const auto& [output, input, is_optimizer_state] : graph().updates) {
     if (writable[input] && inputs[input].dtype() != DType::String) outputs[output] = inputs[input];
   }
   const auto allocate = [&](size_t i) {
@@ -107,7 +156,7 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   const auto begin_writing = [&] {
     writing.emplace();
     if (claim) claim();
-    for (const auto& [output, input] : graph().updates) {
+    for (const auto& [output, input, is_optimizer_state] : graph().updates) {
       // Another thread has taken the old value since the call began, and keeps it.
       if (writable[input] || outputs[output].data() != inputs[input].data()) continue;
       allocate(output);
@@ -115,14 +164,14 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
     }
   };
   std::function<void()> on_commit = std::cref(begin_writing);
-  bool is_warm = false;
-  operands.push_back(reinterpret_cast<std::byte*>(&is_warm));
   operands.push_back(reinterpret_cast<std::byte*>(&on_commit));
+  for (int64_t i = instance->derivations.begin; i < instance->derivations.end; ++i) {
+    for (const Array& array : *derived[i]) operands.push_back(array.data());
+  }
   if (device_ == Device::Cpu) {
-    Workspace arena(instance->kernel.scratch_bytes);
-    is_warm = version && arena.holds({instance->serial, *version});
+    const Workspace arena(instance->kernel.scratch_bytes);
+    const KeepWorkersAwake awake;
     instance->kernel.run(operands.data(), arena.data());
-    if (version) arena.leave({instance->serial, *version});
   } else {
     run_on_gpu(instance->kernel, operands.data());
   }

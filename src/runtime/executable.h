@@ -4,9 +4,11 @@
 #include <mutex>
 #include <span>
 
+#include "core/arithmetic.h"
 #include "core/kernel.h"
 #include "core/process_mutex.h"
 #include "core/sizes/polynomial.h"
+#include "core/variable_state.h"
 #include "runtime/program.h"
 #include "runtime/record/probes.h"
 
@@ -19,28 +21,37 @@ class Executable {
 
   const ir::Graph& graph() const { return program_.graph; }
 
-  /// The inputs whose packed copies may outlast a run.
-  const std::vector<int>& cached_inputs() const { return cached_inputs_; }
+  /// A derived node, of the program or of its general form.
+  struct Derivation {
+    const ir::Node* node = nullptr;
+    /// The positions of its inputs among the program's.
+    std::vector<int> inputs;
+    std::shared_ptr<const Executable> recipe;
+  };
+  const std::vector<Derivation>& derivations() const { return derivations_; }
+
+  /// `derived` has an entry for each derivation. Computes those that a run at `sizes` needs and
+  /// that are null, and tells whether there were any.
+  bool derive(const Bindings& sizes, std::span<const Array> inputs,
+              std::span<DerivedArrays> derived, Probe probe = {}) const;
 
   /// Inputs may lie anywhere. On a GPU the run may not be over when this returns, but cannot fail.
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
-  /// If it throws, no input has changed. Packed weights are reused while `version` is unchanged.
-  /// `claim` is called once before the first update is written, and may clear entries of
-  /// `writable`.
+  /// If it throws, no input has changed. `derived` is as `derive` leaves it. `claim` is called once
+  /// before the first update is written, and may clear entries of `writable`.
   std::vector<Array> run(const Bindings& sizes, std::span<Array> inputs,
                          const std::vector<bool>& writable, Probe probe = {},
-                         std::optional<uint64_t> version = {},
+                         std::span<const DerivedArrays> derived = {},
                          const std::function<void()>& claim = {}) const;
 
-  /// What `run` will allocate beside its outputs.
-  int64_t arena_bytes(const Bindings& sizes) const;
+  /// What `derive` and `run` will allocate beside the outputs.
+  int64_t temporary_bytes(const Bindings& sizes) const;
 
  private:
   struct Instance {
     Bindings sizes;
     std::vector<Layout> outputs;
-    /// No other instance has had it, or will.
-    uint64_t serial = 0;
+    Range derivations;
     bool uses_tf32 = false;
     Kernel kernel;
   };
@@ -51,6 +62,8 @@ class Executable {
     std::vector<std::shared_ptr<const Instance>> kept;
   };
 
+  bool needs_general(const Bindings& sizes) const;
+  Range derivations_at(const Bindings& sizes) const;
   Instance make_instance(const Bindings& sizes, Probe probe) const;
   std::shared_ptr<const Instance> instance_for(const Bindings& sizes, Probe probe,
                                                Instances& instances) const;
@@ -60,7 +73,9 @@ class Executable {
 
   const Program program_;
   const Device device_;
-  std::vector<int> cached_inputs_;
+  std::vector<Derivation> derivations_;
+  /// Where those of the general form begin.
+  int64_t own_derivations_ = 0;
   /// Those with probes are the recorder's to keep, so these pay nothing for profiling.
   mutable Instances instances_;
 };

@@ -110,13 +110,13 @@ int64_t lay_out(std::span<const Dim> buffers, const Bindings& sizes, int64_t sta
   return start;
 }
 
-/// Of the list for the node with the most operands, and the flag of a cached pack.
+/// Of the list for the node with the most operands.
 int64_t operand_list_bytes(const ir::Graph& graph) {
-  size_t most = 0;
+  size_t most = 1;
   for (const ir::Node& node : graph.nodes) {
     most = std::max(most, node.inputs.size() + node.outputs.size());
   }
-  return round_up(static_cast<int64_t>((most + 1) * sizeof(void*)), kAlignment);
+  return round_up(static_cast<int64_t>(most * sizeof(void*)), kAlignment);
 }
 
 /// A variable that a branch leaves alone is copied onto itself, which needs no doing.
@@ -124,14 +124,6 @@ Kernel skipping_self_copy(Kernel copy) {
   return {[run = std::move(copy.run)](Operands operands, std::byte* scratch) {
     if (operands[0] != operands[1]) run(operands, scratch);
   }};
-}
-
-/// For a kernel of one input and one output, with a bool after them.
-Kernel skipping_if_done(Kernel kernel) {
-  return {[run = std::move(kernel.run)](Operands operands, std::byte* scratch) {
-            if (*operands[2] == std::byte{0}) run(operands, scratch);
-          },
-          kernel.scratch_bytes};
 }
 
 class Instantiation {
@@ -178,12 +170,18 @@ class Instantiation {
  private:
   bool is_on_cpu() const { return setting_.device == Device::Cpu; }
 
+  int commit_operand() const {
+    return static_cast<int>(graph_.inputs.size() + graph_.outputs.size());
+  }
+
   void add(const ir::Node& node, int index) {
     if (node.primitive == Primitive::Constant) {
       layouts_[node.outputs[0]] = node.attributes.constant->layout();
       addresses_[node.outputs[0]].constant = node.attributes.constant->data();
     } else if (ir::is_view(node.primitive)) {
       add_view(node);
+    } else if (is_derived(node)) {
+      for (const ir::Value output : node.outputs) place(output);
     } else {
       add_launch(node, index);
     }
@@ -206,6 +204,8 @@ class Instantiation {
       addresses_[value].offset = offsets_[index];
     } else if (kind == Place::Kind::HostBuffer) {
       addresses_[value] = {Address::kHostArena, host_offsets_[index]};
+    } else if (kind == Place::Kind::Derived) {
+      addresses_[value].operand = commit_operand() + 1 + index;
     } else {
       addresses_[value].operand = static_cast<int>(graph_.inputs.size()) + index;
       if (graph_.outputs[index] == value) layouts_[value] = setting_.outputs[index];
@@ -221,16 +221,12 @@ class Instantiation {
       in_use_ = buffers_in_use(program_, setting_.sizes);
     }
     const int site = recorder->site_of(setting_.probe.site, node, &node);
-    const bool does_work =
-        (node.attributes.graphs.empty() || node.attributes.tiling) && !is_cached(index);
+    const ir::Attributes& with = node.attributes;
+    const bool does_work = with.graphs.empty() || with.tiling || with.banding;
     tallied_.push_back(
         {site, does_work ? work_of(node.primitive, node.attributes, inputs, outputs) : ir::Work{},
          in_use_.empty() ? 0 : -in_use_[index]});
     return {recorder, site};
-  }
-
-  bool is_cached(int index) const {
-    return std::ranges::binary_search(program_.cached_packs, index);
   }
 
   Kernel prepare_transfer(const ir::Node& node, const Layout& layout) const {
@@ -273,7 +269,7 @@ class Instantiation {
     const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
                          node.primitive == Primitive::Effect || node.primitive == Primitive::Call;
     if (setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true)) {
-      launch.on_commit = static_cast<int>(graph_.inputs.size() + graph_.outputs.size() + 1);
+      launch.on_commit = commit_operand();
     }
     launch.checks = is_seen && !is_on_cpu();
     launch.on_host = is_on_cpu() || (nested.empty() && graph_.on_host(node.outputs[0]));
@@ -289,10 +285,6 @@ class Instantiation {
     }
     launch.origin = node.attributes.origin.get();
     launch.kernel = prepare(node, launch.on_host, inputs, outputs);
-    if (is_cached(index)) {
-      launch.operands.push_back({static_cast<int>(graph_.inputs.size() + graph_.outputs.size())});
-      launch.kernel = skipping_if_done(std::move(launch.kernel));
-    }
     if (node.primitive == Primitive::Convert && inputs[0].dtype == outputs[0].dtype &&
         inputs[0].strides == outputs[0].strides) {
       launch.kernel = skipping_self_copy(std::move(launch.kernel));

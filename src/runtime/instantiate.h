@@ -25,8 +25,8 @@ struct Setting {
 };
 
 /// The kernel's operands are the program's inputs, then its outputs; its scratch is the arena.
-/// An outermost program has two more operands: a bool, whether the arena has the results of its
-/// cached packs, and a `std::function<void()>` that it calls before it writes any update.
+/// An outermost program has more operands: a `std::function<void()>` that it calls before it writes
+/// any update, and then the results of its derived nodes.
 /// It refers to the program's constants, so the program must outlive it.
 Kernel instantiate(const Program& program, const Setting& setting);
 

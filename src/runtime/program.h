@@ -9,6 +9,12 @@
 
 namespace plait::runtime {
 
+/// The name of a Composite whose inputs are variables that the program does not assign. Its results
+/// are computed before the other nodes, and kept for later runs.
+inline constexpr std::string_view kDerived = "derived";
+
+inline bool is_derived(const ir::Node& node) { return node.attributes.name == kDerived; }
+
 struct Place {
   enum class Kind : uint8_t {
     /// Inputs, constants and views lie where their definition says.
@@ -18,6 +24,8 @@ struct Place {
     Buffer,
     /// In a program for a GPU, a buffer on the host.
     HostBuffer,
+    /// One of the results of the derived nodes, counted through all of them.
+    Derived,
   };
   Kind kind = Kind::Given;
   int index = 0;
@@ -38,10 +46,6 @@ struct Program {
   std::vector<std::vector<Program>> nested;
   /// Nodes before this index write no variable, so a failure there changes nothing.
   int commit = 0;
-  /// Nodes whose results keep their buffers, and depend on no inputs but `cached_inputs`. A run
-  /// that finds them in the arena from the last one skips them. Nested programs have none.
-  std::vector<int> cached_packs;
-  std::vector<int> cached_inputs;
   /// A program for small batches is right at any size, but where one of these fails its memory
   /// would grow, and the general one should run.
   std::vector<Condition> conditions;

@@ -34,7 +34,8 @@ Tensor make_fused(const Shape& shape, const std::function<Tensor(const Shape&)>&
   }
   sizes.seal();
   graph = map_sizes(std::move(graph), [&](const Dim& size) { return sizes.resolve(size); });
-  const runtime::Executable executable(compile::compile(std::move(graph), device, {}), device);
+  const runtime::Executable executable(
+      compile::compile(std::move(graph), device, {.cache_derived = false}), device);
   Tensor result(executable.run(sizes.seen(), {}, {})[0]);
   if (scoped_device()) commit(result);
   return result;

@@ -49,6 +49,7 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
     executable_ = std::make_shared<const runtime::Executable>(
         compile::compile(std::move(graph_), device, options.compile), device);
     graph_ = executable_->graph();
+    share_derived_states();
     ++counters().compiles;
     report_.compile_seconds = runtime::now() - report_.started - report_.trace_seconds;
   } else {
@@ -104,8 +105,9 @@ compile::Amount TracedFunction::trace(const Body& body) {
   effect_token_ = trace.effect_token().state().get();
   const auto first_variable = static_cast<int>(parameters_.size() + trace.supplied().size());
   for (const Variable& variable : trace.assigned()) {
-    graph.updates.push_back(
-        {static_cast<int>(graph.outputs.size()), first_variable + trace.load(variable)});
+    graph.updates.push_back({static_cast<int>(graph.outputs.size()),
+                             first_variable + trace.load(variable),
+                             variable.state()->is_optimizer_state()});
     graph.outputs.push_back(trace.value_of(trace.current_value(variable)));
   }
   graph.inputs.resize(parameters_.size());
@@ -115,6 +117,7 @@ compile::Amount TracedFunction::trace(const Body& body) {
     states_.push_back(variable.state().get());
     graph.inputs.push_back(input);
   }
+  graph.variables = static_cast<int>(variables_.size());
   graph_ = std::move(graph);
   placement_ = trace.placement;
   placement_.settle();
@@ -126,11 +129,27 @@ compile::Amount TracedFunction::trace(const Body& body) {
 void TracedFunction::forget_updates_of_local_variables() {
   const std::vector<ir::Value> outputs = graph_.outputs;
   graph_.outputs.resize(weak_results_.size());
-  for (const auto& [output, input] : std::exchange(graph_.updates, {})) {
+  for (const auto& [output, input, is_optimizer_state] : std::exchange(graph_.updates, {})) {
     const auto& state = variables_[input - (graph_.inputs.size() - variables_.size())].state();
     if (state.use_count() == 1 && state.get() != effect_token_) continue;
-    graph_.updates.push_back({static_cast<int>(graph_.outputs.size()), input});
+    graph_.updates.push_back({static_cast<int>(graph_.outputs.size()), input, is_optimizer_state});
     graph_.outputs.push_back(outputs[output]);
+  }
+}
+
+/// Other traces that derive the same from the same variables, as `predict` and `evaluate` do, keep
+/// one copy between them.
+void TracedFunction::share_derived_states() {
+  const size_t first_variable = graph_.inputs.size() - variables_.size();
+  for (const runtime::Executable::Derivation& derivation : executable_->derivations()) {
+    DerivedState::Sources sources;
+    for (const int input : derivation.inputs) {
+      sources.push_back(variables_[input - first_variable].state());
+    }
+    const auto& recipe = derivation.node->attributes.graphs[0];
+    derived_.push_back(DerivedState::share(std::move(sources), recipe, [&](const void* other) {
+      return same_graph(*recipe, *static_cast<const ir::Graph*>(other));
+    }));
   }
 }
 
@@ -218,13 +237,11 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
       Journal::note(variables_[update.input - first_variable].state(), true);
     }
   }
-  std::optional<uint64_t> version = cached_version();
   std::vector<Array> inputs = std::move(arguments);
   std::vector<bool> exclusive(inputs.size());
   inputs.reserve(graph_.inputs.size());
-  Transaction transaction(states_, inputs, exclusive);
-  // After an assignment in between, it is not known which version these values are.
-  if (version != cached_version()) version.reset();
+  std::vector<DerivedArrays> derived(derived_.size());
+  Transaction transaction(states_, inputs, exclusive, derived_, derived);
   std::vector<bool> writable(inputs.size());
   for (const ir::Graph::Update& update : graph_.updates) {
     writable[update.input] = exclusive[update.input];
@@ -237,13 +254,12 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   };
   if (scoped_device() && std::ranges::any_of(graph_.updates, is_elsewhere))
     writable.assign(writable.size(), false);
-  const auto claim = [&] { transaction.claim(writable); };
-  std::vector<Array> outputs = execute(sizes, inputs, writable, claim, version);
+  std::vector<Array> outputs = execute(sizes, inputs, writable, transaction, derived);
   std::vector<Transaction::Assignment> assignments;
   assignments.reserve(graph_.updates.size());
-  for (const auto& [output, input] : graph_.updates) {
-    VariableState& variable = *states_[input - first_variable];
-    Array& value = outputs[output];
+  for (const ir::Graph::Update& update : graph_.updates) {
+    VariableState& variable = *states_[update.input - first_variable];
+    Array& value = outputs[update.output];
     if (value.device() != variable.device()) value = runtime::fetch(value, variable.device());
     assignments.push_back({&variable, std::move(value)});
   }
@@ -256,18 +272,6 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
     results.push_back(weak_results_[i] ? detached(result, true) : result);
   }
   return results;
-}
-
-std::optional<uint64_t> TracedFunction::cached_version() const {
-  if (!executable_) return std::nullopt;
-  const size_t first_variable = graph_.inputs.size() - variables_.size();
-  // Versions only grow, so their sum changes if any does.
-  uint64_t sum = 0;
-  for (const size_t input : executable_->cached_inputs()) {
-    if (input < first_variable) return std::nullopt;
-    sum += variables_[input - first_variable].state()->version();
-  }
-  return sum;
 }
 
 std::vector<Array> TracedFunction::run_op_by_op(const Bindings& sizes,
@@ -286,12 +290,13 @@ std::vector<Array> TracedFunction::run_op_by_op(const Bindings& sizes,
 }
 
 std::vector<Array> TracedFunction::execute(const Bindings& sizes, std::span<Array> inputs,
-                                           const std::vector<bool>& writable,
-                                           const std::function<void()>& claim,
-                                           std::optional<uint64_t> version) const {
+                                           std::vector<bool>& writable, Transaction& transaction,
+                                           std::span<DerivedArrays> derived) const {
   const auto run_with = [&](runtime::Probe probe) {
-    return executable_ ? executable_->run(sizes, inputs, writable, probe, version, claim)
-                       : run_op_by_op(sizes, inputs, probe);
+    if (!executable_) return run_op_by_op(sizes, inputs, probe);
+    if (executable_->derive(sizes, inputs, derived, probe)) transaction.keep(derived_, derived);
+    const auto claim = [&] { transaction.claim(writable); };
+    return executable_->run(sizes, inputs, writable, probe, derived, claim);
   };
   const auto recorder = runtime::Recorder::current();
   if (!recorder) return run_with({});
@@ -339,7 +344,7 @@ Memory TracedFunction::memory(const Bindings& sizes, std::span<const Array> argu
     const auto& state = variables_[update.input - arguments.size()].state();
     if (!state->load_for_update().second) copies += state->layout().bytes();
   }
-  memory.temporaries = checked_add(executable_->arena_bytes(sizes), copies);
+  memory.temporaries = checked_add(executable_->temporary_bytes(sizes), copies);
   return memory;
 }
 

@@ -97,13 +97,12 @@ class TracedFunction {
                           const std::vector<Ints>& symbolic_axes, bool share_leading_axis);
   /// Gives what ran at once.
   compile::Amount trace(const Body& body);
+  void share_derived_states();
   std::vector<Array> execute(const Bindings& sizes, std::span<Array> inputs,
-                             const std::vector<bool>& writable, const std::function<void()>& claim,
-                             std::optional<uint64_t> version) const;
+                             std::vector<bool>& writable, Transaction& transaction,
+                             std::span<DerivedArrays> derived) const;
   std::vector<Array> run_op_by_op(const Bindings& sizes, std::span<const Array> inputs,
                                   runtime::Probe probe) const;
-  /// Changes with any variable whose packed copy outlasts a run.
-  std::optional<uint64_t> cached_version() const;
   void forget_updates_of_local_variables();
 
   std::vector<Parameter> parameters_;
@@ -112,6 +111,8 @@ class TracedFunction {
   std::vector<Variable> variables_;
   /// Those of `variables_`.
   std::vector<VariableState*> states_;
+  /// By derivation of the executable.
+  std::vector<std::shared_ptr<DerivedState>> derived_;
   std::vector<bool> weak_results_;
   Shape supplied_sizes_;
   const VariableState* effect_token_ = nullptr;

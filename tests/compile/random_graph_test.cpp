@@ -147,7 +147,9 @@ TEST(RandomGraphs, EachPassCanBeSwitchedOff) {
                                    .pack_weights = has(3),
                                    .plan_memory = has(4),
                                    .tile_rows = 1 + seed % 7,
-                                   .fuse_chains = seed % 3 != 0};
+                                   .fuse_chains = seed % 3 != 0,
+                                   .cache_derived = seed % 5 != 0,
+                                   .fuse_bands = seed % 4 != 0};
     expect_the_eager_results(1000 + seed, {.jit_compile = on < 32, .compile = passes}, fused);
   }
 }

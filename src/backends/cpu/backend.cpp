@@ -42,9 +42,11 @@ class CpuBackend final : public runtime::Backend {
   }
 
   Kernel prepare(const runtime::Operation& operation) override { return cpu::prepare(operation); }
-  Kernel prepare_tiled(const ir::Tiling& tiling, const runtime::Program& body,
-                       const runtime::Setting& setting) override {
-    return cpu::prepare_tiled(tiling, body, setting);
+  Kernel prepare_loop(const ir::Node& node, std::span<const runtime::Program> nested,
+                      const runtime::Setting& setting) override {
+    const ir::Attributes& with = node.attributes;
+    return with.tiling ? prepare_tiled(*with.tiling, nested[0], setting)
+                       : prepare_banded(*with.banding, nested, setting);
   }
   void load_prepared() override {}
   void check() override {}

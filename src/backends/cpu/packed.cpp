@@ -1,5 +1,6 @@
 #include "backends/cpu/packed.h"
 
+#include "backends/cpu/kernels/kernels.h"
 #include "ir/rules/product.h"
 
 namespace plait::cpu {
@@ -55,16 +56,59 @@ Types infer_convolve_back(InputTypes in, const Attributes& with) {
   return ir::one(in[0].dtype, with.shape);
 }
 
+Types infer_winograd_pack(InputTypes in, const Attributes& with) {
+  return ir::one(in[0].dtype, with.shape);
+}
+
+Types infer_winograd_convolve(InputTypes in, const Attributes& with) {
+  const Type patches = patches_of(in[0], with);
+  if (!decide(patches.shape[1] == in[1].shape[1]) || !decide(patches.shape[0] == with.shape[0])) {
+    fail("the patches of {} and the filter {} do not give {}.", in[0], in[1], with.shape);
+  }
+  return with_epilogue(in, with, {patches.dtype, with.shape});
+}
+
+/// The stages' own graphs are checked as any other is.
+Types infer_bands(InputTypes in, const Attributes& with) {
+  return ir::one(in[0].dtype, with.shape);
+}
+
+/// The rows of a product, or the images of a convolution.
+ir::Links link_rows(InputTypes in, const Type& out, const Attributes& with) {
+  if (with.epilogue != Epilogue{}) return ir::opaque(in, out, with);
+  return {{{0, ir::kNoAxis}, 0}};
+}
+
 }  // namespace
 
+ir::Value add_pack(ir::Graph& graph, ir::Value matrix, const ir::Node& product) {
+  const Type& type = graph.type(matrix);
+  const int64_t width = panel_width(type.dtype);
+  return graph.add(ir::Primitive::Native, {matrix},
+                   {.shape = {ceil_div(type.shape[1], width), type.shape[0], width},
+                    .native = &kPack,
+                    .origin = product.attributes.origin});
+}
+
 const ir::NativeOp kPack = {"Pack", infer_pack, ir::no_flops, nullptr, false};
-const ir::NativeOp kPackedMatmul = {"PackedMatmul", infer_packed_matmul, ir::product_flops,
-                                    ir::sizes_of_product, true};
-const ir::NativeOp kConvolve = {"Convolve", infer_convolve, ir::product_flops, ir::sizes_of_product,
-                                true};
+const ir::NativeOp kPackedMatmul = {
+    "PackedMatmul", infer_packed_matmul, ir::product_flops, ir::sizes_of_product, true, link_rows};
+const ir::NativeOp kConvolve = {"Convolve",           infer_convolve, ir::product_flops,
+                                ir::sizes_of_product, true,           link_rows};
 const ir::NativeOp kConvolveFilter = {"ConvolveFilter", ir::infer_convolve_filter,
                                       ir::product_flops, ir::sizes_of_product, true};
 const ir::NativeOp kConvolveBack = {"ConvolveBack", infer_convolve_back, ir::convolve_back_flops,
                                     ir::sizes_of_convolve_back, false};
+const ir::NativeOp kWinogradPack = {"WinogradPack", infer_winograd_pack, ir::no_flops, nullptr,
+                                    false};
+// Its flops are counted as those of the plain convolution.
+const ir::NativeOp kWinogradConvolve = {"WinogradConvolve",
+                                        infer_winograd_convolve,
+                                        ir::product_flops,
+                                        ir::sizes_of_product,
+                                        true,
+                                        link_rows,
+                                        true};
+const ir::NativeOp kBands = {"Bands", infer_bands, ir::no_flops, nullptr, false};
 
 }  // namespace plait::cpu

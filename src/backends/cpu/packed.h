@@ -1,7 +1,7 @@
 // The CPU's own ops: products with a matrix that is packed for its kernel.
 #pragma once
 
-#include "ir/primitive.h"
+#include "ir/graph.h"
 
 namespace plait::cpu {
 
@@ -15,5 +15,16 @@ extern const ir::NativeOp kConvolve;
 extern const ir::NativeOp kConvolveFilter;
 /// Fold of a `kPackedMatmul`; window and starts as for `kConvolve`, shape.
 extern const ir::NativeOp kConvolveBack;
+/// A 3 by 3 filter as a matrix; shape = (5, rows, padded columns). The first of the five is the
+/// filter as it was, and the rest are the panels of its transform, or start with NaN if it is not
+/// to have one.
+extern const ir::NativeOp kWinogradPack;
+/// `kConvolve` by Winograd's method, with such a filter.
+extern const ir::NativeOp kWinogradConvolve;
+/// An image, then what the stages take; graphs = the stages, banding, shape.
+extern const ir::NativeOp kBands;
+
+/// Adds a `kPack` of `matrix`, for the sake of `product`.
+ir::Value add_pack(ir::Graph& graph, ir::Value matrix, const ir::Node& product);
 
 }  // namespace plait::cpu

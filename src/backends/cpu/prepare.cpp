@@ -45,7 +45,7 @@ Kernel prepare_effect(const std::shared_ptr<const ir::Effect>& effect,
       }};
 }
 
-/// Copies the inputs that are not contiguous to scratch space first. There are at most three.
+/// Copies the inputs that are not contiguous to scratch space first.
 Kernel on_contiguous(std::span<const Layout> inputs, Kernel kernel, int workers) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].is_contiguous()) continue;
@@ -53,7 +53,7 @@ Kernel on_contiguous(std::span<const Layout> inputs, Kernel kernel, int workers)
     const int64_t bytes = round_up(dense.bytes(), kAlignment);
     kernel = {[=, copy = prepare_copy(inputs[i], dense, workers), count = inputs.size() + 1,
                run = kernel.run](Operands operands, std::byte* scratch) {
-                std::array<std::byte*, 4> list{};
+                std::array<std::byte*, kMostProductOperands> list{};
                 std::copy_n(operands, count, list.begin());
                 copy.run(std::array{list[i], scratch}.data(), nullptr);
                 list[i] = scratch;
@@ -64,6 +64,13 @@ Kernel on_contiguous(std::span<const Layout> inputs, Kernel kernel, int workers)
   return kernel;
 }
 
+BlockChain chain_of(const Operation& operation) {
+  const ir::Attributes& with = operation.attributes;
+  if (!with.formula) return {};
+  return {*with.formula, operation.inputs.subspan(with.epilogue.formula_position()),
+          operation.output().sizes.back()};
+}
+
 Kernel prepare_native(const Operation& operation) {
   const ir::NativeOp* op = operation.attributes.native;
   const Epilogue epilogue = operation.attributes.epilogue;
@@ -71,10 +78,20 @@ Kernel prepare_native(const Operation& operation) {
   const Layout& out = operation.output();
   const int workers = operation.workers;
   if (op == &kPack) return prepare_pack(in, workers);
-  if (op == &kPackedMatmul) return prepare_packed_matmul(in, out.sizes[1], epilogue, workers);
+  if (op == &kWinogradPack) return prepare_winograd_pack(in, workers);
+  const BlockChain chain = chain_of(operation);
+  if (op == &kPackedMatmul)
+    return prepare_packed_matmul(in, out.sizes[1], epilogue, workers, chain);
   const Sliding sliding = sliding_of_convolution(operation, op == &kConvolveBack ? out : in);
   if (op == &kConvolveBack) return prepare_convolve_back(in, sliding, workers);
-  if (op == &kConvolve) return prepare_convolve(in, sliding, out.sizes[1], epilogue, workers);
+  if (op == &kConvolve)
+    return prepare_convolve(in, sliding, out.sizes[1], true, epilogue, workers, chain);
+  if (op == &kWinogradConvolve) {
+    const Layout dense = Layout::contiguous(in.dtype, in.sizes);
+    return on_contiguous(
+        operation.inputs,
+        prepare_winograd_convolve(dense, sliding, out.sizes[1], epilogue, workers, chain), workers);
+  }
   return prepare_convolve_filter(in, sliding, operation.inputs[1], epilogue, workers);
 }
 
@@ -107,6 +124,12 @@ Kernel prepare(const Operation& operation) {
       return prepare_scatter(with.combiner, in[0], in[1], in[2], operation.axis(), workers);
     case LastEqual: return prepare_last_equal(in[0], operation.sizes(with.starts[0]));
     case Matmul: return prepare_matmul(in[0], in[1], with.epilogue, workers);
+    case WindowDot:
+      return on_contiguous(
+          in,
+          prepare_depthwise(Slide::Dot, out.dtype, sliding_of(operation, Slide::Dot), workers,
+                            with.epilogue, chain_of(operation)),
+          workers);
     case Call: return with.callee->prepare(in, operation.outputs, workers);
     case Effect: return prepare_effect(with.effect, in);
     case Native: return prepare_native(operation);

@@ -18,6 +18,46 @@ using ir::Primitive;
 constexpr double kNanosecondsPerElement = 0.15;
 /// With this many tiles for each worker, one more or less hardly matters.
 constexpr int64_t kEnoughTiles = 8;
+/// Weights of this many times a core's own cache are taken to outgrow the shared one too.
+constexpr double kStreamedCaches = 16;
+
+/// Calls `visit(stage, sizes)` for each stage of each Bands node, as if it ran on whole images.
+template <class Visit>
+void for_each_stage(const ir::Graph& graph, const Bindings& sizes, const Visit& visit) {
+  for (const ir::Node& node : graph.nodes) {
+    if (!node.attributes.banding) continue;
+    const ir::Banding& banding = *node.attributes.banding;
+    const Shape& image = graph.type(node.inputs[0]).shape;
+    Bindings own = sizes;
+    own.set(*as_symbol(banding.images), sizes(image[0]));
+    for (size_t i = 0; i < banding.stages.size(); ++i) {
+      own.set(*as_symbol(banding.input_lines),
+              sizes(i == 0 ? image[1] : banding.stages[i - 1].lines));
+      own.set(*as_symbol(banding.output_lines), sizes(banding.stages[i].lines));
+      own.set(*as_symbol(banding.before), sizes(banding.stages[i].before));
+      visit(*node.attributes.graphs[i], own);
+    }
+  }
+}
+
+/// The fewest matrix rows that a product has of those that grow with `symbol`; 0 if none does.
+int64_t fewest_product_rows(const ir::Graph& graph, const Bindings& sizes, SymbolId symbol) {
+  int64_t fewest = 0;
+  const auto meet = [&](int64_t rows) {
+    if (rows > 0) fewest = fewest == 0 ? rows : std::min(fewest, rows);
+  };
+  for (const ir::Node& node : graph.nodes) {
+    const auto product = ir::product_sizes(graph, node);
+    if (!product) continue;
+    for (const Dim& size : {product->rows, product->depth}) {
+      if (mentions(size, symbol)) meet(std::max<int64_t>(sizes(size), 1));
+    }
+  }
+  for_each_stage(graph, sizes, [&](const ir::Graph& stage, const Bindings& own) {
+    meet(fewest_product_rows(stage, own, *as_symbol(stage.type(stage.outputs[0]).shape[0])));
+  });
+  return fewest;
+}
 
 /// The bytes that a tile touches and the time it takes.
 std::pair<double, double> measure(const runtime::Program& body, const Bindings& sizes) {
@@ -30,22 +70,10 @@ std::pair<double, double> measure(const runtime::Program& body, const Bindings& 
       bytes += static_cast<double>(count(value) * size_of(graph.type(value).dtype));
     }
   }
-  double nanoseconds = 0;
-  for (const ir::Node& node : graph.nodes) {
-    if (ir::is_view(node.primitive) || node.inputs.empty()) continue;
-    if (const auto each = ir::product_sizes(graph, node)) {
-      nanoseconds += matmul_nanoseconds(sizes(each->batch) * sizes(each->rows), sizes(each->depth),
-                                        sizes(each->columns));
-    } else if (const auto& formula = node.attributes.formula) {
-      nanoseconds += chain_nanoseconds(*formula, count(node.outputs[0]));
-    } else {
-      const bool gathers = node.primitive == Primitive::Gather;
-      const int64_t elements =
-          std::max(gathers ? 0 : count(node.inputs[0]), count(node.outputs[0]));
-      nanoseconds += kNanosecondsPerElement * static_cast<double>(elements);
-    }
-  }
-  return {bytes, nanoseconds};
+  for_each_stage(graph, sizes, [&](const ir::Graph& stage, const Bindings& own) {
+    bytes += static_cast<double>(own(stage.type(stage.outputs[0]).bytes()));
+  });
+  return {bytes, estimate_nanoseconds(graph, sizes)};
 }
 
 /// The length of a tile that suits the cache, however the rows are shared.
@@ -58,7 +86,10 @@ int64_t best_tile_rows(const LoopCost& cost, int64_t cache_bytes) {
     const double fits = static_cast<double>(cache_bytes) / 4 / bytes_per_row;
     const double repays = std::ceil(kLeastRatio * cost.nanoseconds_per_tile /
                                     std::max(cost.nanoseconds_per_row, 1.0));
-    return static_cast<int64_t>(std::max({1.0, fits, std::min(repays, 2.0 * kMatmulRowStep)}));
+    // Weights that come from memory take longer still.
+    const bool is_streamed = cost.weight_bytes > kStreamedCaches * static_cast<double>(cache_bytes);
+    const double most = (is_streamed ? 8.0 : 2.0) * kMatmulRowStep;
+    return static_cast<int64_t>(std::max({1.0, fits, std::min(repays, most)}));
   }
   // Other loops do so little with each byte that they gain from staying near the first level. But
   // each tile also adds to the totals, which for wide rows takes as long as several rows do.
@@ -80,6 +111,44 @@ Schedule in_equal_tiles(int64_t extent, int64_t rows, int parts, bool has_produc
 
 }  // namespace
 
+double estimate_nanoseconds(const ir::Graph& graph, const Bindings& sizes) {
+  const auto count = [&](ir::Value value) { return product(sizes(graph.type(value).shape)); };
+  double nanoseconds = 0;
+  for (const ir::Node& node : graph.nodes) {
+    if (ir::is_view(node.primitive) || node.inputs.empty() || node.attributes.banding) continue;
+    if (const auto& formula = node.attributes.formula) {
+      nanoseconds += chain_nanoseconds(*formula, count(node.outputs[0]));
+    }
+    if (const auto each = ir::product_sizes(graph, node)) {
+      nanoseconds += matmul_nanoseconds(sizes(each->batch) * sizes(each->rows), sizes(each->depth),
+                                        sizes(each->columns));
+    } else if (node.primitive != Primitive::Chain) {
+      const bool gathers = node.primitive == Primitive::Gather;
+      const int64_t elements =
+          std::max(gathers ? 0 : count(node.inputs[0]), count(node.outputs[0]));
+      nanoseconds += kNanosecondsPerElement * static_cast<double>(elements);
+    }
+  }
+  for_each_stage(graph, sizes, [&](const ir::Graph& stage, const Bindings& own) {
+    nanoseconds += estimate_nanoseconds(stage, own);
+  });
+  return nanoseconds;
+}
+
+int64_t packed_weight_bytes(const ir::Graph& graph, const Bindings& sizes) {
+  int64_t bytes = 0;
+  for (const ir::Node& node : graph.nodes) {
+    if (node.primitive == Primitive::Native && !node.is(kConvolveFilter) &&
+        ir::product_sizes(graph, node)) {
+      bytes += sizes(graph.type(node.inputs[1]).bytes());
+    }
+  }
+  for_each_stage(graph, sizes, [&](const ir::Graph& stage, const Bindings& own) {
+    bytes += packed_weight_bytes(stage, own);
+  });
+  return bytes;
+}
+
 LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, Bindings sizes) {
   // What does not grow with the tile, such as weights, cancels in the difference.
   constexpr int64_t kProbe = 64;
@@ -90,19 +159,11 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, B
   const auto [bytes, time] = measure(body, sizes);
   LoopCost cost{(more_bytes - bytes) / kProbe, (more_time - time) / kProbe};
   cost.nanoseconds_per_tile = time - cost.nanoseconds_per_row;
-  for (const ir::Node& node : body.graph.nodes) {
-    const auto product = ir::product_sizes(body.graph, node);
-    if (!product) continue;
-    if (node.primitive != Primitive::Matmul && !node.is(kConvolveFilter)) {
-      cost.weight_bytes += static_cast<double>(sizes(body.graph.type(node.inputs[1]).bytes()));
-    }
-    for (const Dim& size : {product->rows, product->depth}) {
-      if (!mentions(size, rows)) continue;
-      const int64_t each = std::max<int64_t>(sizes(size), 1);
-      cost.product_rows = cost.product_rows == 0 ? each : std::min(cost.product_rows, each);
-    }
-  }
-  const auto is_kernel = [](const ir::Node& node) { return !ir::is_view(node.primitive); };
+  cost.weight_bytes = static_cast<double>(packed_weight_bytes(body.graph, sizes));
+  cost.product_rows = fewest_product_rows(body.graph, sizes, rows);
+  const auto is_kernel = [](const ir::Node& node) {
+    return !ir::is_view(node.primitive) && !node.inputs.empty();
+  };
   const auto& nodes = body.graph.nodes;
   cost.is_one_product =
       std::ranges::count_if(nodes, is_kernel) == 1 &&
@@ -137,7 +198,10 @@ Schedule choose_schedule(int64_t extent, const LoopCost& cost, int workers, int6
   const double worth_totals = time / std::max(cost.total_bytes * kNanosecondsPerElement, 1.0);
   const auto most = static_cast<int>(
       std::clamp<double>(std::min(worth_totals, static_cast<double>(extent)), 1, workers));
-  return in_equal_tiles(extent, rows, parts_for(time, most), cost.product_rows > 0);
+  // Totals are gradients, of weights that have changed and must also cross to each worker's cache.
+  constexpr double kCostOfTrainingPart = 4;
+  const int parts = parts_for(cost.total_bytes > 0 ? time / kCostOfTrainingPart : time, most);
+  return in_equal_tiles(extent, rows, parts, cost.product_rows > 0);
 }
 
 }  // namespace plait::cpu

@@ -22,6 +22,11 @@ struct LoopCost {
   bool is_one_product = false;
 };
 
+/// Roughly how long one core takes to run `graph`.
+double estimate_nanoseconds(const ir::Graph& graph, const Bindings& sizes);
+/// The bytes of the packed matrices that its products read.
+int64_t packed_weight_bytes(const ir::Graph& graph, const Bindings& sizes);
+
 LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, Bindings sizes);
 
 struct Schedule {

@@ -90,10 +90,10 @@ class CudaBackend final : public runtime::Backend {
   }
   runtime::Program lower(ir::Graph graph, const CompileOptions& options) override {
     using namespace compile;
-    if (options.fuse_epilogues) graph = fuse_epilogues(graph);
+    if (options.fuse_epilogues) graph = fuse_epilogues(graph, Epilogues::Basic);
     graph = place(hoist_invariants(graph), *this);
     if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);
-    return make_program(std::move(graph), options.plan_memory, nullptr);
+    return make_program(std::move(graph), options.plan_memory);
   }
 
   Kernel prepare(const runtime::Operation& operation) override {
@@ -101,8 +101,8 @@ class CudaBackend final : public runtime::Backend {
     Kernel kernel = kernel_table().at(operation.primitive)(gpu_, operation);
     return is_simulated ? within_bounds(queue(), operation, kernel) : kernel;
   }
-  Kernel prepare_tiled(const ir::Tiling& /*tiling*/, const runtime::Program& /*body*/,
-                       const runtime::Setting& /*setting*/) override {
+  Kernel prepare_loop(const ir::Node& /*node*/, std::span<const runtime::Program> /*nested*/,
+                      const runtime::Setting& /*setting*/) override {
     fail<InternalError>("no pass makes a tiled loop for a GPU.");
   }
   void load_prepared() override { gpu_.modules.load_wanted(); }

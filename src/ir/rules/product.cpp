@@ -1,5 +1,7 @@
 #include "ir/rules/product.h"
 
+#include "core/formula.h"
+
 namespace plait::ir {
 namespace {
 
@@ -33,12 +35,19 @@ Links link_matmul(InputTypes in, const Type& out, const Attributes& with) {
 
 Types with_epilogue(InputTypes in, const Attributes& with, Type out) {
   const Epilogue& epilogue = with.epilogue;
+  const int scale = epilogue.scale_position();
   const int addend = epilogue.addend_position();
-  if (in.size() != epilogue.input_count() ||
-      (epilogue.scale && !decide_equal(in[2], {out.dtype})) ||
-      (epilogue.bias && !decide_equal(in[addend - 1], {out.dtype, {out.shape.back()}})) ||
+  // A row may have any shape, since it is contiguous.
+  const auto is_row = [&](const Type& type) {
+    return type.dtype == out.dtype && decide(product(type.shape) == out.shape.back());
+  };
+  if (in.size() != epilogue.input_count() || (epilogue.early_bias && !is_row(in[2])) ||
+      (epilogue.centre && !is_row(in[scale - 1])) ||
+      (epilogue.scale &&
+       !(epilogue.scales_columns ? is_row(in[scale]) : decide_equal(in[scale], {out.dtype}))) ||
+      (epilogue.bias && !is_row(in[addend - 1])) ||
       (epilogue.addend && !decide_equal(in[addend], out)) ||
-      (epilogue.gate && !decide_equal(in[in.size() - 1], out))) {
+      (epilogue.gate && !decide_equal(in[epilogue.formula_position() - 1], out))) {
     fail("matmul: the operands of the epilogue do not suit {}.", out);
   }
   return {std::move(out)};
@@ -63,10 +72,15 @@ Types infer_convolve_filter(InputTypes in, const Attributes& with) {
   return with_epilogue(in, with, {dtype, with.shape});
 }
 
+int64_t epilogue_flops(const Attributes& with) {
+  const Epilogue& epilogue = with.epilogue;
+  return epilogue.formula_position() - 2 + int{epilogue.relu} + int{epilogue.has_ceiling()} +
+         (with.formula ? std::ssize(with.formula->terms) : 0);
+}
+
 double product_flops(Layouts in, const Layout& out, const Attributes& with) {
   const int64_t depth = in[1].sizes[in[1].rank() - 2];
-  const int extra = with.epilogue.input_count() - 2 + int{with.epilogue.relu};
-  return count_floats(out) * static_cast<double>(2 * depth + extra);
+  return count_floats(out) * static_cast<double>(2 * depth + epilogue_flops(with));
 }
 
 ProductSizes sizes_of_product(InputTypes in, const Type& out, const Attributes& /*with*/) {

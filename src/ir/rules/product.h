@@ -24,6 +24,9 @@ Type patches_of(const Type& image, const Attributes& with);
 /// The patches of the first input, transposed, times the second.
 Types infer_convolve_filter(InputTypes in, const Attributes& with);
 
+/// For each element of the result.
+int64_t epilogue_flops(const Attributes& with);
+
 // For a product whose right operand, packed or not, has the depth as its last axis but one.
 double product_flops(Layouts in, const Layout& out, const Attributes& with);
 ProductSizes sizes_of_product(InputTypes in, const Type& out, const Attributes& with);

@@ -1,6 +1,6 @@
 // Rules of the primitives that slide a window. Each relates an image, (batch, sizes..., channels),
 // to values at the window's positions. Ops choose the padding and the number of positions.
-#include "ir/rules/rules.h"
+#include "ir/rules/product.h"
 
 namespace plait::ir {
 namespace {
@@ -58,7 +58,7 @@ Types infer_window_route(InputTypes in, const Attributes& with) {
 Types infer_window_dot(InputTypes in, const Attributes& with) {
   check_windowed(in, with, in[0].shape, with.shape);
   check_filter(in[1].shape, with, in[0].shape.back());
-  return one(in[0].dtype, with.shape);
+  return with_epilogue(in, with, {in[0].dtype, with.shape});
 }
 
 Types infer_window_spread(InputTypes in, const Attributes& with) {
@@ -76,7 +76,8 @@ Links link_images(InputTypes in, const Type& /*out*/, const Attributes& /*with*/
   return {{std::vector<int>(in.size(), 0), 0}};
 }
 
-Links link_filtered(InputTypes /*in*/, const Type& /*out*/, const Attributes& /*with*/) {
+Links link_filtered(InputTypes in, const Type& out, const Attributes& with) {
+  if (with.epilogue != Epilogue{}) return opaque(in, out, with);
   return {{{0, kNoAxis}, 0}};
 }
 
@@ -89,6 +90,11 @@ template <int each, int index>
 double tap_flops(Layouts in, const Layout& out, const Attributes& with) {
   const auto taps = static_cast<double>(product(with.window->sizes));
   return each * taps * count_floats(index < 0 ? out : in[index]);
+}
+
+double window_dot_flops(Layouts in, const Layout& out, const Attributes& with) {
+  return tap_flops<2, -1>(in, out, with) +
+         count_floats(out) * static_cast<double>(epilogue_flops(with));
 }
 
 }  // namespace
@@ -115,7 +121,7 @@ const Rules kWindowMaxRules = {infer_window_max, link_images, Output::Computed,
 const Rules kWindowRouteRules = {infer_window_route, link_images, Output::Computed,
                                  never_throws,       pure,        tap_flops<1, 1>};
 const Rules kWindowDotRules = {infer_window_dot, link_filtered, Output::Computed,
-                               never_throws,     pure,          tap_flops<2, -1>};
+                               never_throws,     pure,          window_dot_flops};
 const Rules kWindowSpreadRules = {infer_window_spread, link_filtered, Output::Computed,
                                   never_throws,        pure,          tap_flops<2, 0>};
 const Rules kWindowFilterRules = {

@@ -28,6 +28,9 @@ Site describe(int parent, const ir::Node& node) {
   if (with.tiling) {
     site.kind = Site::Kind::Loop;
     site.name = fmt::format("fused loop over {}", with.tiling->extent);
+  } else if (with.banding) {
+    site.kind = Site::Kind::Loop;
+    site.name = "fused loop over an image's lines";
   } else if (!with.graphs.empty()) {
     site.kind = Site::Kind::ControlFlow;
   }

@@ -8,7 +8,7 @@ INSTANTIATE_TEST_SUITE_P(Targets, Depthwise, all_targets());
 
 TEST_P(Depthwise, IsAConvolutionWithADiagonalKernel) {
   Random random(7);
-  for (int turn = 0; turn < 40; ++turn) {
+  for (int turn = 0; turn < 80; ++turn) {
     const DType dtype = turn % 4 == 0 ? DType::Float64 : DType::Float32;
     const int axes = random.between(1, 3);
     const int64_t channels = random.pick<int>({1, 3, 16, 29, axes == 1 ? 251 : 7});
@@ -16,10 +16,10 @@ TEST_P(Depthwise, IsAConvolutionWithADiagonalKernel) {
     Ints image = {random.between(1, 2)};
     Ints sizes;
     for (int axis = 0; axis < axes; ++axis) {
-      sizes.push_back(random.between(1, 3));
-      options.strides.push_back(random.between(1, 4));
-      options.dilations.push_back(random.between(1, 2));
-      image.push_back(random.between(5, 18 / axes));
+      sizes.push_back(axes == 1 ? random.between(1, 7) : random.between(1, 3));
+      options.strides.push_back(random.pick<int>({1, 1, 2, 2, 3, 4}));
+      options.dilations.push_back(random.pick<int>({1, 1, 1, 2}));
+      image.push_back(axes == 1 ? random.between(13, 40) : random.between(5, 18 / axes));
     }
     image.push_back(channels);
     sizes.push_back(channels);

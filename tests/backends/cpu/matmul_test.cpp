@@ -120,5 +120,41 @@ TEST_P(Matmul, PackedWeightsAndEpiloguesGiveThePlainResult) {
   }
 }
 
+TEST_P(Matmul, ANormalizationInTheEpilogueRoundsAsItsOpsDo) {
+  Random random(12);
+  for (const int64_t n : {3, 70, 128}) {
+    const Tensor identity = one_hot(arange(n), n, -1, DType::Float32);
+    const Tensor centre = random.uniform({n}) + 101325;
+    const Tensor bias = random.uniform({n});
+    const Tensor gain = where(arange(n) == 1, INFINITY, random.uniform({n}));
+    const auto layer = [&](const Tensors& in) {
+      return Tensors{(matmul(in[0], identity) + bias - centre) * gain + bias};
+    };
+    const Function function(layer);
+    const Tensors x = {random.uniform({13, n}) + 101325};
+    EXPECT_TRUE(close(function(x)[0], layer(x)[0], 0)) << n;
+    EXPECT_THAT(function.graph_text(), HasSubstr("+bias +centre +scale +bias"));
+  }
+}
+
+TEST_P(Matmul, TurnsRoundAFewRowsTimesALargeTranspose) {
+  Random random(11);
+  const Tensor weights = random.uniform({803, 1100}, DType::Float32, -0.1, 0.1);
+  const Tensor bias = random.uniform({803});
+  for (const int rows : {32, 61, 96}) {
+    const Tensors in = {random.uniform({rows, 1100}), weights, random.uniform({rows, 803})};
+    const auto layer = [&](const Tensors& x) {
+      return Tensors{relu(matmul(x[0], transpose(x[1])) + bias),
+                     matmul(x[0] * 2, transpose(x[1])) + x[2]};
+    };
+    Tensors wide;
+    for (const Tensor& x : in) wide.push_back(astype(x, DType::Float64));
+    const Tensors actual = Function(layer, {.compile = {.tile = false}})(in);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_TRUE(close(astype(actual[i], DType::Float64), layer(wide)[i], 2e-5)) << rows;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace plait::testing

@@ -50,7 +50,7 @@ def test_a_convolution_has_patches_only_inside_the_loop():
 
 
 def test_a_recurrent_layer_packs_and_takes_its_weights_gradients_outside_its_turns():
-    text = program_of([layers.LSTM(8)], floats(3, 5, 4))
+    text = program_of([layers.LSTM(8)], floats(9, 5, 4))
     assert len(kernels(text, "Scan")) == 2
     assert kernels(text, "Pack") == kernels(text, "Pack", depth="  ")
     assert len(kernels(text, "Matmul", depth="  ")) == 2

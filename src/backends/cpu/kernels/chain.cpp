@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/loop_nest.h"
+#include "backends/cpu/kernels/subnormals.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/thread_pool.h"
@@ -49,6 +50,7 @@ class Chain {
  public:
   Chain(const Formula& formula, std::span<const Layout> operands, const Ints& sizes, int workers)
       : loop_(active_loops().chain),
+        flushes_subnormals_(formula.flushes_subnormals),
         block_(kChainVectors * active_loops().product32.lanes),
         outer_(merged_axes(operands, sizes)),
         columns_(outer_.back()),
@@ -69,6 +71,7 @@ class Chain {
 
   void operator()(Operands operands, std::byte* scratch) const {
     run_parts(parts_, [&](int part) {
+      const SubnormalsFlushed flushed(flushes_subnormals_);
       run_chunks(operands, parts_ == 1 ? Range{0, chunks_} : share(chunks_, part, parts_),
                  reinterpret_cast<float*>(scratch + part * part_bytes()));
     });
@@ -194,6 +197,7 @@ class Chain {
   }
 
   void (*loop_)(const ChainArgs&);
+  bool flushes_subnormals_;
   int64_t block_;
   std::vector<Axis> outer_;
   Axis columns_;

@@ -120,7 +120,7 @@ class Patches {
 Kernel on_patches(const std::shared_ptr<const Patches>& patches, const Kernel& product,
                   Epilogue epilogue) {
   const auto run = [=](Operands operands, std::byte* scratch) {
-    std::array<std::byte*, 7> list{};
+    std::array<std::byte*, kMostProductOperands> list;
     std::copy_n(operands, epilogue.input_count() + 1, list.begin());
     list[0] = patches->provide(list[0], scratch);
     product.run(list.data(), scratch + patches->scratch_bytes());
@@ -130,12 +130,13 @@ Kernel on_patches(const std::shared_ptr<const Patches>& patches, const Kernel& p
 
 }  // namespace
 
-Kernel prepare_convolve(const Layout& image, const Sliding& sliding, int64_t n, Epilogue epilogue,
-                        int workers) {
+Kernel prepare_convolve(const Layout& image, const Sliding& sliding, int64_t n, bool is_packed,
+                        Epilogue epilogue, int workers, const BlockChain& chain) {
   const auto patches = std::make_shared<const Patches>(image, sliding, workers);
   const Matrix a = patches->matrix();
   const Matrix b{a.columns, n, n, 1};
-  return on_patches(patches, prepare_blocked(a, b, true, image.dtype, epilogue, workers), epilogue);
+  return on_patches(
+      patches, prepare_blocked(a, b, is_packed, image.dtype, epilogue, workers, chain), epilogue);
 }
 
 Kernel prepare_convolve_filter(const Layout& image, const Sliding& sliding, const Layout& values,

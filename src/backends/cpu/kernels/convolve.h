@@ -6,9 +6,19 @@
 
 namespace plait::cpu {
 
-/// The patches of `image` times a packed matrix of `n` columns.
-Kernel prepare_convolve(const Layout& image, const Sliding& sliding, int64_t n, Epilogue epilogue,
-                        int workers);
+/// The patches of `image` times a matrix of `n` columns, which is packed or else contiguous.
+Kernel prepare_convolve(const Layout& image, const Sliding& sliding, int64_t n, bool is_packed,
+                        Epilogue epilogue, int workers, const BlockChain& chain);
+
+/// `n` with the padding that `kWinogradPack` gives it.
+int64_t winograd_columns(int64_t n);
+
+/// Gives a 3 by 3 filter the form of `kWinogradPack`.
+Kernel prepare_winograd_pack(const Layout& filter, int workers);
+
+/// `prepare_convolve` for such a filter, and a contiguous float32 image.
+Kernel prepare_winograd_convolve(const Layout& image, const Sliding& sliding, int64_t n,
+                                 Epilogue epilogue, int workers, const BlockChain& chain);
 
 /// The patches of `image`, transposed, times `values`, which has a row for each position.
 Kernel prepare_convolve_filter(const Layout& image, const Sliding& sliding, const Layout& values,

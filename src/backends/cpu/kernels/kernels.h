@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "backends/cpu/kernels/block_chain.h"
 #include "core/kernel.h"
 #include "core/opcode.h"
 #include "plait/array.h"
@@ -45,6 +46,9 @@ Kernel prepare_last_equal(const Layout& indices, int64_t length);
 Kernel prepare_scatter(Combiner combiner, const Layout& table, const Layout& indices,
                        const Layout& updates, int batch_rank, int workers);
 
+/// With a whole epilogue and the result.
+inline constexpr int kMostProductOperands = 9 + Formula::kMostOperands;
+
 /// (B..., M, K) times (B..., K, N).
 Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int workers);
 
@@ -52,7 +56,8 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
 int64_t panel_width(DType dtype);
 Kernel prepare_pack(const Layout& b, int workers);
 /// (M, K) times a packed (K, N).
-Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers);
+Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers,
+                             const BlockChain& chain = {});
 
 /// Roughly how long one core takes to multiply (m, k) by (k, n).
 double matmul_nanoseconds(int64_t m, int64_t k, int64_t n);

@@ -31,8 +31,12 @@ template <class T>
 class BlockedProduct {
  public:
   /// If `is_packed`, only the sizes of `b` count.
-  BlockedProduct(Matrix a, Matrix b, bool is_packed)
-      : loops_(active_loops().product<T>()), a_(a), b_(b), is_packed_(is_packed) {
+  BlockedProduct(Matrix a, Matrix b, bool is_packed, BlockChain chain)
+      : loops_(active_loops().product<T>()),
+        a_(a),
+        b_(b),
+        is_packed_(is_packed),
+        chain_(std::move(chain)) {
     const int64_t depth = std::clamp<int64_t>(b.rows, 1, kProductDepth);
     const int64_t width = loops_.panel_width;
     // Rows far apart fall in the same cache sets, and each on a page of its own.
@@ -51,28 +55,46 @@ class BlockedProduct {
     }
     a_buffer_ = packs_a ? depth * kHeight : 0;
     fetches_a_ = a.rows * a.columns * kBytes > cache_bytes() / 2;
-    fetches_b_ = b.rows * b.columns * kBytes > cache_bytes() / 2;
+    fetches_b_ = !is_packed && b.rows * b.columns * kBytes > cache_bytes() / 2;
   }
+
+  /// For workers that all read the whole of `a`, most of which is then in another's cache.
+  void always_fetch_a() { fetches_a_ = true; }
 
   int64_t scratch_bytes() const { return round_up((a_buffer_ + b_buffer_) * kBytes, kAlignment); }
 
-  /// `partials` is laid out as the result is.
-  void run(const ProductArgs<T>& whole, Range rows, Range columns, T* partials, T* scratch,
-           StopCheck& stop) const {
+  /// `partials` is laid out as the result is. If `b` is packed, `columns` may begin within a panel.
+  void run(const ProductArgs<T>& whole, Operands chain_operands, Range rows, Range columns,
+           T* partials, T* scratch, StopCheck& stop) const {
+    // A short sum into a wide addend, as in a weight's update, waits on memory. That gives long
+    // runs faster than it gives a little of many rows.
+    const bool follows_rows =
+        whole.addend && b_.rows <= kProductDepth / 2 && b_.columns >= kWideAddend;
+    const int64_t height = follows_rows ? 2 * kBlockRows : kHeight;
     // Each block runs once the next is known, so that it can fetch for that.
     std::optional<Block> waiting;
-    for_each_block(columns, block_width_, loops_.panel_width, [&](Range some_columns) {
+    const auto run_waiting = [&](const Block* next) {
+      if (!waiting) return;
+      run_block(whole, *waiting, next, partials, scratch);
+      if (waiting->depth.end == b_.rows)
+        chain_.run(chain_operands, waiting->rows, waiting->columns);
+    };
+    const auto add_columns = [&](Range some_columns) {
       for_each_block({0, b_.rows}, kProductDepth, 1, [&](Range depth) {
-        for_each_block(rows, kHeight, kBlockRows, [&](Range some_rows) {
+        for_each_block(rows, height, kBlockRows, [&](Range some_rows) {
           const Block next{some_rows, some_columns, depth, some_rows.begin == rows.begin};
-          if (waiting) run_block(whole, *waiting, &next, partials, scratch);
+          run_waiting(&next);
           waiting = next;
           stop.after(some_rows.size() * some_columns.size() * depth.size() / loops_.panel_width +
                      1);
         });
       });
-    });
-    if (waiting) run_block(whole, *waiting, nullptr, partials, scratch);
+    };
+    const int64_t edge = std::min(round_up(columns.begin, loops_.panel_width), columns.end);
+    if (edge > columns.begin) add_columns({columns.begin, edge});
+    if (edge < columns.end)
+      for_each_block({edge, columns.end}, block_width_, loops_.panel_width, add_columns);
+    run_waiting(nullptr);
   }
 
  private:
@@ -86,12 +108,11 @@ class BlockedProduct {
     bool is_first = false;
   };
 
-  void fetch_b(Fetcher& ahead, const T* b, const Block& block) const {
-    if (!is_packed_) return fetch_block(ahead, b, b_, block.depth, block.columns);
-    const int64_t width = loops_.panel_width;
-    ahead.add(b + block.depth.begin * width + block.columns.begin * b_.rows,
-              divide_up(block.columns.size(), width), block.depth.size() * width * kBytes,
-              b_.rows * width * kBytes);
+  int64_t offset_in_b(const Block& block) const {
+    const int64_t column = block.columns.begin;
+    if (!is_packed_) return block.depth.begin * b_.row_stride + column * b_.column_stride;
+    const int64_t within = column % loops_.panel_width;
+    return block.depth.begin * loops_.panel_width + (column - within) * b_.rows + within;
   }
 
   void run_block(const ProductArgs<T>& whole, const Block& block, const Block* next, T* partials,
@@ -100,8 +121,10 @@ class BlockedProduct {
     const int64_t width = loops_.panel_width;
     T* partial = partials + rows.begin * whole.c_row + columns.begin;
     ProductArgs<T> args = block_of(whole, rows, columns, depth, {partial, whole.c_row});
-    args.b += is_packed_ ? depth.begin * width + columns.begin * b_.rows
-                         : depth.begin * b_.row_stride + columns.begin * b_.column_stride;
+    args.b += offset_in_b(block);
+    if (is_packed_ && (is_first || (next != nullptr && next->is_first))) {
+      args.next_panel = next != nullptr ? whole.b + offset_in_b(*next) : args.b;
+    }
     args.b_row = is_packed_ ? width : b_.row_stride;
     args.b_panel = is_packed_ ? width * b_.rows : width;
     if (b_buffer_ > 0 && is_first && b_.column_stride == 1) {
@@ -121,8 +144,10 @@ class BlockedProduct {
     }
     Fetcher ahead;
     if (next != nullptr && (fetches_a_ || fetches_b_)) {
-      if (fetches_a_) fetch_block(ahead, whole.a, a_, next->rows, next->depth);
-      if (fetches_b_ && next->is_first) fetch_b(ahead, whole.b, *next);
+      if (fetches_a_ && (next->rows.begin != rows.begin || next->depth.begin != depth.begin)) {
+        fetch_block(ahead, whole.a, a_, next->rows, next->depth);
+      }
+      if (fetches_b_ && next->is_first) fetch_block(ahead, whole.b, b_, next->depth, next->columns);
       ahead.spread_over(args.m / kBlockRows * divide_up(args.n, width));
       args.ahead = &ahead;
     }
@@ -134,6 +159,7 @@ class BlockedProduct {
   Matrix a_;
   Matrix b_;
   bool is_packed_;
+  BlockChain chain_;
   int64_t block_width_ = 0;
   /// Whether packed panels are needed again after the block that packs them.
   bool keeps_panels_ = false;
@@ -157,15 +183,19 @@ LoopNest batch_nest(const Layout& a, const Layout& b) {
 
 template <class T>
 Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
-                      bool is_packed = false) {
-  const BlockedProduct<T> product(a, b, is_packed);
-  const int64_t width = active_loops().product<T>().panel_width;
+                      bool is_packed = false, const BlockChain& chain = {}) {
+  BlockedProduct<T> product(a, b, is_packed, chain);
+  const int64_t panel = active_loops().product<T>().panel_width;
+  // Half panels are a little slower, but even out the shares.
+  const int64_t width = is_packed ? panel / 2 : panel;
   const double nanoseconds =
       static_cast<double>(batch.count()) * matmul_nanoseconds(a.rows, b.rows, b.columns);
   const int parts = parts_for(nanoseconds, workers);
   const bool by_batch = batch.count() >= parts;
   // Each part packs only its own columns, so splitting them repeats no work.
-  const bool by_columns = !by_batch && b.columns >= parts * width && b.columns * 2 >= a.rows;
+  const bool by_columns = !by_batch && b.columns >= parts * width &&
+                          shares_columns(is_packed ? a.rows : a.rows / 2, b.columns);
+  if (by_columns) product.always_fetch_a();
   const int64_t spare_bytes = partial_bytes(a, b.columns, epilogue, sizeof(T));
   const int64_t spare_offset = parts * product.scratch_bytes();
   const auto run = [=](Operands operands, std::byte* scratch) {
@@ -193,11 +223,39 @@ Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilog
         T* partials = spare_bytes == 0 ? args.c
                                        : reinterpret_cast<T*>(scratch + spare_offset +
                                                               (by_batch ? part * spare_bytes : 0));
-        product.run(args, rows, columns, partials, own, stop);
+        product.run(args, operands + epilogue.formula_position(), rows, columns, partials, own,
+                    stop);
       });
     });
   };
   return {run, spare_offset + (by_batch ? parts : 1) * spare_bytes};
+}
+
+/// For a packed `b`. Each part is one call of the micro-kernel.
+template <class T>
+Kernel unblocked_kernel(Matrix a, int64_t n, Epilogue epilogue, int most_parts,
+                        const BlockChain& chain) {
+  const ProductLoops<T>& loops = active_loops().product<T>();
+  const auto parts = static_cast<int>(std::clamp<int64_t>(n / loops.panel_width, 1, most_parts));
+  return {[=, &loops](Operands operands, std::byte*) {
+    ProductArgs<T> whole = whole_product<T>(operands, epilogue, a, n);
+    whole.b_row = loops.panel_width;
+    whole.b_panel = loops.panel_width * a.columns;
+    whole.next_panel = whole.b;
+    Operands rest = operands + epilogue.formula_position();
+    if (parts == 1) {
+      loops.multiply(whole);
+      return chain.run(rest, {0, a.rows}, {0, n});
+    }
+    // By value, since each pointer that a worker follows into this thread's stack costs it a wait.
+    run_parts(parts, [whole, parts, rest, &loops, &chain](int part) {
+      const Range columns = share(whole.n, part, parts, loops.panel_width);
+      ProductArgs<T> own = block_of(whole, {0, whole.m}, columns, {0, whole.k}, {});
+      own.b += columns.begin * whole.k;
+      loops.multiply(own);
+      chain.run(rest, {0, whole.m}, columns);
+    });
+  }};
 }
 
 /// A narrow result would leave most lanes idle. Where the columns of `a` are adjacent in memory,
@@ -255,9 +313,10 @@ auto dispatch_real(DType dtype, const Visit& visit) {
 }  // namespace
 
 Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
-                       int workers) {
-  return dispatch_real(
-      dtype, [&]<class T>() { return blocked_kernel<T>(a, b, {}, epilogue, workers, is_packed); });
+                       int workers, const BlockChain& chain) {
+  return dispatch_real(dtype, [&]<class T>() {
+    return blocked_kernel<T>(a, b, {}, epilogue, workers, is_packed, chain);
+  });
 }
 
 Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int workers) {
@@ -266,12 +325,17 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
   const LoopNest batch = batch_nest(a, b);
   return dispatch_arithmetic(a.dtype, [&]<class T>() {
     if constexpr (std::is_floating_point_v<T>) {
+      if (batch.depth() == 0 && is_streamed_transposed(left, right, a.dtype, epilogue)) {
+        return prepare_streamed_transposed(left, right, epilogue, workers);
+      }
       if (batch.depth() == 0 && is_streamed(left, right, a.dtype)) {
         return prepare_streamed(left, right, a.dtype, epilogue, workers);
       }
       const bool plain = batch.depth() == 0 && epilogue.input_count() == 2 && !epilogue.relu;
       const int64_t lanes = active_loops().product<T>().lanes;
-      if (plain && right.columns < lanes && left.rows >= lanes && left.row_stride == 1) {
+      // A short sum would not repay turning the result round.
+      if (plain && right.columns < lanes && left.rows >= lanes && left.row_stride == 1 &&
+          left.columns >= lanes) {
         return prepare_transposed<T>(left, right, epilogue.accumulate, workers);
       }
       return blocked_kernel<T>(left, right, batch, epilogue, workers);
@@ -302,20 +366,20 @@ Kernel prepare_pack(const Layout& b, int workers) {
   });
 }
 
-Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers) {
+Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int workers,
+                             const BlockChain& chain) {
   const Matrix left = Matrix::last_axes(a);
   return dispatch_real(a.dtype, [=]<class T>() {
     const int64_t k = left.columns;
-    const bool is_one_block = parts_for(matmul_nanoseconds(left.rows, k, n), workers) == 1 &&
-                              left.column_stride == 1 && left.rows <= kHeight &&
-                              k <= kProductDepth && k * n * int64_t{sizeof(T)} <= cache_bytes() / 3;
-    if (!is_one_block) return blocked_kernel<T>(left, {k, n, n, 1}, {}, epilogue, workers, true);
-    return Kernel{[=, loops = active_loops().product<T>()](Operands operands, std::byte*) {
-      ProductArgs<T> whole = whole_product<T>(operands, epilogue, left, n);
-      whole.b_row = loops.panel_width;
-      whole.b_panel = loops.panel_width * k;
-      loops.multiply(whole);
-    }};
+    const int parts = parts_for(matmul_nanoseconds(left.rows, k, n), workers);
+    const bool is_small = parts == 1 && left.rows <= kHeight && k <= kProductDepth &&
+                          k * n * int64_t{sizeof(T)} <= cache_bytes() / 3;
+    // One block of rows reads each weight once, so the caches need no blocking.
+    const bool has_few_rows = left.rows <= kBlockRows && k <= 4 * kProductDepth;
+    if (left.column_stride == 1 && (is_small || has_few_rows)) {
+      return unblocked_kernel<T>(left, n, epilogue, parts, chain);
+    }
+    return blocked_kernel<T>(left, {k, n, n, 1}, {}, epilogue, workers, true, chain);
   });
 }
 

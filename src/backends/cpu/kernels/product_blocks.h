@@ -34,10 +34,13 @@ template <class T>
 ProductArgs<T> whole_product(Operands operands, Epilogue epilogue, Matrix a, int64_t n) {
   const auto next = [&] { return reinterpret_cast<T*>(*operands++); };
   ProductArgs<T> args{a.rows, n, a.columns, next(), a.row_stride, a.column_stride, next()};
+  if (epilogue.early_bias) args.early_bias = next();
+  if (epilogue.centre) args.centre = next();
   if (epilogue.scale) args.scale = next();
   if (epilogue.bias) args.bias = next();
   if (epilogue.addend) args.addend = next();
   if (epilogue.gate) args.gate = next();
+  operands += epilogue.formula_operands;
   args.c = next();
   args.c_row = args.earlier_row = n;
   if (epilogue.accumulate) args.earlier = args.c;
@@ -45,6 +48,8 @@ ProductArgs<T> whole_product(Operands operands, Epilogue epilogue, Matrix a, int
   args.a_columns = a.column_offsets;
   args.subtracts = epilogue.subtracts;
   args.relu = epilogue.relu;
+  args.scales_columns = epilogue.scales_columns;
+  args.ceiling = epilogue.ceiling;
   return args;
 }
 
@@ -67,14 +72,18 @@ ProductArgs<T> block_of(ProductArgs<T> args, Range rows, Range columns, Range de
   }
   if (depth.end == args.k) {
     args.c += corner;
-    if (args.bias) args.bias += columns.begin;
+    if (args.scale && args.scales_columns) args.scale += columns.begin;
+    for (const T** row : {&args.early_bias, &args.centre, &args.bias}) {
+      if (*row != nullptr) *row += columns.begin;
+    }
     if (args.addend) args.addend += corner;
     if (args.gate) args.gate += corner;
   } else {
     args.c = partial.first;
     args.c_row = partial.stride;
-    args.scale = args.bias = args.addend = args.gate = nullptr;
+    args.early_bias = args.centre = args.scale = args.bias = args.addend = args.gate = nullptr;
     args.subtracts = args.relu = false;
+    args.ceiling = ProductArgs<T>{}.ceiling;
   }
   args.m = rows.size();
   args.n = columns.size();
@@ -107,10 +116,17 @@ void for_each_block(Range whole, int64_t most, int64_t step, const Visit& visit)
 
 /// For any `a`. If `is_packed`, only the sizes of `b` count.
 Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
-                       int workers);
+                       int workers, const BlockChain& chain = {});
+
+/// Whether workers should share the columns of a product with packed weights, and not its rows.
+/// Each reads all of what they do not share.
+constexpr bool shares_columns(int64_t rows, int64_t columns) { return columns >= rows; }
 
 /// Whether `b` is too large for the cache, and `a` has too few rows to hide the wait for it.
 bool is_streamed(Matrix a, Matrix b, DType dtype);
+/// Whether such a `b` is a transpose, and `a` has enough rows to fill vectors.
+bool is_streamed_transposed(Matrix a, Matrix b, DType dtype, Epilogue epilogue);
+Kernel prepare_streamed_transposed(Matrix a, Matrix b, Epilogue epilogue, int workers);
 Kernel prepare_streamed(Matrix a, Matrix b, DType dtype, Epilogue epilogue, int workers);
 
 }  // namespace plait::cpu

@@ -85,7 +85,13 @@ class Reduction {
 
  private:
   int64_t part_bytes() const { return round_up(results_ * size_of(dtype_), kAlignment); }
-  bool splits_rows() const { return rows_.size >= parts_; }
+  /// The kernel that made a few wide rows shared out their columns, which are still in its caches.
+  bool splits_rows() const {
+    constexpr int64_t kFewRows = 96;
+    const bool has_few_wide_rows = is_reduced(rows_) && !is_reduced(columns_) &&
+                                   rows_.size <= std::min(kFewRows, columns_.size);
+    return rows_.size >= parts_ && !has_few_wide_rows;
+  }
 
   bool is_long() const { return repeats_.depth() > 0; }
 
@@ -125,7 +131,8 @@ class Reduction {
     Range columns{0, columns_.size};
     if (parts > 1) {
       Range& split = turns.size() >= parts ? turns : splits_rows() ? rows : columns;
-      split = share(split.size(), part, parts);
+      split =
+          share(split.size(), part, parts, &split == &columns ? kAlignment / size_of(dtype_) : 1);
     }
     LoopNest::advance(start, rows_.strides, rows.begin);
     LoopNest::advance(start, columns_.strides, columns.begin);

@@ -9,8 +9,9 @@ namespace plait::cpu {
 
 Kernel prepare_slide(Slide kind, DType dtype, const Sliding& sliding, int workers);
 
-/// What `prepare_slide` gives for `Dot` and `Spread`.
-Kernel prepare_depthwise(Slide kind, DType dtype, const Sliding& sliding, int workers);
+/// What `prepare_slide` gives for `Dot` and `Spread`. The epilogue has no addend or gate.
+Kernel prepare_depthwise(Slide kind, DType dtype, const Sliding& sliding, int workers,
+                         Epilogue epilogue = {}, const BlockChain& chain = {});
 
 /// Adds to a batch of images the patches of some of its lines, which are counted through the batch.
 /// A line is the positions along the window's last axis.

@@ -15,12 +15,13 @@ using ir::Value;
 
 class ConvolutionFuser {
  public:
-  explicit ConvolutionFuser(const ir::Graph& old)
-      : old_(old), uses_(old.count_uses()), rewriter_(old) {}
+  /// Outside a loop, a filter's gradient is one large product, which does better on patches.
+  ConvolutionFuser(const ir::Graph& old, bool is_in_loop)
+      : old_(old), is_in_loop_(is_in_loop), uses_(old.count_uses()), rewriter_(old) {}
 
   ir::Graph run() && {
     for (const ir::Node& node : old_.nodes) {
-      if (!fuse_unfold(node) && !fuse_fold(node)) rewriter_.copy(node);
+      if (!fuse_unfold(node) && !(is_in_loop_ && fuse_fold(node))) rewriter_.copy(node);
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }
@@ -62,7 +63,7 @@ class ConvolutionFuser {
     // Products with fewer columns have kernels of their own, which need the patches in rows.
     constexpr int64_t kLeastColumns = 8;
     const bool is_forward = node.is(kPackedMatmul);
-    if (!is_forward && node.primitive != Primitive::Matmul) return false;
+    if (!is_forward && (node.primitive != Primitive::Matmul || !is_in_loop_)) return false;
     Value matrix = node.inputs[0];
     if (!is_forward) {
       const ir::Node* transpose = made_by(Primitive::Transpose, matrix);
@@ -95,6 +96,7 @@ class ConvolutionFuser {
   }
 
   const ir::Graph& old_;
+  bool is_in_loop_;
   std::vector<int> uses_;
   Rewriter rewriter_;
 };
@@ -107,12 +109,16 @@ bool has_patches(const ir::Graph& graph) {
 
 }  // namespace
 
+ir::Graph fuse_frozen_convolutions(ir::Graph graph) {
+  return has_patches(graph) ? ConvolutionFuser(graph, false).run() : std::move(graph);
+}
+
 ir::Graph fuse_convolutions(ir::Graph graph) {
   for (ir::Node& node : graph.nodes) {
     if (node.primitive != Primitive::Tiled) {
       node.attributes = with_nested(std::move(node.attributes), fuse_convolutions);
     } else if (auto& body = node.attributes.graphs[0]; has_patches(*body)) {
-      body = std::make_shared<const ir::Graph>(ConvolutionFuser(*body).run());
+      body = std::make_shared<const ir::Graph>(ConvolutionFuser(*body, true).run());
     }
   }
   return graph;

@@ -1,10 +1,11 @@
 // The CPU's pipeline of passes.
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/chain.h"
-#include "backends/cpu/packed.h"
 #include "backends/cpu/passes/passes.h"
 #include "backends/cpu/passes/small_batch.h"
+#include "compile/frozen.h"
 #include "compile/passes.h"
+#include "ir/walk.h"
 
 namespace plait::cpu {
 namespace {
@@ -14,22 +15,53 @@ bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
   return fits_formula(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
 }
 
+// Each pass copies the graph, so those that can have nothing to do are skipped.
+
+bool has_windows(const ir::Graph& graph) {
+  return ir::any_node(graph, [](const ir::Graph& /*owner*/, const ir::Node& node) {
+    return node.attributes.window != nullptr;
+  });
+}
+
+bool has_frozen_matrices(const ir::Graph& graph) {
+  const compile::Frozen frozen(graph);
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    return node.primitive == ir::Primitive::Matmul && frozen(node.inputs[1]);
+  });
+}
+
+/// What is done to a frozen weight here ends in a derived node, and is not done again on each call.
+ir::Graph prepare_frozen_weights(ir::Graph graph, const CompileOptions& options) {
+  if (!options.cache_derived || !options.pack_weights || !has_frozen_matrices(graph)) return graph;
+  graph = fuse_frozen_convolutions(pack_frozen_weights(graph));
+  return options.winograd ? choose_winograd(std::move(graph)) : std::move(graph);
+}
+
 runtime::Program run_passes(ir::Graph graph, const std::vector<bool>& untiled_weights,
                             const CompileOptions& options) {
   using namespace compile;
   if (options.tile) graph = tile(graph, untiled_weights, options.tile_rows);
-  if (options.fuse_epilogues) graph = fuse_epilogues(graph);
+  if (options.fuse_epilogues) graph = fuse_epilogues(graph, Epilogues::Extended);
   if (options.pack_weights) graph = hoist_invariants(fuse_convolutions(pack_weights(graph)));
-  if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);
-  return make_program(accumulate_products(std::move(graph)), options.plan_memory, &kPack);
+  if (options.cache_derived) graph = outline_derived(std::move(graph));
+  if (options.fuse_chains) graph = flush_optimizer_subnormals(fuse_chains(graph, fits_chain));
+  if (options.fuse_chains && options.fuse_epilogues) graph = fuse_activations(graph);
+  if (options.fuse_bands && has_windows(graph))
+    graph = fuse_bands(std::move(graph), options.tile_rows);
+  return make_program(accumulate_products(std::move(graph)), options.plan_memory);
 }
 
 }  // namespace
 
 runtime::Program lower(ir::Graph graph, const CompileOptions& options) {
-  runtime::Program general = run_passes(graph, {}, options);
+  if (options.simplify && has_windows(graph)) graph = compile::join_padding(std::move(graph));
+  if (options.pack_weights) graph = compile::hoist_sequence_products(std::move(graph));
+  graph = prepare_frozen_weights(std::move(graph), options);
   const SmallBatch small = find_small_batch(graph);
-  if (small.conditions.empty() || !options.tile || options.tile_rows > 0) return general;
+  if (small.conditions.empty() || !options.tile || options.tile_rows > 0) {
+    return run_passes(std::move(graph), {}, options);
+  }
+  runtime::Program general = run_passes(graph, {}, options);
   runtime::Program program = run_passes(std::move(graph), small.untiled_weights, options);
   program.conditions = small.conditions;
   program.general = std::make_shared<const runtime::Program>(std::move(general));

@@ -5,6 +5,15 @@
 
 namespace plait::cpu {
 
+/// Packs the frozen matrices that the function's own nodes multiply by, whatever their size.
+ir::Graph pack_frozen_weights(const ir::Graph& graph);
+
+/// Joins Unfold to those products, which then need no patches.
+ir::Graph fuse_frozen_convolutions(ir::Graph graph);
+
+/// Gives Winograd's method to those convolutions that gain from it.
+ir::Graph choose_winograd(ir::Graph graph);
+
 /// Moves the nodes that are independent along a shared axis into loops over tiles of it.
 /// `untiled_weights` is empty, or marks the nodes that are not to be cut along the data.
 ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
@@ -15,6 +24,12 @@ ir::Graph pack_weights(const ir::Graph& graph);
 
 /// In tiled loops, joins Unfold and Fold to the products beside them, which then need no patches.
 ir::Graph fuse_convolutions(ir::Graph graph);
+
+/// Lets a packed product or a depthwise convolution run the chain that follows it.
+ir::Graph fuse_activations(const ir::Graph& graph);
+
+/// Joins neighbouring nodes on images, to run on a few lines at a time.
+ir::Graph fuse_bands(ir::Graph graph, int64_t forced_lines);
 
 /// Lets each product whose tiles are summed add them to the total itself.
 ir::Graph accumulate_products(ir::Graph graph);

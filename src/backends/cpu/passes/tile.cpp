@@ -49,7 +49,10 @@ class Outline {
   /// `value` cut along `axis`: computed by the body if it has that, else a new input.
   Value tile_of(Value value, int axis) {
     const auto [entry, is_new] = tiles_.try_emplace({value, axis});
-    if (is_new) {
+    if (is_new && graph_.type(value).rank() == 0 && number_of(graph_, value)) {
+      // The later passes see what it is.
+      entry->second = body_.add(Primitive::Constant, {}, graph_.producer(value)->attributes);
+    } else if (is_new) {
       entry->second = body_.add_input(tile_type(value, axis));
       operands_.push_back(value);
       tiling_.input_axes.push_back(axis);

@@ -17,8 +17,9 @@ constexpr int kHeavy = kMostRecomputed + 1;
 
 int own_cost(Primitive primitive) {
   if (ir::is_view(primitive)) return 0;
-  const bool heavy = primitive == Primitive::Matmul || primitive == Primitive::Argsort ||
-                     primitive == Primitive::Scatter || primitive == Primitive::ArgLargest ||
+  const bool heavy = primitive == Primitive::Matmul || primitive == Primitive::Native ||
+                     primitive == Primitive::Argsort || primitive == Primitive::Scatter ||
+                     primitive == Primitive::ArgLargest ||
                      (slide_of(primitive) && primitive != Primitive::Unfold);
   return heavy ? kHeavy : 1;
 }

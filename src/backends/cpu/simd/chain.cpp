@@ -185,6 +185,7 @@ void run_chain(const ChainArgs& args) {
   for (int64_t rows_left = args.rows;;) {
     int64_t column = 0;
     if (end >= kChainVectors * kWidth) column = run_blocks<kChainVectors>(args.steps, at, 0, end);
+    if (end - column >= 4 * kWidth) column = run_blocks<4>(args.steps, at, column, end);
     if (end - column >= 2 * kWidth) column = run_blocks<2>(args.steps, at, column, end);
     if (end - column >= kWidth) column = run_blocks<1>(args.steps, at, column, end);
     if (column < end) run_tail(args, column);

@@ -22,7 +22,7 @@ class Fetcher {
 
   /// Shares all of it among this many calls of `fetch`, or as much as they can take.
   void spread_over(int64_t calls) {
-    constexpr int64_t kMostInFlight = 20;
+    constexpr int64_t kMostInFlight = 64;
     each_ = std::min(divide_up(lines_, std::max<int64_t>(calls, 1)), kMostInFlight);
   }
 

@@ -31,6 +31,8 @@ std::vector<SimdLoops> make_tables() {
     fill_largest(table);
     fill_product(table);
     fill_window(table);
+    fill_depthwise(table);
+    fill_winograd(table);
   }
   // Other users of Highway in this process share its choice, so let them make it again.
   hwy::GetChosenTarget().DeInit();

@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <string_view>
 
 #include "backends/cpu/kernels/chain_steps.h"
+#include "core/arithmetic.h"
 #include "core/opcode.h"
 
 namespace plait::cpu {
@@ -55,6 +57,9 @@ inline constexpr int kBlockRows = 6;
 /// The depth of a block: long enough to repay loading and storing the totals.
 inline constexpr int64_t kProductDepth = 256;
 
+/// The columns from which an addend is likely to be a large weight, and to come from memory.
+inline constexpr int64_t kWideAddend = 1024;
+
 /// c (m, n) = a (m, k) times b (k, n). Strides are in elements. `b` is read in panels of
 /// `panel_width` columns, whose rows must be readable up to a whole number of vectors.
 template <class T>
@@ -89,6 +94,15 @@ struct ProductArgs {
   /// If set, element (i, j) of `a` is at `a_rows[i] + a_columns[j]`.
   const int64_t* a_rows = nullptr;
   const int64_t* a_columns = nullptr;
+  const T* early_bias = nullptr;
+  const T* centre = nullptr;
+  bool scales_columns = false;
+  T ceiling = std::numeric_limits<T>::infinity();
+  /// If set, `b` is packed, and each panel is fetched while the one before it is used. This is the
+  /// panel that follows the last.
+  const T* next_panel = nullptr;
+
+  bool has_ceiling() const { return ceiling != std::numeric_limits<T>::infinity(); }
 };
 
 template <class T>
@@ -137,6 +151,39 @@ struct LineTerms {
   TermPlace step;
 };
 
+/// A line of a depthwise convolution whose taps along it are adjacent.
+struct TapLine {
+  const float* image;
+  const float* filter;
+  std::span<const TermPlace> outer;
+  /// The channels of a pixel, and those of them to compute.
+  int64_t pixel_size;
+  Range channels;
+  int64_t pixels;
+  int64_t before;
+  /// Its positions, as rows of the result.
+  Range rows;
+};
+using TapLineLoop = void (*)(const TapLine&, const ProductArgs<float>& result);
+
+/// Winograd's F(4x4, 3x3) turns a tile of 6 by 6 pixels into 4 by 4.
+inline constexpr int kWinogradIn = 6;
+inline constexpr int kWinogradOut = 4;
+inline constexpr int kWinogradPoints = kWinogradIn * kWinogradIn;
+/// It evaluates at 0, at these and their negatives, and at infinity. They round less than 1 and 2.
+inline constexpr float kWinogradNear = 0.625F;
+inline constexpr float kWinogradFar = 1.5F;
+
+struct WinogradLoops {
+  /// `out` has a row for each point, with room for whole vectors.
+  void (*transform_input)(const float* const* pixels, int64_t channels, Rows<float> out) = nullptr;
+  /// Gives `columns` of the result's pixels in `area`, from `row` on and with lines `width` apart.
+  /// Tells whether they can be trusted: all are finite, and no pixel is so much smaller than the
+  /// rest of its tile that their rounding errors could be all that it has.
+  bool (*transform_output)(Rows<const float> points, const ProductArgs<float>& result,
+                           Range columns, int64_t row, int64_t width, Area area) = nullptr;
+};
+
 template <class T>
 struct WindowLoops {
   void (*copy)(Area, Rows<T> to, Rows<const T> from) = nullptr;
@@ -146,6 +193,8 @@ struct WindowLoops {
   /// is, and `maxima` as `unrouted`.
   void (*route)(Area, Rows<T> to, const T* image, Rows<T> unrouted, const T* maxima) = nullptr;
   void (*sum_products)(const LineTerms<T>&, T* out) = nullptr;
+  /// Applies the epilogue to `rows` of the result, where they lie.
+  void (*finish)(const ProductArgs<T>&, Range rows) = nullptr;
   /// `totals` is one row.
   void (*add_products)(Area, T* totals, Rows<const T> a, Rows<const T> b) = nullptr;
 };
@@ -168,6 +217,9 @@ struct SimdLoops {
   ProductLoops<double> product64;
   WindowLoops<float> window32;
   WindowLoops<double> window64;
+  /// Null for any but the usual numbers of taps and strides.
+  TapLineLoop (*tap_line_loop)(int64_t taps, int64_t stride) = nullptr;
+  WinogradLoops winograd;
   /// The positions of the `k` largest, in order, where k <= kTopGroups <= size. It gives up, and
   /// returns false, on NaN and on many ties. It fetches the line at `next` meanwhile.
   bool (*pick_largest)(const float* line, int64_t size, int64_t k, int64_t* out,
@@ -212,6 +264,8 @@ void fill_reduce(SimdLoops& table);
 void fill_largest(SimdLoops& table);
 void fill_product(SimdLoops& table);
 void fill_window(SimdLoops& table);
+void fill_depthwise(SimdLoops& table);
+void fill_winograd(SimdLoops& table);
 
 MapLoop portable_elementwise(Opcode opcode, DType dtype);
 MapLoop portable_convert(DType from, DType to);

@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/product.cpp"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/simd/epilogue-inl.h"
 #include "backends/cpu/simd/pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,40 +19,26 @@ namespace {
 template <class T>
 constexpr int64_t kMostDotColumns = std::max<int64_t>(kLanes<T> / 4, 1);
 
-/// Applies the epilogue to one column of vectors, and stores it.
-template <class T, bool whole>
-HWY_INLINE void finish_column(const ProductArgs<T>& args, const T* totals, Range rows,
-                              Lanes<T, whole> at) {
-  const Tag<T> d;
-  const Vector<T> bias = args.bias ? at.load(args.bias) : hn::Zero(d);
-  // Copies, so that the compiler knows that the stores leave them alone.
-  const Rows<T> c{args.c, args.c_row};
-  const Rows<const T> earlier{args.earlier, args.earlier_row};
-  const bool has_more =
-      args.scale || args.bias || args.subtracts || args.addend || args.relu || args.gate;
-  for (int64_t row = rows.begin; row < rows.end; ++row, totals += kPanelWidth<T>) {
-    Vector<T> value = hn::Load(d, totals);
-    if (earlier.first) value = hn::Add(value, at.load(earlier[row]));
-    if (has_more) {
-      if (args.scale) value = hn::Mul(value, hn::Set(d, *args.scale));
-      if (args.bias) value = hn::Add(value, bias);
-      if (args.subtracts) value = hn::Neg(value);
-      if (args.addend) value = hn::Add(at.load(args.addend + row * c.stride), value);
-      if (args.relu) value = relu(value);
-      if (args.gate) value = gate(at.load(args.gate + row * c.stride), value);
-    }
-    at.store(value, c[row]);
-  }
-}
-
 /// Finishes `totals`, whose rows are a panel apart, from `column` to the result's last.
 template <class T>
 HWY_NOINLINE void finish_partly(const ProductArgs<T>& args, const T* totals, Range rows,
                                 int64_t column) {
-  for (; column + kLanes<T> <= args.n; column += kLanes<T>, totals += kLanes<T>) {
-    finish_column(args, totals, rows, Lanes<T, true>{column, 0});
-  }
-  if (column < args.n) finish_column(args, totals, rows, Lanes<T, false>{column, args.n - column});
+  for_each_vector<T>({column, args.n}, [&](auto at) PLAIT_INLINE {
+    for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
+      const int64_t used = rows.end - row;
+      const T* first = totals + (row - rows.begin) * kPanelWidth<T> + at.column - column;
+      Vector<T> values[kBlockRows];
+      PLAIT_UNROLL
+      for (int i = 0; i < kBlockRows; ++i) {
+        values[i] = hn::Zero(Tag<T>());
+        if (i >= used) continue;
+        values[i] = hn::Load(Tag<T>(), first + i * kPanelWidth<T>);
+        if (!args.earlier) continue;
+        values[i] = hn::Add(values[i], at.load(args.earlier + (row + i) * args.earlier_row));
+      }
+      finish_rows(args, values, row, used, at);
+    }
+  });
 }
 
 template <class T, int rows, int vectors>
@@ -86,17 +73,31 @@ struct Totals {
     const Tag<T> d;
     const int64_t corner = row * args.c_row + column;
     if (args.earlier) add(args.earlier + row * args.earlier_row + column, args.earlier_row);
-    if (args.scale) {
-      const Vector<T> scale = hn::Set(d, args.subtracts && !args.bias ? -*args.scale : *args.scale);
+    if (args.early_bias) add(args.early_bias + column, 0);
+    if (args.centre) {
+      for_each(0, [&, centres = args.centre + column](Vector<T>& total, int64_t offset)
+                      PLAIT_INLINE { total = hn::Sub(total, hn::LoadU(d, centres + offset)); });
+    }
+    const bool scale_negates = args.subtracts && args.scale && !args.scales_columns && !args.bias;
+    if (args.scale && args.scales_columns) {
+      for_each(0, [&, scales = args.scale + column](Vector<T>& total, int64_t offset)
+                      PLAIT_INLINE { total = hn::Mul(total, hn::LoadU(d, scales + offset)); });
+    } else if (args.scale) {
+      const Vector<T> scale = hn::Set(d, scale_negates ? -*args.scale : *args.scale);
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Mul(total, scale); });
     }
     if (args.bias) add(args.bias + column, 0);
-    if (args.subtracts && (args.bias || !args.scale)) {
+    if (args.subtracts && !scale_negates) {
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Neg(total); });
     }
     if (args.addend) add(args.addend + corner, args.c_row);
     if (args.relu) {
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = relu(total); });
+      if (args.has_ceiling()) {
+        const Vector<T> ceiling = hn::Set(d, args.ceiling);
+        for_each(0,
+                 [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = capped(total, ceiling); });
+      }
     }
     if (args.gate) {
       for_each(args.c_row, [&](Vector<T>& total, int64_t offset) PLAIT_INLINE {
@@ -116,19 +117,35 @@ struct Panel {
   int64_t stride;
   int64_t column;
   T* packed;
+  /// What to fetch at the next step of the sum, and how far that then moves.
+  const char* fetched;
+  int64_t fetch_step;
 };
 
-/// Walks along a block's rows of a, which has strides.
+/// Walks along a block's rows of a, which has strides. Each pointer serves three rows, since an
+/// address can have an index times one or two, and registers are short.
 template <class T, int rows>
 class StridedRows {
  public:
   HWY_INLINE StridedRows(const ProductArgs<T>& args, int64_t row)
-      : at_(args.a + row * args.a_row), row_(args.a_row), column_(args.a_column) {}
-  HWY_INLINE T operator[](int i) const { return at_[i * row_]; }
-  HWY_INLINE void advance() { at_ += column_; }
+      : row_(args.a_row), column_(args.a_column) {
+    PLAIT_UNROLL
+    for (int i = 0; i < kPointers; ++i) at_[i] = args.a + (row + 3 * i) * row_;
+  }
+  HWY_INLINE T operator[](int i) const { return at_[i / 3][i % 3 * row_]; }
+  HWY_INLINE void advance() {
+    PLAIT_UNROLL
+    for (const T*& at : at_) {
+      at += column_;
+      // Or the compiler would make one pointer of them again.
+      asm("" : "+r"(at));
+    }
+  }
 
  private:
-  const T* at_;
+  static constexpr int kPointers = (rows + 2) / 3;
+
+  const T* at_[kPointers];
   int64_t row_;
   int64_t column_;
 };
@@ -151,16 +168,20 @@ class TabledRows {
 
 /// The blocks of `rows` that fit from `row` to `end`. Gives the row after them.
 template <class T, template <class, int> class Left, int rows, int vectors, bool packs = false>
-HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row,
+HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, Panel<T>& panel, int64_t row,
                                      int64_t end) {
   const Tag<T> d;
   for (; row + rows <= end; row += rows) {
     if (args.ahead) args.ahead->fetch();
     Totals<T, rows, vectors> totals;
     totals.for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Zero(d); });
-    // These may come from memory, and have the whole sum's time to arrive.
+    // These may come from memory, and have the whole sum's time to arrive. Those of a wide addend
+    // that is read along its rows are asked for a few panels earlier.
     if (args.k >= kLeastDepthToFetch) {
       const T* far = (args.addend ? args.addend : args.c) + row * args.c_row + panel.column;
+      if (args.addend && args.c_row >= kWideAddend && args.m <= 2 * kBlockRows) {
+        far += 3 * kPanelWidth<T>;
+      }
       PLAIT_UNROLL
       for (int i = 0; i < rows; ++i, far += args.c_row) {
         PLAIT_UNROLL
@@ -173,8 +194,16 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
     Left<T, rows> a(args, row);
     const T* b = panel.first;
     T* packed = panel.packed;
+    // Smaller blocks have no time to spare, and need so much of b that the processor fetches it.
+    constexpr bool kFetches = !packs && rows >= 4 && vectors > 1;
+    const char* fetched = panel.fetched;
+    const int64_t fetch_step = panel.fetch_step;
     // Unrolled, the loop is also short enough for its end to be predicted.
     _Pragma("GCC unroll 4") for (int64_t k = args.k; k > 0; --k, a.advance(), b += b_row) {
+      if constexpr (kFetches) {
+        __builtin_prefetch(fetched, 0, 2);
+        fetched += fetch_step;
+      }
       Vector<T> right[vectors];
       PLAIT_UNROLL
       for (int j = 0; j < vectors; ++j) {
@@ -191,6 +220,7 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
         }
       }
     }
+    panel.fetched = fetched;
     if (panel.column + vectors * kLanes<T> <= args.n) {
       totals.finish(args, row, panel.column);
     } else {
@@ -204,7 +234,7 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, const Panel<T>&
 
 /// The rows from `row` on of a panel that is `vectors` wide or less.
 template <class T, template <class, int> class Left, int vectors>
-HWY_INLINE void multiply_panel(const ProductArgs<T>& args, const Panel<T>& panel, int64_t row) {
+HWY_INLINE void multiply_panel(const ProductArgs<T>& args, Panel<T>& panel, int64_t row) {
   if constexpr (vectors > 1) {
     if (args.n - panel.column <= (vectors - 1) * kLanes<T>) {
       return multiply_panel<T, Left, vectors - 1>(args, panel, row);
@@ -265,8 +295,20 @@ void multiply_by_dots(const ProductArgs<T>& args) {
 
 template <class T, template <class, int> class Left>
 HWY_INLINE void multiply_panels(const ProductArgs<T>& args) {
+  // The next panel is as large as this one, which each block of rows goes through once.
+  const int64_t row_bytes = args.b_row * int64_t{sizeof(T)};
+  const int64_t fetch_step =
+      args.next_panel
+          ? std::min(divide_up(row_bytes, std::max<int64_t>(divide_up(args.m, kBlockRows) - 1, 1)),
+                     kAlignment)
+          : 0;
   for (int64_t i = 0; i * kPanelWidth<T> < args.n; ++i) {
     Panel<T> panel{args.b + i * args.b_panel, args.b_row, i * kPanelWidth<T>};
+    const bool is_last = panel.column + kPanelWidth<T> >= args.n;
+    panel.fetched = reinterpret_cast<const char*>(!args.next_panel ? args.a
+                                                  : is_last        ? args.next_panel
+                                                                   : panel.first + args.b_panel);
+    panel.fetch_step = fetch_step;
     int64_t row = 0;
     const int64_t width = std::min(args.n - panel.column, kPanelWidth<T>);
     const bool is_used_once = args.m <= kBlockRows && args.packed_panel == 0;

@@ -1,5 +1,6 @@
 // Vector loops for sums, minima and maxima of floats, along rows and along columns.
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/simd/loops.h"
 
@@ -29,34 +30,32 @@ HWY_INLINE V combine(V a, V b) {
 }
 
 template <Combiner combiner, class T>
-HWY_INLINE T combine_lanes(Vector<T> lanes) {
-  const Tag<T> d;
-  if constexpr (combiner == Combiner::Sum) return hn::GetLane(hn::SumOfLanes(d, lanes));
-  if (!hn::AllFalse(d, hn::IsNaN(lanes))) return std::numeric_limits<T>::quiet_NaN();
-  return hn::GetLane(combiner == Combiner::Min ? hn::MinOfLanes(d, lanes)
-                                               : hn::MaxOfLanes(d, lanes));
-}
-
-template <Combiner combiner, class T>
 HWY_INLINE T reduce_run(const T* in, int64_t count) {
   const Tag<T> d;
   const Vector<T> neutral = hn::Set(d, identity<combiner, T>());
   Vector<T> totals[kChains] = {neutral, neutral, neutral, neutral};
+  // The processor's minimum and maximum may lose a NaN, so those are looked for apart.
+  auto are_numbers = hn::Eq(neutral, neutral);
+  const auto join = [](Vector<T> a, Vector<T> b) PLAIT_INLINE {
+    if constexpr (combiner == Combiner::Sum) return hn::Add(a, b);
+    return combiner == Combiner::Min ? hn::Min(a, b) : hn::Max(a, b);
+  };
+  const auto add = [&](Vector<T>& total, Vector<T> more) PLAIT_INLINE {
+    total = join(total, more);
+    if constexpr (combiner != Combiner::Sum) are_numbers = hn::And(are_numbers, hn::Eq(more, more));
+  };
   for (; count >= kChains * kLanes<T>; count -= kChains * kLanes<T>) {
-    for (Vector<T>& total : totals) {
-      total = combine<combiner>(total, hn::LoadU(d, in));
-      in += kLanes<T>;
-    }
+    PLAIT_UNROLL
+    for (Vector<T>& total : totals) add(total, hn::LoadU(d, std::exchange(in, in + kLanes<T>)));
   }
-  for (; count >= kLanes<T>; count -= kLanes<T>, in += kLanes<T>) {
-    totals[0] = combine<combiner>(totals[0], hn::LoadU(d, in));
-  }
-  if (count > 0) {
-    const Vector<T> tail = hn::IfThenElse(hn::FirstN(d, count), load_first(d, in, count), neutral);
-    totals[1] = combine<combiner>(totals[1], tail);
-  }
-  return combine_lanes<combiner, T>(combine<combiner>(combine<combiner>(totals[0], totals[1]),
-                                                      combine<combiner>(totals[2], totals[3])));
+  for (; count >= kLanes<T>; count -= kLanes<T>, in += kLanes<T>) add(totals[0], hn::LoadU(d, in));
+  if (count > 0)
+    add(totals[1], hn::IfThenElse(hn::FirstN(d, count), load_first(d, in, count), neutral));
+  const Vector<T> lanes = join(join(totals[0], totals[1]), join(totals[2], totals[3]));
+  if constexpr (combiner == Combiner::Sum) return hn::GetLane(hn::SumOfLanes(d, lanes));
+  if (!hn::AllTrue(d, are_numbers)) return std::numeric_limits<T>::quiet_NaN();
+  return hn::GetLane(combiner == Combiner::Min ? hn::MinOfLanes(d, lanes)
+                                               : hn::MaxOfLanes(d, lanes));
 }
 
 template <Combiner combiner, class T>

@@ -96,9 +96,26 @@ HWY_INLINE V maximum(V a, V b) {
   return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
 }
 
+// Of a NaN, or of two zeros, x86's minimum and maximum give the second operand.
+
 template <class V>
 HWY_INLINE V relu(V x) {
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(hn::DFromV<V>())), x);
+  const V zero = hn::Zero(hn::DFromV<V>());
+#if HWY_TARGET <= HWY_AVX2 && HWY_ARCH_X86
+  return hn::Max(zero, x);
+#else
+  return hn::IfThenZeroElse(hn::Lt(x, zero), x);
+#endif
+}
+
+/// `minimum`, for a ceiling that is not NaN.
+template <class V>
+HWY_INLINE V capped(V x, V ceiling) {
+#if HWY_TARGET <= HWY_AVX2 && HWY_ARCH_X86
+  return hn::Min(ceiling, x);
+#else
+  return hn::IfThenElse(hn::Lt(ceiling, x), ceiling, x);
+#endif
 }
 
 template <class V>

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/window.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/vector-inl.h"
+#include "backends/cpu/simd/epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -105,6 +105,16 @@ void sum_products(const LineTerms<T>& shared, T* out) {
 }
 
 template <class T>
+void finish(const ProductArgs<T>& args, Range rows) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for_each_vector<T>({0, args.n}, [&](auto at) PLAIT_INLINE {
+      Vector<T> value[1] = {at.load(args.c + row * args.c_row)};
+      finish_rows(args, value, row, 1, at);
+    });
+  }
+}
+
+template <class T>
 void add_products(Area area, T* totals, Rows<const T> a, Rows<const T> b) {
   by_rows<T>({1, area.columns}, [=](auto at, int64_t /*only*/) HWY_ATTR {
     Vector<T> even = hn::Zero(Tag<T>());
@@ -121,7 +131,7 @@ void add_products(Area area, T* totals, Rows<const T> a, Rows<const T> b) {
 
 template <class T>
 WindowLoops<T> window_loops() {
-  return {copy<T>, add<T>, keep_maximum<T>, route<T>, sum_products<T>, add_products<T>};
+  return {copy<T>, add<T>, keep_maximum<T>, route<T>, sum_products<T>, finish<T>, add_products<T>};
 }
 
 void fill(SimdLoops& table) {

@@ -1,0 +1,73 @@
+#include "compile/frozen.h"
+
+#include <algorithm>
+
+#include "compile/may_throw.h"
+#include "ir/walk.h"
+
+namespace plait::compile {
+namespace {
+
+using ir::Primitive;
+using ir::Value;
+
+bool has_fixed_sizes(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
+
+/// Strings are pointers into their source, which a kept array would outlive.
+bool can_be_frozen(const ir::Type& type) {
+  return type.dtype != DType::String && has_fixed_sizes(type.shape);
+}
+
+}  // namespace
+
+Frozen::Frozen(const ir::Graph& graph)
+    : graph_(graph),
+      sources_(graph.values.size(), ir::kNoValue),
+      depends_on_data_(graph.values.size()) {
+  for (int i = 0; i < std::ssize(graph.inputs); ++i) {
+    const Value input = graph.inputs[i];
+    if (i < std::ssize(graph.inputs) - graph.variables) {
+      depends_on_data_[input] = true;
+    } else if (can_be_frozen(graph.type(input))) {
+      sources_[input] = input;
+    }
+  }
+  for (const ir::Graph::Update& update : graph.updates) {
+    sources_[graph.inputs[update.input]] = ir::kNoValue;
+  }
+  const std::vector<bool> throws = find_throwing_nodes(graph);
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const ir::Node& node = graph.nodes[i];
+    const bool has_data =
+        ir::reads_iterator(node) ||
+        std::ranges::any_of(node.inputs, [&](Value v) { return depends_on_data(v); });
+    for (const Value output : node.outputs) depends_on_data_[output] = has_data;
+    if (!throws[i] && !ir::reaches_host(node)) add(node);
+  }
+}
+
+void Frozen::add(const ir::Node& node) {
+  // The graphs of any other node may have sizes that vary.
+  if ((!node.attributes.graphs.empty() && node.primitive != Primitive::Tiled) ||
+      !has_fixed_sizes(node.attributes.starts) ||
+      !std::ranges::all_of(node.inputs, std::cref(*this)) ||
+      !std::ranges::all_of(node.outputs, [&](Value v) { return can_be_frozen(graph_.type(v)); })) {
+    return;
+  }
+  Value largest = ir::kNoValue;
+  for (const Value input : node.inputs) {
+    if (largest == ir::kNoValue || bytes_of(source(input)) > bytes_of(largest)) {
+      largest = source(input);
+    }
+  }
+  for (const Value output : node.outputs) sources_[output] = node.inputs.empty() ? output : largest;
+}
+
+bool Frozen::is_worth_keeping(Value value) const {
+  const ir::Node* node = graph_.producer(value);
+  const auto parts =
+      node != nullptr && node->primitive == Primitive::Concatenate ? std::ssize(node->inputs) : 1;
+  return is_modest_copy(bytes_of(value), parts * bytes_of(source(value)));
+}
+
+}  // namespace plait::compile
