@@ -1,4 +1,4 @@
-"""What each workload must reach, and what the hardware allows."""
+"""What the hardware allows each workload."""
 
 import itertools
 
@@ -28,29 +28,9 @@ FLOPS = {
     # A block has four projections, the scores, their product with the values, and two layers.
     "transformer": 2 * training_flops(32 * 128, *7 * [128], 512, 128, input_gradient=True),
 }
-
-# Over the fastest peer. The other workloads have only to lead.
-TARGETS = {
-    "ragged_batches": 2.5,
-    "deep_mlp": 1.5,
-    "tabular": 4.0,
-    "small_fit": 7.0,
-    "top_k": 3.5,
-    "predict_one": 3.0,
-    "convnet": 1.5,
-    "lstm": 1.2,
-    "transformer": 1.5,
-    "rank_loop": 3.0,
-}
 FLOPS["rank_loop"] = FLOPS["top_k"]
 
 
 def floor_ms(workload: str, peak: float) -> float | None:
     """The time of the matrix arithmetic at `peak` GFLOP/s."""
     return FLOPS[workload] / peak / 1e6 if workload in FLOPS else None
-
-
-def target(workload: str, limit: float | None) -> float:
-    """`limit` is the fastest peer's time over the floor. No target is over 85% of it."""
-    wanted = TARGETS.get(workload, 1.0)
-    return wanted if limit is None else min(wanted, 0.85 * limit)

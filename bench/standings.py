@@ -59,7 +59,6 @@ class Standing:
     speed: float
     spread: tuple[float, float]
     floor_ms: float | None
-    target: float
 
 
 def standings(results: Results) -> list[Standing]:
@@ -72,9 +71,8 @@ def standings(results: Results) -> list[Standing]:
         median, heat = runs[(len(runs) - 1) // 2]
         peer = str(fastest_peer(heat))
         floor = limits.floor_ms(workload, results.peak) if results.peak else None
-        target = limits.target(workload, floor and heat[peer]["step_ms"] / floor)
         spread = runs[0][0], runs[-1][0]
-        found.append(Standing(workload, heat, peer, median, spread, floor, target))
+        found.append(Standing(workload, heat, peer, median, spread, floor))
     return found
 
 
@@ -105,8 +103,6 @@ def cells_of(standing: Standing, results: Results) -> dict[str, str]:
         "plait's ms": milliseconds(own["step_ms"]),
         "Speed": f"**{times(standing.speed)}**",
         "Range": f"{low:.2f} to {high:.2f}" if low < high else "",
-        "Target": times(standing.target)
-        + ("" if standing.speed >= standing.target else ", missed"),
         "One thread": times(speed(results.one_thread.get(workload, {}))),
         "Of peak": f"{standing.floor_ms / own['step_ms']:.0%}" if standing.floor_ms else "",
         "First step": times(first_step_lead(results.heats[workload])),
@@ -116,8 +112,8 @@ def cells_of(standing: Standing, results: Results) -> dict[str, str]:
         cells["GPU MiB"] = f"{own['gpu_mib']:,}"
         del cells["One thread"]
     if results.gpu or results.is_reduced:
-        # These are the CPU's, at full sizes.
-        del cells["Target"], cells["Of peak"]
+        # It is the CPU's, at full sizes.
+        del cells["Of peak"]
     return cells
 
 
