@@ -137,6 +137,33 @@ TEST_P(Matmul, ANormalizationInTheEpilogueRoundsAsItsOpsDo) {
   }
 }
 
+TEST_P(Matmul, EveryWayOfBlockingKeepsTheEpilogue) {
+  Random random(13);
+  for (int turn = 0; turn < 24; ++turn) {
+    const int m = random.pick<int>({1, 7, 13, 50, 150});
+    const int k = random.pick<int>({5, 64, 300});
+    const int n = random.pick<int>({96, 161, 1030});
+    const Tensors in = {with_random_strides(random.uniform({m, k}), random),
+                        with_random_strides(random.uniform({k, n}), random),
+                        random.uniform({m, n})};
+    const Tensor row = random.uniform({n});
+    const auto layer = [&, is_frozen = turn % 2 == 0](const Tensors& x) {
+      const Tensor product = matmul(x[0], is_frozen ? in[1] : x[1]);
+      return Tensors{tanh((product - row) * row + exp(x[2])) * x[2]};
+    };
+    const Function function(layer, {.compile = {.tile = false}});
+    ASSERT_TRUE(close(function(in)[0], layer(in)[0], 1e-4)) << m << " " << k << " " << n;
+  }
+}
+
+TEST_P(Matmul, AWideAddendIsReadInShortBlocksOfRows) {
+  Random random(14);
+  const Tensors in = {random.uniform({50, 64}), random.uniform({64, 1100}),
+                      random.uniform({50, 1100})};
+  const auto update = [](const Tensors& x) { return Tensors{x[2] - matmul(x[0], x[1])}; };
+  EXPECT_TRUE(close(Function(update, {.compile = {.tile = false}})(in)[0], update(in)[0]));
+}
+
 TEST_P(Matmul, TurnsRoundAFewRowsTimesALargeTranspose) {
   Random random(11);
   const Tensor weights = random.uniform({803, 1100}, DType::Float32, -0.1, 0.1);

@@ -31,7 +31,7 @@ template <class T>
 class BlockedProduct {
  public:
   /// If `is_packed`, only the sizes of `b` count.
-  BlockedProduct(Matrix a, Matrix b, bool is_packed, BlockChain chain)
+  BlockedProduct(Matrix a, Matrix b, bool is_packed, Epilogue epilogue, BlockChain chain)
       : loops_(active_loops().product<T>()),
         a_(a),
         b_(b),
@@ -48,7 +48,12 @@ class BlockedProduct {
     const bool packs_a = a.row_stride == 1 && a.rows > 1 && b.columns > width &&
                          is_beyond(a.column_stride, b.columns >= 16 * width ? 1024 : 2048);
     block_width_ = std::max(width, cache_bytes() / 3 / (depth * kBytes) / width * width);
-    keeps_panels_ = a.rows > kHeight || b.column_stride != 1;
+    // A short sum into a wide addend, as in a weight's update, waits on memory. That gives long
+    // runs faster than it gives a little of many rows.
+    if (epilogue.addend && b.rows <= kProductDepth / 2 && b.columns >= kWideAddend) {
+      height_ = 2 * int64_t{kBlockRows};
+    }
+    keeps_panels_ = a.rows > height_ || b.column_stride != 1;
     if (packs_b && !is_packed) {
       b_buffer_ =
           depth * (keeps_panels_ ? std::min(block_width_, round_up(b.columns, width)) : width);
@@ -66,11 +71,6 @@ class BlockedProduct {
   /// `partials` is laid out as the result is. If `b` is packed, `columns` may begin within a panel.
   void run(const ProductArgs<T>& whole, Operands chain_operands, Range rows, Range columns,
            T* partials, T* scratch, StopCheck& stop) const {
-    // A short sum into a wide addend, as in a weight's update, waits on memory. That gives long
-    // runs faster than it gives a little of many rows.
-    const bool follows_rows =
-        whole.addend && b_.rows <= kProductDepth / 2 && b_.columns >= kWideAddend;
-    const int64_t height = follows_rows ? 2 * kBlockRows : kHeight;
     // Each block runs once the next is known, so that it can fetch for that.
     std::optional<Block> waiting;
     const auto run_waiting = [&](const Block* next) {
@@ -81,7 +81,7 @@ class BlockedProduct {
     };
     const auto add_columns = [&](Range some_columns) {
       for_each_block({0, b_.rows}, kProductDepth, 1, [&](Range depth) {
-        for_each_block(rows, height, kBlockRows, [&](Range some_rows) {
+        for_each_block(rows, height_, kBlockRows, [&](Range some_rows) {
           const Block next{some_rows, some_columns, depth, some_rows.begin == rows.begin};
           run_waiting(&next);
           waiting = next;
@@ -160,6 +160,7 @@ class BlockedProduct {
   Matrix b_;
   bool is_packed_;
   BlockChain chain_;
+  int64_t height_ = kHeight;
   int64_t block_width_ = 0;
   /// Whether packed panels are needed again after the block that packs them.
   bool keeps_panels_ = false;
@@ -184,7 +185,7 @@ LoopNest batch_nest(const Layout& a, const Layout& b) {
 template <class T>
 Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
                       bool is_packed = false, const BlockChain& chain = {}) {
-  BlockedProduct<T> product(a, b, is_packed, chain);
+  BlockedProduct<T> product(a, b, is_packed, epilogue, chain);
   const int64_t panel = active_loops().product<T>().panel_width;
   // Half panels are a little slower, but even out the shares.
   const int64_t width = is_packed ? panel / 2 : panel;
