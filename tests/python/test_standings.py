@@ -33,8 +33,8 @@ def test_the_run_with_the_median_ratio_is_judged(standings):
     ]
     [standing] = standings.standings(results_of(standings, ragged_batches=runs))
     assert (standing.peer, standing.speed, standing.spread) == ("torch", 2.2, (2, 10))
-    # 8.25 GFLOP take 41.3 ms at this peak.
-    assert "| 83% |" in standings.table(results_of(standings, ragged_batches=runs))
+    # 8.22 GFLOP take 41.1 ms at this peak.
+    assert "| 82% |" in standings.table(results_of(standings, ragged_batches=runs))
 
 
 def test_publishing_replaces_the_table_and_nothing_else(standings, tmp_path):

@@ -76,6 +76,7 @@ class BandedLoop {
     int64_t lines = 0;
     int64_t before = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison with 0 for one.
     auto operator<=>(const Shaping&) const = default;
   };
 
@@ -119,7 +120,7 @@ class BandedLoop {
       stage.weight_bytes = packed_weight_bytes(graph, sizes);
       stage.is_winograd = std::ranges::any_of(
           graph.nodes, [](const ir::Node& node) { return node.is(kWinogradConvolve); });
-      stages.push_back(std::move(stage));
+      stages.push_back(stage);
     }
     return stages;
   }
