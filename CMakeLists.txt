@@ -53,8 +53,16 @@ set_source_files_properties(${eigen_sources} PROPERTIES
 set_source_files_properties(src/backends/cpu/simd/math.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
-target_compile_definitions(plait PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+set(simd_targets "HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
+if(PLAIT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  # Sanitizers take minutes over the AVX-512 kernels, and find nothing in code that cannot run.
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512f\"); }" RUNS_AVX512)
+  if(NOT RUNS_AVX512)
+    string(REPLACE "HWY_AVX3|" "" simd_targets "${simd_targets}")
+  endif()
+endif()
+target_compile_definitions(plait PRIVATE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")
 
 # The private headers, for the bindings, the tests and the benchmarks.
 add_library(plait_internal INTERFACE)
