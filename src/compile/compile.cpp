@@ -9,7 +9,7 @@ runtime::Program compile(ir::Graph graph, Device device, const CompileOptions& o
   if (options.tile_rows < 0) fail("tile_rows cannot be {}.", options.tile_rows);
   runtime::Backend& backend = runtime::backend_of(device);
   graph = inline_composites(std::move(graph), &backend);
-  if (options.simplify) graph = simplify(graph);
+  if (options.simplify) graph = share_repeated_operands(split_loop_state(simplify(graph)));
   if (options.restrict_updates) graph = restrict_updates_to_used_rows(graph);
   return backend.lower(std::move(graph), options);
 }

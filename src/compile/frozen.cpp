@@ -35,9 +35,29 @@ Frozen::Frozen(const ir::Graph& graph)
   for (const ir::Graph::Update& update : graph.updates) {
     sources_[graph.inputs[update.input]] = ir::kNoValue;
   }
-  const std::vector<bool> throws = find_throwing_nodes(graph);
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const ir::Node& node = graph.nodes[i];
+  add_nodes();
+}
+
+Frozen::Frozen(const ir::Node& loop, const Frozen& outer)
+    : graph_(*loop.attributes.graphs[0]),
+      sources_(graph_.values.size(), ir::kNoValue),
+      depends_on_data_(graph_.values.size()) {
+  const int varying = loop.attributes.loop.state + loop.attributes.loop.sequences;
+  for (int i = 0; i < std::ssize(graph_.inputs); ++i) {
+    const Value input = graph_.inputs[i];
+    if (i >= varying && outer(loop.inputs[i]) && outer.is_worth_keeping(loop.inputs[i])) {
+      sources_[input] = input;
+    } else {
+      depends_on_data_[input] = true;
+    }
+  }
+  add_nodes();
+}
+
+void Frozen::add_nodes() {
+  const std::vector<bool> throws = find_throwing_nodes(graph_);
+  for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+    const ir::Node& node = graph_.nodes[i];
     const bool has_data =
         ir::reads_iterator(node) ||
         std::ranges::any_of(node.inputs, [&](Value v) { return depends_on_data(v); });

@@ -11,6 +11,8 @@ namespace plait::compile {
 class Frozen {
  public:
   explicit Frozen(const ir::Graph& graph);
+  /// Those of the body of a While or a Scan, which is a node of `outer`'s graph.
+  Frozen(const ir::Node& loop, const Frozen& outer);
 
   bool operator()(ir::Value value) const { return source(value) != ir::kNoValue; }
   /// The largest variable or constant that a frozen value comes from.
@@ -22,6 +24,7 @@ class Frozen {
 
  private:
   int64_t bytes_of(ir::Value value) const { return *graph_.type(value).bytes().constant(); }
+  void add_nodes();
   void add(const ir::Node& node);
 
   const ir::Graph& graph_;

@@ -24,7 +24,8 @@ class EpilogueFuser {
           node.is(Opcode::Add) || node.is(Opcode::Multiply) || node.is(Opcode::Minimum);
       const bool fused =
           ((commutes || node.is(Opcode::Gate) || node.is(Opcode::Subtract)) && fuse(node, 1)) ||
-          ((commutes || node.is(Opcode::Relu) || node.is(Opcode::Subtract)) && fuse(node, 0));
+          ((commutes || node.is(Opcode::Relu) || node.is(Opcode::Subtract)) && fuse(node, 0)) ||
+          (node.is(Opcode::RoundBFloat16) && kind_ == Epilogues::Extended && fuse(node, 0));
       if (fused) continue;
       const auto pass = [&](const ir::Graph& held) { return fuse_epilogues(held, kind_); };
       rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
@@ -57,10 +58,24 @@ class EpilogueFuser {
 
   /// Tells whether all that `epilogue` does can come before a scale, and if so puts it there.
   bool make_room_to_scale(Epilogue& epilogue) const {
-    if (kind_ == Epilogues::Extended && epilogue == Epilogue{.bias = true}) {
-      epilogue = {.early_bias = true};
+    const bool rounds = epilogue.rounds_product;
+    if (kind_ == Epilogues::Extended &&
+        epilogue == Epilogue{.bias = true, .rounds_product = rounds}) {
+      epilogue = {.early_bias = true, .rounds_product = rounds};
     }
-    return epilogue == Epilogue{.early_bias = epilogue.early_bias, .centre = epilogue.centre};
+    return epilogue == Epilogue{.early_bias = epilogue.early_bias,
+                                .centre = epilogue.centre,
+                                .rounds_product = rounds};
+  }
+
+  /// Rounding and a ReLU give the same in either order, unless that has a ceiling.
+  static bool add_rounding(Epilogue& epilogue) {
+    if (epilogue.has_ceiling()) return false;
+    const bool is_affine = epilogue.addend_position() > 2;
+    (epilogue.addend ? epilogue.rounds_sum
+     : is_affine     ? epilogue.rounds_biased
+                     : epilogue.rounds_product) = true;
+    return true;
   }
 
   /// Fuses `node` into the product that is its input `side`, if the epilogue's order allows.
@@ -72,6 +87,8 @@ class EpilogueFuser {
     if (epilogue.gate) return false;
     if (node.is(Opcode::Relu)) {
       epilogue.relu = true;
+    } else if (node.is(Opcode::RoundBFloat16)) {
+      if (!add_rounding(epilogue)) return false;
     } else {
       const Value other = rewriter_[node.inputs[1 - side]];
       const Shape& given = graph_.type(other).shape;
@@ -108,7 +125,8 @@ class EpilogueFuser {
         epilogue.scale = true;
         epilogue.scales_columns = !is_number;
         matmul->inputs.push_back(reshaped(graph_, other, is_number ? Shape{} : row));
-      } else if (node.is(Opcode::Add) && !is_late && !epilogue.bias && is_row) {
+      } else if (node.is(Opcode::Add) && !is_late && !epilogue.bias && !epilogue.rounds_biased &&
+                 is_row) {
         epilogue.bias = true;
         matmul->inputs.push_back(reshaped(graph_, other, row));
       } else if (!is_late && is_whole && !is_strided(graph_, other)) {

@@ -8,7 +8,6 @@
 namespace plait::compile {
 namespace {
 
-using ir::Primitive;
 using ir::Value;
 
 void hoist_from(const ir::Node& loop, Rewriter& outer) {
@@ -55,7 +54,7 @@ void hoist_from(const ir::Node& loop, Rewriter& outer) {
 ir::Graph hoist_invariants(const ir::Graph& graph) {
   Rewriter rewriter(graph);
   for (const ir::Node& node : graph.nodes) {
-    if (node.primitive == Primitive::Scan || node.primitive == Primitive::While) {
+    if (node.is_loop()) {
       hoist_from(node, rewriter);
     } else {
       rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, hoist_invariants));

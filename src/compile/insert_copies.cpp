@@ -138,9 +138,10 @@ class OutputPlacer {
   std::vector<std::vector<ir::Graph::Update>> nested_updates_;
 };
 
-Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguous) {
+Boundary boundary_inside(const ir::Node& node, const std::vector<bool>& contiguous,
+                         bool is_private) {
   const auto& tiling = node.attributes.tiling;
-  Boundary inside{.is_private = node.attributes.loop.state > 0};
+  Boundary inside{.is_private = is_private || node.attributes.loop.state > 0};
   if (tiling) inside.contiguous_inputs.push_back(true);
   for (int i = node.primitive == Primitive::Cond ? 1 : 0; i < std::ssize(node.inputs); ++i) {
     // A loop keeps its state in its own outputs.
@@ -167,7 +168,7 @@ ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_
       nested.updates = updates[i];
       for (int k = 0; k < node.attributes.loop.state; ++k) nested.updates.push_back({k, k});
       held = std::make_shared<const ir::Graph>(
-          insert_copies(nested, boundary_inside(node, contiguous), in_place));
+          insert_copies(nested, boundary_inside(node, contiguous, boundary.is_private), in_place));
     }
   }
   return graph;

@@ -84,8 +84,8 @@ class DerivedOutliner {
     const auto is_worth = [&](Value value) {
       return needs_[value] == Need::None || frozen_.is_worth_keeping(value);
     };
-    if (node.primitive == Primitive::Native && node.inputs.size() == 1) {
-      return frozen_.is_worth_keeping(node.inputs[0]);
+    if (node.primitive == Primitive::Native && node.attributes.native->product_sizes == nullptr) {
+      return node.attributes.coding.bits > 0 || frozen_.is_worth_keeping(node.inputs[0]);
     }
     return need == Need::Kept && std::ranges::all_of(node.outputs, is_worth);
   }

@@ -13,6 +13,13 @@ ir::Graph inline_composites(ir::Graph graph, const runtime::Backend* backend);
 /// Folds constants, shares equal nodes, applies a few exact rules, and drops what is not used.
 ir::Graph simplify(const ir::Graph& graph);
 
+/// Gives each part of a loop's state, where the body takes that apart and joins it again, a state
+/// of its own. A part can then be updated in place.
+ir::Graph split_loop_state(ir::Graph graph);
+
+/// Where a batch of products repeats each right operand, multiplies by it once, with more rows.
+ir::Graph share_repeated_operands(ir::Graph graph);
+
 /// Where an update of a table changes only the rows that a gather picked, computes only those.
 ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph);
 

@@ -92,6 +92,23 @@ ir::Value reshaped(ir::Graph& graph, ir::Value value, const Shape& shape) {
   return graph.add(ir::Primitive::Reshape, {value}, {.shape = shape});
 }
 
+const ir::Node* made_by(const ir::Graph& graph, ir::Value value, ir::Primitive primitive) {
+  const ir::Node* node = graph.producer(value);
+  return node != nullptr && node->primitive == primitive ? node : nullptr;
+}
+
+ir::Value base_of(const ir::Graph& graph, ir::Value value) {
+  const ir::Node* node = graph.producer(value);
+  return node != nullptr && ir::is_view(node->primitive) ? base_of(graph, node->inputs[0]) : value;
+}
+
+ir::Value with_views_of(const ir::Graph& old, ir::Value value, ir::Graph& graph, ir::Value base) {
+  const ir::Node* node = old.producer(value);
+  if (node == nullptr || !ir::is_view(node->primitive)) return base;
+  return graph.add(node->primitive, {with_views_of(old, node->inputs[0], graph, base)},
+                   node->attributes);
+}
+
 bool is_strided(const ir::Graph& graph, ir::Value value) {
   const ir::Node* node = graph.producer(value);
   if (node == nullptr || !ir::is_view(node->primitive)) return false;

@@ -47,6 +47,15 @@ ir::Value copy_of(ir::Graph& graph, ir::Value value);
 /// `value`, or a new reshape of it if it has another shape.
 ir::Value reshaped(ir::Graph& graph, ir::Value value, const Shape& shape);
 
+/// The node that computes `value`, if it is a `primitive`. Adding a node invalidates it.
+const ir::Node* made_by(const ir::Graph& graph, ir::Value value, ir::Primitive primitive);
+
+/// What `value` is a view of, or else itself.
+ir::Value base_of(const ir::Graph& graph, ir::Value value);
+
+/// Adds to `graph` the views that lead in `old` from the base of `value` to it, starting at `base`.
+ir::Value with_views_of(const ir::Graph& old, ir::Value value, ir::Graph& graph, ir::Value base);
+
 /// Whether it is a view that a kernel which needs contiguous memory would have to copy.
 bool is_strided(const ir::Graph& graph, ir::Value value);
 

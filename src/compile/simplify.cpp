@@ -34,6 +34,11 @@ bool is_constant(const Shape& shape) {
   return std::all_of(shape.begin(), shape.end(), std::mem_fn(&Dim::is_constant));
 }
 
+/// Whether a slice takes adjacent elements, in order.
+bool is_forward(const ir::Attributes& slice) {
+  return std::ranges::all_of(slice.steps, [](int64_t step) { return step == 1; });
+}
+
 class Simplifier {
  public:
   explicit Simplifier(const ir::Graph& old)
@@ -101,7 +106,8 @@ class Simplifier {
         &Simplifier::merge_views,        &Simplifier::expose_broadcast,
         &Simplifier::delay_broadcast,    &Simplifier::reshape_for_ones,
         &Simplifier::drop_factor_of_one, &Simplifier::join_windows,
-        &Simplifier::cap_relu,           &Simplifier::share_equal_node};
+        &Simplifier::cap_relu,           &Simplifier::pick_part,
+        &Simplifier::share_equal_node};
     for (const Rule rule : kRules) {
       if (const Match value = (this->*rule)(node)) return *value;
     }
@@ -135,6 +141,7 @@ class Simplifier {
     const bool may_be_identity =
         node.primitive == Primitive::StopGradient || node.primitive == Primitive::Reshape ||
         node.primitive == Primitive::Broadcast || node.primitive == Primitive::Convert ||
+        (node.primitive == Primitive::Slice && is_forward(node.attributes)) ||
         (node.primitive == Primitive::Transpose &&
          node.attributes.axes == Ints::range(0, node.type.rank()));
     if (may_be_identity && graph_.type(node.inputs[0]).dtype == node.type.dtype &&
@@ -264,6 +271,26 @@ class Simplifier {
                 {node.inputs[2], ceiling},
                 {.opcode = Opcode::Minimum, .origin = node.attributes.origin},
                 node.type});
+  }
+
+  /// A slice of a concatenation that lies within one part is a slice of that.
+  Match pick_part(const Candidate& node) {
+    if (node.primitive != Primitive::Slice || !is_forward(node.attributes)) return {};
+    const ir::Node* whole = made_by(node.inputs[0], Primitive::Concatenate);
+    if (whole == nullptr) return {};
+    const int64_t axis = whole->attributes.axes[0];
+    Shape starts = node.attributes.starts;
+    for (const Value part : whole->inputs) {
+      if (!proven(starts[axis] >= 0)) break;
+      if (proven(starts[axis] + node.type.shape[axis] <= shape_of(part)[axis])) {
+        Candidate slice = node;
+        slice.inputs = {part};
+        slice.attributes.starts = std::move(starts);
+        return add(std::move(slice));
+      }
+      starts[axis] = starts[axis] - shape_of(part)[axis];
+    }
+    return {};
   }
 
   /// The gradients of a split are a sum of its parts, each padded with zeros. If they fill the

@@ -84,9 +84,14 @@ struct Epilogue {
   float ceiling = std::numeric_limits<float>::infinity();
   /// A node's formula runs last, on each block of the result. These are its other inputs.
   int formula_operands = 0;
+  /// Where a float32 result is rounded to bfloat16: first of all, after the bias, after the addend.
+  bool rounds_product = false;
+  bool rounds_biased = false;
+  bool rounds_sum = false;
 
   bool operator==(const Epilogue&) const = default;
   bool has_ceiling() const { return ceiling != Epilogue{}.ceiling; }
+  bool rounds() const { return rounds_product || rounds_biased || rounds_sum; }
   // The positions among a product's inputs that these have, if it has them.
   int scale_position() const { return 2 + int{early_bias} + int{centre}; }
   int addend_position() const { return scale_position() + int{scale} + int{bias}; }

@@ -15,6 +15,8 @@ namespace plait {
   X(Floor, "floor", 1, Float, Same)                \
   X(Ceil, "ceil", 1, Float, Same)                  \
   X(Round, "round", 1, Float, Same)                \
+  X(RoundBFloat16, "to_bfloat16", 1, Float, Same)  \
+  X(RoundFloat16, "to_float16", 1, Float, Same)    \
   X(Sqrt, "sqrt", 1, Float, Same)                  \
   X(Rsqrt, "rsqrt", 1, Float, Same)                \
   X(Exp, "exp", 1, Float, Same)                    \
@@ -69,7 +71,8 @@ namespace plait {
 /// `Gate(x, g)` is `g` where `x > 0` and 0 elsewhere. `RandomBits(key, index)` is the first word of
 /// Threefry-2x32. `Select` takes a bool first; every other opcode's operands share one dtype.
 /// For Python's numbers, the `Exact` opcodes throw where they would wrap; `AtLeast`, `AtMost` and
-/// `Divisor` give their first operand, and throw if it passes the second or is zero.
+/// `Divisor` give their first operand, and throw if it passes the second or is zero. Only the
+/// compiler makes `RoundBFloat16` and `RoundFloat16`, which give the nearest number of that dtype.
 enum class Opcode : uint8_t {
 #define PLAIT_ENUMERATOR(opcode, ...) opcode,
   PLAIT_OPCODES(PLAIT_ENUMERATOR)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstddef>
 #include <mutex>
 #include <vector>
@@ -50,6 +51,8 @@ bool offer_back([[maybe_unused]] void* data, [[maybe_unused]] int64_t length) {
 #endif
 }
 
+using Clock = std::chrono::steady_clock;
+
 class Spares {
  public:
   /// Null if it has none of that length, and has then made room for one.
@@ -81,7 +84,7 @@ class Spares {
       return shrink_to(most);
     }
     try {
-      blocks_.push_back({data, length});
+      blocks_.push_back({data, length, Clock::now()});
     } catch (const std::bad_alloc&) {
       // Destructors call this, so it must not throw.
       munmap(data, length);
@@ -95,6 +98,14 @@ class Spares {
   void clear() {
     const std::lock_guard lock(mutex_);
     shrink_to(0);
+  }
+
+  void release_older_than(Clock::duration age) {
+    const std::lock_guard lock(mutex_);
+    const Clock::time_point limit = Clock::now() - age;
+    int64_t recent = 0;
+    for (const Spare& block : blocks_) recent += block.since > limit ? block.length : 0;
+    shrink_to(recent);
   }
 
   /// Never destroyed, since arrays may be freed after main. A child of `fork` gets it unlocked.
@@ -111,6 +122,7 @@ class Spares {
   struct Spare {
     void* data;
     int64_t length;
+    Clock::time_point since;
   };
 
   void shrink_to(int64_t bytes) {
@@ -148,6 +160,8 @@ void* map_pages(int64_t bytes) {
   if (data == nullptr) Spares::instance().give(nullptr, length);
   return data;
 }
+
+void release_idle_pages() { Spares::instance().release_older_than(std::chrono::seconds(1)); }
 
 void lock_pages_during_forks() { Spares::instance(); }
 

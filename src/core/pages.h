@@ -15,6 +15,9 @@ void* map_pages(int64_t bytes);
 /// They never take the process more than a little past the most that it has had in use.
 void unmap_pages(void* data, int64_t bytes);
 
+/// Gives back the kept blocks that nothing has wanted for a second.
+void release_idle_pages();
+
 /// Registers the handlers for `fork` now, where the first mapping would otherwise do so.
 void lock_pages_during_forks();
 

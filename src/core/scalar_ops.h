@@ -114,6 +114,8 @@ template <Opcode op, class T>
   if constexpr (op == Floor) return std::floor(x);
   if constexpr (op == Ceil) return std::ceil(x);
   if constexpr (op == Round) return std::nearbyint(x);
+  if constexpr (op == RoundBFloat16) return static_cast<float>(BFloat16(static_cast<float>(x)));
+  if constexpr (op == RoundFloat16) return static_cast<float>(Float16(static_cast<float>(x)));
   if constexpr (op == Sqrt) return std::sqrt(x);
   if constexpr (op == Rsqrt) return 1 / std::sqrt(x);
   if constexpr (op == Exp) return std::exp(x);

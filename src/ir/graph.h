@@ -23,6 +23,7 @@ struct Node {
     return primitive == Primitive::Elementwise && attributes.opcode == opcode;
   }
   bool is(const NativeOp& op) const { return attributes.native == &op; }
+  bool is_loop() const { return primitive == Primitive::While || primitive == Primitive::Scan; }
 };
 
 struct Graph {

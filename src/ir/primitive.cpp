@@ -31,7 +31,8 @@ bool same_pointee(const std::shared_ptr<const T>& a, const std::shared_ptr<const
 bool same_attributes(const Attributes& a, const Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
          a.epilogue == b.epilogue && a.is_exact == b.is_exact && a.native == b.native &&
-         a.device == b.device && a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
+         a.rounds_operands == b.rounds_operands && a.coding == b.coding && a.device == b.device &&
+         a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
          identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
          same_constant(a.constant, b.constant) && same_pointee(a.window, b.window) &&
          same_pointee(a.formula, b.formula) && same_callee(a.callee.get(), b.callee.get());

@@ -140,6 +140,21 @@ struct Loop {
   uint32_t extends = 0;
 };
 
+/// How small integers stand for a matrix of floats. An element is (code - zero) * scale, where each
+/// row belongs to a group, and each group has a zero and a scale for every column.
+struct Coding {
+  /// 4 or 8. The codes lie from `lowest` to `lowest + 2^bits - 1`.
+  int bits = 0;
+  int lowest = 0;
+  int64_t groups = 0;
+  /// Whether each element is then rounded to bfloat16.
+  bool rounds = false;
+  /// Whether a product is with the transpose of the matrix.
+  bool is_transposed = false;
+
+  bool operator==(const Coding&) const = default;
+};
+
 /// The arrays are valid during the call alone.
 using Effect = std::function<void(std::span<const Array>)>;
 
@@ -158,6 +173,9 @@ struct Attributes {
   Epilogue epilogue;
   /// Whether a product must keep all the digits of its operands, even where TF32 is allowed.
   bool is_exact = false;
+  /// Whether a float32 product first rounds its operands to bfloat16.
+  bool rounds_operands = false;
+  Coding coding;
   Ints axes;
   /// If set, always the shape of the output.
   Shape shape;
@@ -261,7 +279,8 @@ struct ProductSizes {
   Dim columns;
 };
 
-/// An op that one back end's passes make for its kernels. It is pure, and cannot throw.
+/// An op that one back end's passes make for its kernels. It is pure, and cannot throw, unless it
+/// only ever runs in a derived node.
 struct NativeOp {
   std::string_view name;
   Infer infer;

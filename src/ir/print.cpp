@@ -60,11 +60,17 @@ std::string describe(const Node& node) {
   if (with.is_exact) text += " exact";
   if (with.epilogue.accumulate) text += " +accumulate";
   if (with.window) text += fmt::format(" window={}", with.window->sizes);
+  if (with.rounds_operands) text += " bfloat16";
+  if (with.coding.bits > 0) text += fmt::format(" int{}", with.coding.bits);
+  if (with.coding.is_transposed) text += " transposed";
+  if (with.epilogue.rounds_product) text += " +round";
   if (with.epilogue.early_bias) text += " +bias";
   if (with.epilogue.centre) text += " +centre";
   if (with.epilogue.scale) text += " +scale";
   if (with.epilogue.bias) text += " +bias";
+  if (with.epilogue.rounds_biased) text += " +round";
   if (with.epilogue.addend) text += with.epilogue.subtracts ? " +subtract" : " +add";
+  if (with.epilogue.rounds_sum) text += " +round";
   if (with.epilogue.relu) text += " +relu";
   if (with.epilogue.has_ceiling()) text += fmt::format("{}", with.epilogue.ceiling);
   if (with.epilogue.gate) text += " +gate";

@@ -91,11 +91,13 @@ Tensor gather(const Tensor& table, const Tensor& indices, int axis) {
 
 Tensor scatter(const Tensor& table, const Tensor& indices, const Tensor& updates, int axis,
                Combiner combiner) {
-  const Tensor result = bind(
-      ir::Primitive::Scatter,
-      {widened(table), as_indices("scatter", indices), widened(convert(updates, table.dtype()))},
-      {.combiner = combiner, .axes = {axis}});
-  return narrowed(result, table.dtype());
+  const Tensor at = as_indices("scatter", indices);
+  const Tensor values = convert(updates, table.dtype());
+  const ir::Attributes with = {.combiner = combiner, .axes = {axis}};
+  // To replace needs no arithmetic, and so a table of halves can be updated in place.
+  if (combiner == Combiner::Replace) return bind(ir::Primitive::Scatter, {table, at, values}, with);
+  return narrowed(bind(ir::Primitive::Scatter, {widened(table), at, widened(values)}, with),
+                  table.dtype());
 }
 
 Tensor in_dtype(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : convert(x, dtype); }

@@ -4,6 +4,7 @@
 
 #include "core/allocator.h"
 #include "core/interrupt.h"
+#include "core/pages.h"
 #include "core/thread_pool.h"
 #include "plait/system.h"
 #include "runtime/backend.h"
@@ -44,6 +45,8 @@ bool Executable::derive(const Bindings& sizes, std::span<const Array> inputs,
   const Range needed = derivations_at(sizes);
   for (int64_t i = needed.begin; i < needed.end; ++i) {
     if (derived[i]) continue;
+    // A model that is about to be served has no more use for what loading or quantising it freed.
+    release_idle_pages();
     const auto& [node, positions, recipe] = derivations_[i];
     std::vector<Array> sources;
     sources.reserve(positions.size());

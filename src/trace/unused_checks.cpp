@@ -76,11 +76,25 @@ std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,
     };
     if (!is_live(*node) && !node->outputs.empty() && checks_operands(graph, *node) &&
         std::ranges::none_of(graph.nodes, covers)) {
-      live[kept.emplace_back(node->outputs[0])] = true;
+      kept.push_back(node->outputs[0]);
+      live[node->primitive == ir::Primitive::Gather ? node->inputs[1] : kept.back()] = true;
     }
     if (is_live(*node)) mark_inputs(*node);
   }
   return kept;
+}
+
+/// An unused gather need only check its indices. Its table may be large, or costly to compute.
+ir::Value without_table(ir::Graph& graph, ir::Value value) {
+  using enum ir::Primitive;
+  const ir::Node node = *graph.producer(value);
+  if (node.primitive != Gather) return value;
+  const Array element = Array::empty(DType::Bool, {});
+  *element.data_as<bool>() = false;
+  const Shape length = {indexed_length(graph, node)};
+  const ir::Value table = graph.add(Broadcast, {graph.add_constant(element)}, {.shape = length});
+  return graph.add(Gather, {table, node.inputs[1]},
+                   {.axes = {0}, .origin = node.attributes.origin});
 }
 
 }  // namespace
@@ -99,7 +113,7 @@ void keep_unused_checks(Trace& trace, const Tensors& results) {
   for (const Variable& variable : trace.assigned()) add(trace.current_value(variable));
   Tensors kept;
   for (const ir::Value value : find_unused_checks(trace.graph(), outputs)) {
-    kept.push_back(trace.tensor_of(value));
+    kept.push_back(trace.tensor_of(without_table(trace.graph(), value)));
   }
   if (!kept.empty()) run_effect([](std::span<const Array> /*unused*/) {}, kept);
 }

@@ -60,8 +60,8 @@ TEST(Derived, AResultOfVariablesAloneIsComputedOnEveryCall) {
 TEST(Derived, AQuantisedWeightKeepsNoFloatCopy) {
   const Variable weights(ones({1024, 1024}, DType::Int8), false);
   const Function function(
-      [&](const Tensors& in) { return Tensors{matmul(in[0], astype(weights, DType::Float32))}; });
-  function({ones({1, 1024})});
+      [&](const Tensors& in) { return Tensors{in[0] * astype(weights, DType::Float32)}; });
+  function({ones({1024, 1024})});
   EXPECT_EQ(occurrences(function.graph_text(), "derived"), 0) << function.graph_text();
 }
 

@@ -96,6 +96,15 @@ TEST(Dim, EqualSymbolsUnifyUnderAGuardEvenAtOne) {
   EXPECT_EQ(to_string(scope.guards()[0].condition), "a == b");
 }
 
+TEST(Dim, AnEqualityWithACommonFactorIsGuardedWithoutIt) {
+  SizeScope scope;
+  const Dim batch = scope.add_symbol("batch", 3);
+  const Dim count = scope.add_symbol("count", 1);
+  EXPECT_TRUE(decide(batch * count == batch));
+  EXPECT_EQ(resolve(count).constant(), 1);
+  EXPECT_EQ(scope.guards().size(), 1);
+}
+
 TEST(Dim, DividesPolynomialsExactly) {
   const Dim a = make_symbol("a");
   const Dim b = make_symbol("b");

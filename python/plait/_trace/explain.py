@@ -73,9 +73,16 @@ def warn_of(name: str, trace: Trace) -> None:
         )
 
 
-_NESTING = re.compile(r"(?:= |^\s*)(Tiled|While|Scan|Cond|WithSize)\b(?: (rows of .+?)(?= %|$))?")
+_WORDS = {
+    "While": "loop",
+    "Scan": "scan",
+    "Cond": "branch",
+    "WithSize": "part sized at run time",
+    "Composite derived": "kept until its variables change",
+    "Bands": "fused loop over the lines of an image",
+}
+_NESTING = re.compile(rf"(?:= |^\s*)(Tiled|{'|'.join(_WORDS)})\b(?: (rows of .+?)(?= %|$))?")
 _STEP = re.compile(r"= (?!Constant|Reshape|Broadcast|Transpose|Slice|StopGradient)(\w+)")
-_WORDS = {"While": "loop", "Scan": "scan", "Cond": "branch", "WithSize": "part sized at run time"}
 
 
 def _kernel(step: re.Match[str], line: str) -> str:
@@ -97,8 +104,12 @@ def _outline(graph: str) -> list[str]:
             next(entry for entry in reversed(entries) if entry[0] == depth)[2].append(
                 _kernel(step, line)
             )
+    # A model has a derived node for each weight.
+    kept = [entry for entry in entries if entry[1] == _WORDS["Composite derived"]]
+    for entry in kept[1:]:
+        kept[0][2].extend(entry[2])
     lines = []
-    for depth, title, kernels in entries:
+    for depth, title, kernels in (e for e in entries if not any(e is each for each in kept[1:])):
         counts = [f"{kernels.count(kernel)} {kernel}" for kernel in dict.fromkeys(kernels)]
         lines.append(f"{'  ' * depth}{title}: {', '.join(counts) or 'no kernel'}")
     return lines

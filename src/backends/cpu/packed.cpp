@@ -1,6 +1,7 @@
 #include "backends/cpu/packed.h"
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/narrow_ops.h"
 #include "ir/rules/product.h"
 
 namespace plait::cpu {
@@ -8,6 +9,7 @@ namespace {
 
 using ir::Attributes;
 using ir::InputTypes;
+using ir::link_rows;
 using ir::Type;
 using ir::Types;
 
@@ -73,20 +75,16 @@ Types infer_bands(InputTypes in, const Attributes& with) {
   return ir::one(in[0].dtype, with.shape);
 }
 
-/// The rows of a product, or the images of a convolution.
-ir::Links link_rows(InputTypes in, const Type& out, const Attributes& with) {
-  if (with.epilogue != Epilogue{}) return ir::opaque(in, out, with);
-  return {{{0, ir::kNoAxis}, 0}};
-}
-
 }  // namespace
 
 ir::Value add_pack(ir::Graph& graph, ir::Value matrix, const ir::Node& product) {
   const Type& type = graph.type(matrix);
   const int64_t width = panel_width(type.dtype);
+  const bool is_paired = product.attributes.rounds_operands;
+  const Dim depth = is_paired ? ceil_div(type.shape[0], 2) : type.shape[0];
   return graph.add(ir::Primitive::Native, {matrix},
-                   {.shape = {ceil_div(type.shape[1], width), type.shape[0], width},
-                    .native = &kPack,
+                   {.shape = {ceil_div(type.shape[1], width), depth, width},
+                    .native = is_paired ? &kPairPack : &kPack,
                     .origin = product.attributes.origin});
 }
 

@@ -24,7 +24,7 @@ extern const ir::NativeOp kWinogradConvolve;
 /// An image, then what the stages take; graphs = the stages, banding, shape.
 extern const ir::NativeOp kBands;
 
-/// Adds a `kPack` of `matrix`, for the sake of `product`.
+/// Adds a `kPack` or a `kPairPack` of `matrix`, for the sake of `product`.
 ir::Value add_pack(ir::Graph& graph, ir::Value matrix, const ir::Node& product);
 
 }  // namespace plait::cpu

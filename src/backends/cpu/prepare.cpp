@@ -5,6 +5,8 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/convolve.h"
+#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/narrow_ops.h"
 #include "backends/cpu/packed.h"
 #include "core/fail.h"
 #include "ir/callee.h"
@@ -71,6 +73,34 @@ BlockChain chain_of(const Operation& operation) {
           operation.output().sizes.back()};
 }
 
+/// Gives `prepare` the layouts of the first `count` inputs, after copying any whose matrices have
+/// adjacent elements neither along their rows nor, if `takes_columns`, down their columns.
+template <class Prepare>
+Kernel on_runs(const Operation& operation, size_t count, bool takes_columns,
+               const Prepare& prepare) {
+  std::vector<Layout> seen(operation.inputs.begin(), operation.inputs.end());
+  std::vector<Layout> copied = seen;
+  for (size_t i = 0; i < seen.size(); ++i) {
+    const Layout dense = Layout::contiguous(seen[i].dtype, seen[i].sizes);
+    const int last = dense.rank() - 1;
+    const bool is_usable = i >= count || seen[i].strides[last] == 1 || seen[i].sizes[last] == 1 ||
+                           (takes_columns && seen[i].strides[last - 1] == 1);
+    (is_usable ? copied : seen)[i] = dense;
+  }
+  return on_contiguous(copied, prepare(seen), operation.workers);
+}
+
+Kernel prepare_pairs(const Operation& operation) {
+  const ir::Attributes& with = operation.attributes;
+  const int workers = operation.workers;
+  return on_runs(operation, with.native != nullptr ? 1 : 2, true, [&](std::span<const Layout> in) {
+    if (with.native == &kPairPack) return prepare_pair_pack(in[0], workers);
+    if (with.native == nullptr) return prepare_pair_matmul(in[0], in[1], with.epilogue, workers);
+    return prepare_packed_pair_matmul(in[0], operation.output().sizes[1], with.epilogue, workers,
+                                      chain_of(operation));
+  });
+}
+
 Kernel prepare_native(const Operation& operation) {
   const ir::NativeOp* op = operation.attributes.native;
   const Epilogue epilogue = operation.attributes.epilogue;
@@ -79,7 +109,23 @@ Kernel prepare_native(const Operation& operation) {
   const int workers = operation.workers;
   if (op == &kPack) return prepare_pack(in, workers);
   if (op == &kWinogradPack) return prepare_winograd_pack(in, workers);
+  if (op == &kPairPack || op == &kPairMatmul) return prepare_pairs(operation);
+  if (op == &kRoundingMatmul) {
+    return on_runs(operation, 2, true, [&](std::span<const Layout> seen) {
+      return prepare_rounding_matmul(seen[0], seen[1], epilogue, workers);
+    });
+  }
+  if (op == &kIntegerPack) return prepare_integer_pack(in, workers);
+  if (op == &kIntegerMatmul) {
+    return on_runs(operation, 1, false, [&](std::span<const Layout> seen) {
+      return prepare_integer_matmul(seen[0], out, workers);
+    });
+  }
+  const ir::Coding& coding = operation.attributes.coding;
+  if (op == &kQuantisedPack) return prepare_quantised_pack(operation.inputs, coding, workers);
   const BlockChain chain = chain_of(operation);
+  if (op == &kQuantisedMatmul)
+    return prepare_quantised_matmul(in, out.sizes[1], coding, epilogue, workers, chain);
   if (op == &kPackedMatmul)
     return prepare_packed_matmul(in, out.sizes[1], epilogue, workers, chain);
   const Sliding sliding = sliding_of_convolution(operation, op == &kConvolveBack ? out : in);
@@ -123,7 +169,9 @@ Kernel prepare(const Operation& operation) {
     case Scatter:
       return prepare_scatter(with.combiner, in[0], in[1], in[2], operation.axis(), workers);
     case LastEqual: return prepare_last_equal(in[0], operation.sizes(with.starts[0]));
-    case Matmul: return prepare_matmul(in[0], in[1], with.epilogue, workers);
+    case Matmul:
+      if (with.rounds_operands) return prepare_pairs(operation);
+      return prepare_matmul(in[0], in[1], with.epilogue, workers);
     case WindowDot:
       return on_contiguous(
           in,

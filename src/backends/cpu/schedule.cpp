@@ -165,9 +165,11 @@ LoopCost estimate_cost(const ir::Tiling& tiling, const runtime::Program& body, B
     return !ir::is_view(node.primitive) && !node.inputs.empty();
   };
   const auto& nodes = body.graph.nodes;
-  cost.is_one_product =
-      std::ranges::count_if(nodes, is_kernel) == 1 &&
-      std::ranges::any_of(nodes, [](const ir::Node& node) { return node.is(kPackedMatmul); });
+  cost.is_one_product = std::ranges::count_if(nodes, is_kernel) == 1 &&
+                        std::ranges::any_of(nodes, [&](const ir::Node& node) {
+                          return node.primitive == Primitive::Native && !node.attributes.window &&
+                                 ir::product_sizes(body.graph, node);
+                        });
   for (size_t i = 0; i < tiling.outputs.size(); ++i) {
     if (tiling.outputs[i].axis != ir::kNoAxis) continue;
     cost.total_bytes += static_cast<double>(sizes(body.graph.type(body.graph.outputs[i]).bytes()));

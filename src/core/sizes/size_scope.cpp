@@ -27,6 +27,17 @@ Dim first_factor(const detail::Term& term) {
   return detail::from_terms({detail::Term{1, {term.factors.front()}}});
 }
 
+/// A factor of every term of a sum, if it has one.
+std::optional<Dim> common_factor(const Dim& sum) {
+  const auto& terms = sum.polynomial()->terms;
+  if (terms.size() < 2) return {};
+  for (const auto& atom : terms.front().factors) {
+    const Dim factor = detail::from_terms({{1, {atom}}});
+    if (divide_exactly(sum, factor)) return factor;
+  }
+  return {};
+}
+
 }  // namespace
 
 SizeScope::SizeScope() : outer_(std::exchange(current_scope, this)) {}
@@ -105,6 +116,16 @@ bool SizeScope::decide(const Condition& condition) {
   if (sealed_) fail<InternalError>("the compiler has no proof of {}.", condition);
   const Condition resolved{resolve(condition.expression), condition.relation};
   const bool outcome = seen_(resolved);
+  // batch*n == batch would leave two ways to write one size, where n == 1 leaves one.
+  const bool is_zero =
+      resolved.relation != Relation::NonNegative && seen_(resolved.expression) == 0;
+  if (const auto factor = is_zero ? common_factor(resolved.expression) : std::nullopt) {
+    const auto rest = divide_exactly(resolved.expression, *factor);
+    if (rest && seen_(*rest) == 0) {
+      decide(*rest == 0);
+      if (prove(condition) != Truth::Unknown) return outcome;
+    }
+  }
   guards_.push_back({outcome ? resolved : !resolved, host().user_location()});
   learn(guards_.back().condition);
   return outcome;

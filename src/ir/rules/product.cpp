@@ -72,6 +72,11 @@ Types infer_convolve_filter(InputTypes in, const Attributes& with) {
   return with_epilogue(in, with, {dtype, with.shape});
 }
 
+Links link_rows(InputTypes in, const Type& out, const Attributes& with) {
+  if (with.epilogue != Epilogue{}) return opaque(in, out, with);
+  return {{{0, kNoAxis}, 0}};
+}
+
 int64_t epilogue_flops(const Attributes& with) {
   const Epilogue& epilogue = with.epilogue;
   return epilogue.formula_position() - 2 + int{epilogue.relu} + int{epilogue.has_ceiling()} +

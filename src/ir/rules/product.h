@@ -24,6 +24,9 @@ Type patches_of(const Type& image, const Attributes& with);
 /// The patches of the first input, transposed, times the second.
 Types infer_convolve_filter(InputTypes in, const Attributes& with);
 
+/// The rows of a product with a packed matrix, or the images of a convolution.
+Links link_rows(InputTypes in, const Type& out, const Attributes& with);
+
 /// For each element of the result.
 int64_t epilogue_flops(const Attributes& with);
 

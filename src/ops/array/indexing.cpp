@@ -54,13 +54,15 @@ Tensor block_indices(std::string_view op, const Tensor& start, const Dim& size, 
 }
 
 Tensor update_from(const Tensor& x, const Tensor& update, const Tensors& starts, int axis) {
-  const auto differs = [&](int i) { return !proven(x.shape()[i] == update.shape()[i]); };
+  const auto differs = [&](int64_t i) { return !proven(x.shape()[i] == update.shape()[i]); };
   while (axis < x.rank() && !differs(axis)) ++axis;
   if (axis == x.rank()) return update;
   const Tensor indices = for_each_row(
       x, block_indices("dynamic_update_slice", starts[axis], update.shape()[axis], x.shape()[axis]),
       axis);
-  const Tensor rows = update_from(ops::gather(x, indices, axis), update, starts, axis + 1);
+  const bool fills_rows = std::ranges::none_of(Ints::range(axis + 1, x.rank()), differs);
+  const Tensor rows =
+      fills_rows ? update : update_from(ops::gather(x, indices, axis), update, starts, axis + 1);
   return ops::scatter(x, indices, rows, axis, Combiner::Replace);
 }
 

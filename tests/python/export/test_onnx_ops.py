@@ -60,7 +60,8 @@ def ops(names, module=plait):
 
 def test_every_opcode_and_stored_primitive_has_a_rule():
     opcodes = re.findall(r"^  X\((\w+),", (SOURCE / "core/opcode_list.h").read_text(), re.MULTILINE)
-    assert set(opcodes) == set(elementwise._OPCODES)
+    made_only_by_passes = {"RoundBFloat16", "RoundFloat16"}
+    assert set(opcodes) - made_only_by_passes == set(elementwise._OPCODES)
     stored = re.findall(r'", Primitive::(\w+),', (SOURCE / "export/names.cpp").read_text())
     assert set(stored) == {"Constant", "Size", "Call", *translator._RULES, *control_flow.RULES}
 

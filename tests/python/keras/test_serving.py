@@ -95,7 +95,7 @@ def test_a_weight_is_cast_once():
     x = floats(1, 8)
     model.predict_on_batch(x)
     text = model.predict_function.function_for((x,))._graph_text()
-    assert "(8, 24) = Convert" in text
+    assert "(8, 24) = to_bfloat16" in text
     assert not re.search(r"^  %\d+: \w+\(8, 24\) = ", text, re.MULTILINE)
 
 
@@ -146,3 +146,11 @@ def test_adam_s_moments_do_not_stay_subnormal():
     if platform.machine() == "x86_64":
         assert not ((moments > 0) & (moments < np.finfo("float32").tiny)).any()
     assert moments.max() < 1e-35
+
+
+def test_explain_lists_what_is_kept_and_what_runs_in_bands():
+    compiled = plait.function(image_model())
+    compiled(floats(1, 20, 20, 3))
+    text = compiled.explain()
+    assert text.count("kept until its variables change") == 1
+    assert "fused loop over the lines of an image" in text

@@ -56,3 +56,11 @@ def test_a_division_by_a_size_raises_although_nothing_uses_its_result():
         return x
 
     assert_as_eager(fn, [(plait.ones(size),) for size in (4, 2, 3, 5)])
+
+
+def test_an_unused_gather_does_not_compute_its_table():
+    compiled = plait.function(lambda x, i: (plait.exp(x)[i], x + 1)[1])
+    compiled(UP, plait.asarray(1))
+    assert "exp" not in compiled._graph_text()
+    with pytest.raises(IndexError):
+        compiled(UP, plait.asarray(5))

@@ -10,10 +10,11 @@ namespace plait::cpu {
 /// float32, so a bool is 0 or 1.
 constexpr bool fits_formula(Opcode opcode, DType dtype) {
   using enum Opcode;
-  constexpr Opcode kOnFloats[] = {Negative, Abs,      Sign,      Sqrt,  Rsqrt,   Exp,     Expm1,
-                                  Log,      Log1p,    Tanh,      Erf,   Sigmoid, Relu,    Add,
-                                  Subtract, Multiply, Divide,    Gate,  Minimum, Maximum, Equal,
-                                  Less,     NotEqual, LessEqual, Select};
+  constexpr Opcode kOnFloats[] = {
+      Negative, Abs,      Sign,      Sqrt,   Rsqrt,   Exp,           Expm1,
+      Log,      Log1p,    Tanh,      Erf,    Sigmoid, Relu,          Add,
+      Subtract, Multiply, Divide,    Gate,   Minimum, Maximum,       Equal,
+      Less,     NotEqual, LessEqual, Select, Round,   RoundBFloat16, RoundFloat16};
   if (dtype == DType::Bool) return opcode == And || opcode == Or || opcode == Invert;
   return dtype == DType::Float32 && std::ranges::count(kOnFloats, opcode) > 0;
 }

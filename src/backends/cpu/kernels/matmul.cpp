@@ -170,18 +170,6 @@ class BlockedProduct {
   int64_t b_buffer_ = 0;
 };
 
-LoopNest batch_nest(const Layout& a, const Layout& b) {
-  LoopNest nest;
-  if (a.rank() == 2) return nest;
-  Ints sizes = a.sizes;
-  sizes.back() = b.sizes.back();
-  const Layout out = Layout::contiguous(a.dtype, sizes);
-  for (int axis = 0; axis + 2 < a.rank(); ++axis) {
-    nest.add({sizes[axis], {byte_stride(a, axis), byte_stride(b, axis), byte_stride(out, axis)}});
-  }
-  return nest;
-}
-
 template <class T>
 Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilogue, int workers,
                       bool is_packed = false, const BlockChain& chain = {}) {
@@ -214,13 +202,7 @@ Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilog
                                         reinterpret_cast<std::byte*>(first.c)};
       StopCheck stop;
       batch.for_each(start, turns, [&](const LoopNest::Pointers& at) {
-        ProductArgs<T> args = first;
-        args.a = reinterpret_cast<const T*>(at[0]);
-        args.b = reinterpret_cast<const T*>(at[1]);
-        args.c = reinterpret_cast<T*>(at[2]);
-        for (const T** moved : {&args.earlier, &args.addend, &args.gate}) {
-          if (*moved != nullptr) *moved += args.c - first.c;
-        }
+        const ProductArgs<T> args = moved_to(first, at);
         T* partials = spare_bytes == 0 ? args.c
                                        : reinterpret_cast<T*>(scratch + spare_offset +
                                                               (by_batch ? part * spare_bytes : 0));
@@ -313,6 +295,18 @@ auto dispatch_real(DType dtype, const Visit& visit) {
 
 }  // namespace
 
+LoopNest batch_nest(const Layout& a, const Layout& b) {
+  LoopNest nest;
+  if (a.rank() == 2) return nest;
+  Ints sizes = a.sizes;
+  sizes.back() = b.sizes.back();
+  const Layout out = Layout::contiguous(a.dtype, sizes);
+  for (int axis = 0; axis + 2 < a.rank(); ++axis) {
+    nest.add({sizes[axis], {byte_stride(a, axis), byte_stride(b, axis), byte_stride(out, axis)}});
+  }
+  return nest;
+}
+
 Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
                        int workers, const BlockChain& chain) {
   return dispatch_real(dtype, [&]<class T>() {
@@ -332,7 +326,8 @@ Kernel prepare_matmul(const Layout& a, const Layout& b, Epilogue epilogue, int w
       if (batch.depth() == 0 && is_streamed(left, right, a.dtype)) {
         return prepare_streamed(left, right, a.dtype, epilogue, workers);
       }
-      const bool plain = batch.depth() == 0 && epilogue.input_count() == 2 && !epilogue.relu;
+      const bool plain =
+          batch.depth() == 0 && epilogue.input_count() == 2 && !epilogue.relu && !epilogue.rounds();
       const int64_t lanes = active_loops().product<T>().lanes;
       // A short sum would not repay turning the result round.
       if (plain && right.columns < lanes && left.rows >= lanes && left.row_stride == 1 &&

@@ -21,8 +21,9 @@ constexpr int kPiecesAhead = 2;
 template <class T>
 class StreamedProduct {
  public:
-  StreamedProduct(Matrix a, Matrix b, Epilogue epilogue, int workers)
+  StreamedProduct(Matrix a, Matrix b, Epilogue epilogue, int workers, RoundsRight rounds)
       : loops_(active_loops().product<T>()),
+        round_(rounds == RoundsRight::Yes ? active_loops().round_rows : nullptr),
         a_(a),
         b_(b),
         epilogue_(epilogue),
@@ -97,6 +98,20 @@ class StreamedProduct {
     }
   }
 
+  void pack(const T* corner, int64_t depth, int64_t columns, T* packed) const {
+    if (b_.column_stride != 1) loops_.pack(corner, 1, b_.column_stride, depth, columns, packed);
+    if constexpr (std::is_same_v<T, float>) {
+      const int64_t width = loops_.panel_width;
+      for (int64_t first = 0; round_ != nullptr && first < columns; first += width) {
+        T* panel = packed + first * depth;
+        const Rows<const T> from = b_.column_stride == 1
+                                       ? Rows<const T>{corner + first, b_.row_stride}
+                                       : Rows<const T>{panel, width};
+        round_({depth, std::min(width, columns - first)}, {panel, width}, from);
+      }
+    }
+  }
+
   void run_columns(const ProductArgs<T>& whole, Range columns, T* packed) const {
     T* partials = packed + depth_ * width_;
     T* a_blocks = partials + a_.rows * band_;
@@ -111,13 +126,13 @@ class StreamedProduct {
       args.a = a_blocks + piece.depth.begin * a_.rows;
       args.a_row = depth_;
       args.a_column = 1;
-      if (b_.column_stride == 1) {
+      if (b_.column_stride == 1 && round_ == nullptr) {
         args.b = corner_of(whole.b, piece);
         args.b_row = b_.row_stride;
         args.b_panel = loops_.panel_width;
         args.packed = packed;
       } else {
-        loops_.pack(corner_of(whole.b, piece), 1, b_.column_stride, args.k, args.n, packed);
+        pack(corner_of(whole.b, piece), args.k, args.n, packed);
         args.b = packed;
         args.b_row = loops_.panel_width;
         args.b_panel = loops_.panel_width * args.k;
@@ -132,6 +147,7 @@ class StreamedProduct {
   }
 
   const ProductLoops<T>& loops_;
+  RoundRows round_;
   Matrix a_;
   Matrix b_;
   Epilogue epilogue_;
@@ -142,8 +158,8 @@ class StreamedProduct {
 };
 
 template <class T>
-Kernel streamed_kernel(Matrix a, Matrix b, Epilogue epilogue, int workers) {
-  const StreamedProduct<T> product(a, b, epilogue, workers);
+Kernel streamed_kernel(Matrix a, Matrix b, Epilogue epilogue, int workers, RoundsRight rounds) {
+  const StreamedProduct<T> product(a, b, epilogue, workers, rounds);
   return {product, product.scratch_bytes()};
 }
 
@@ -156,9 +172,10 @@ bool is_streamed(Matrix a, Matrix b, DType dtype) {
          b.rows * b.columns * size_of(dtype) > cache_bytes();
 }
 
-Kernel prepare_streamed(Matrix a, Matrix b, DType dtype, Epilogue epilogue, int workers) {
-  return dtype == DType::Float32 ? streamed_kernel<float>(a, b, epilogue, workers)
-                                 : streamed_kernel<double>(a, b, epilogue, workers);
+Kernel prepare_streamed(Matrix a, Matrix b, DType dtype, Epilogue epilogue, int workers,
+                        RoundsRight rounds) {
+  return dtype == DType::Float32 ? streamed_kernel<float>(a, b, epilogue, workers, rounds)
+                                 : streamed_kernel<double>(a, b, epilogue, workers, rounds);
 }
 
 }  // namespace plait::cpu

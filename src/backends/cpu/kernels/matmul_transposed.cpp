@@ -14,8 +14,9 @@ namespace {
 
 class TransposedProduct {
  public:
-  TransposedProduct(Matrix a, Matrix b, Epilogue epilogue, int workers)
+  TransposedProduct(Matrix a, Matrix b, Epilogue epilogue, int workers, RoundsRight rounds)
       : loops_(active_loops().product32),
+        round_(rounds == RoundsRight::Yes ? active_loops().round_rows : nullptr),
         finish_(active_loops().window32.finish),
         a_(a),
         b_(b),
@@ -44,15 +45,20 @@ class TransposedProduct {
   /// The columns whose sums stay in cache together. For each band, `a` is packed again.
   static constexpr int64_t kBand = 32 * kMatmulRowStep;
 
-  int64_t part_elements() const { return (depth_ + kBand) * lanes_; }
+  int64_t part_elements() const {
+    return (depth_ + kBand) * lanes_ + (round_ != nullptr ? kBlockRows * depth_ : 0);
+  }
 
   void run_band(const ProductArgs<float>& whole, Range columns, float* packed) const {
     float* sums = packed + depth_ * lanes_;
     for_each_block({0, b_.rows}, depth_, 1, [&](Range depth) {
       loops_.pack(whole.a + depth.begin, 1, a_.row_stride, depth.size(), a_.rows, packed);
-      for (int64_t first = columns.begin; first < columns.end; first += kMatmulRowStep) {
-        const Range some{first, std::min(first + kMatmulRowStep, columns.end)};
-        multiply(whole.b, some, depth, packed, sums + (first - columns.begin) * lanes_);
+      // Rounded rows must stay in the first cache.
+      const int64_t step = round_ != nullptr ? kBlockRows : kMatmulRowStep;
+      for (int64_t first = columns.begin; first < columns.end; first += step) {
+        const Range some{first, std::min(first + step, columns.end)};
+        multiply(whole.b, some, depth, packed, sums + (first - columns.begin) * lanes_,
+                 sums + kBand * lanes_);
       }
     });
     for (int64_t first = columns.begin; first < columns.end; first += loops_.lanes) {
@@ -67,8 +73,8 @@ class TransposedProduct {
     finish_(block_of(whole, {0, a_.rows}, columns, {0, b_.rows}, {}), {0, a_.rows});
   }
 
-  void multiply(const float* b, Range columns, Range depth, const float* packed,
-                float* sums) const {
+  void multiply(const float* b, Range columns, Range depth, const float* packed, float* sums,
+                float* rounded) const {
     ProductArgs<float> args{columns.size(),
                             round_up(a_.rows, loops_.lanes),
                             depth.size(),
@@ -84,10 +90,20 @@ class TransposedProduct {
       args.earlier = sums;
       args.earlier_row = lanes_;
     }
+    Fetcher ahead;
+    if (round_ != nullptr) {
+      round_({args.m, args.k}, {rounded, args.k}, {args.a, args.a_row});
+      args.a = rounded;
+      args.a_row = args.k;
+      fetch_block(ahead, b, b_, depth, {columns.end, std::min(columns.end + args.m, b_.columns)});
+      ahead.spread_over(divide_up(args.n, loops_.panel_width));
+      args.ahead = &ahead;
+    }
     loops_.multiply(args);
   }
 
   const ProductLoops<float>& loops_;
+  RoundRows round_;
   decltype(WindowLoops<float>::finish) finish_;
   Matrix a_;
   Matrix b_;
@@ -112,8 +128,9 @@ bool is_streamed_transposed(Matrix a, Matrix b, DType dtype, Epilogue epilogue) 
          b.rows >= kLeastDepth;
 }
 
-Kernel prepare_streamed_transposed(Matrix a, Matrix b, Epilogue epilogue, int workers) {
-  const TransposedProduct product(a, b, epilogue, workers);
+Kernel prepare_streamed_transposed(Matrix a, Matrix b, Epilogue epilogue, int workers,
+                                   RoundsRight rounds) {
+  const TransposedProduct product(a, b, epilogue, workers, rounds);
   return {product, product.scratch_bytes()};
 }
 

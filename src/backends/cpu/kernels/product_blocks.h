@@ -1,7 +1,10 @@
 // What the ways of running a matrix product share: its operands, and cutting it into blocks.
 #pragma once
 
+#include <utility>
+
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/simd/fetcher.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/arithmetic.h"
@@ -50,6 +53,21 @@ ProductArgs<T> whole_product(Operands operands, Epilogue epilogue, Matrix a, int
   args.relu = epilogue.relu;
   args.scales_columns = epilogue.scales_columns;
   args.ceiling = epilogue.ceiling;
+  args.rounds_product = epilogue.rounds_product;
+  args.rounds_biased = epilogue.rounds_biased;
+  args.rounds_sum = epilogue.rounds_sum;
+  return args;
+}
+
+/// The product of one of a batch, whose `a`, `b` and result are `at`.
+template <class T>
+ProductArgs<T> moved_to(ProductArgs<T> args, const LoopNest::Pointers& at) {
+  T* const first = std::exchange(args.c, reinterpret_cast<T*>(at[2]));
+  args.a = reinterpret_cast<const T*>(at[0]);
+  args.b = reinterpret_cast<const T*>(at[1]);
+  for (const T** moved : {&args.earlier, &args.addend, &args.gate}) {
+    if (*moved != nullptr) *moved += args.c - first;
+  }
   return args;
 }
 
@@ -83,6 +101,7 @@ ProductArgs<T> block_of(ProductArgs<T> args, Range rows, Range columns, Range de
     args.c_row = partial.stride;
     args.early_bias = args.centre = args.scale = args.bias = args.addend = args.gate = nullptr;
     args.subtracts = args.relu = false;
+    args.rounds_product = args.rounds_biased = args.rounds_sum = false;
     args.ceiling = ProductArgs<T>{}.ceiling;
   }
   args.m = rows.size();
@@ -114,6 +133,9 @@ void for_each_block(Range whole, int64_t most, int64_t step, const Visit& visit)
   }
 }
 
+/// The loops over the matrices of `a`, `b` and their product.
+LoopNest batch_nest(const Layout& a, const Layout& b);
+
 /// For any `a`. If `is_packed`, only the sizes of `b` count.
 Kernel prepare_blocked(Matrix a, Matrix b, bool is_packed, DType dtype, Epilogue epilogue,
                        int workers, const BlockChain& chain = {});
@@ -126,7 +148,13 @@ constexpr bool shares_columns(int64_t rows, int64_t columns) { return columns >=
 bool is_streamed(Matrix a, Matrix b, DType dtype);
 /// Whether such a `b` is a transpose, and `a` has enough rows to fill vectors.
 bool is_streamed_transposed(Matrix a, Matrix b, DType dtype, Epilogue epilogue);
-Kernel prepare_streamed_transposed(Matrix a, Matrix b, Epilogue epilogue, int workers);
-Kernel prepare_streamed(Matrix a, Matrix b, DType dtype, Epilogue epilogue, int workers);
+
+/// Whether a float32 `b` is rounded to bfloat16 as it is read.
+enum class RoundsRight : uint8_t { No, Yes };
+
+Kernel prepare_streamed_transposed(Matrix a, Matrix b, Epilogue epilogue, int workers,
+                                   RoundsRight rounds = RoundsRight::No);
+Kernel prepare_streamed(Matrix a, Matrix b, DType dtype, Epilogue epilogue, int workers,
+                        RoundsRight rounds = RoundsRight::No);
 
 }  // namespace plait::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/chain.h"
+#include "backends/cpu/narrow_ops.h"
 #include "backends/cpu/packed.h"
 #include "backends/cpu/passes/passes.h"
 #include "compile/rewriter.h"
@@ -47,7 +48,8 @@ class ActivationFuser {
     if (node == nullptr) return nullptr;
     if (node->primitive == Primitive::Reshape) return product_behind(node->inputs[0]);
     const bool takes_formula = node->is(kPackedMatmul) || node->is(kConvolve) ||
-                               node->is(kWinogradConvolve) ||
+                               node->is(kWinogradConvolve) || node->is(kPairMatmul) ||
+                               node->is(kQuantisedMatmul) ||
                                node->primitive == Primitive::WindowDot;
     return takes_formula ? node : nullptr;
   }

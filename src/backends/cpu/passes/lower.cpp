@@ -2,6 +2,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/passes/passes.h"
+#include "backends/cpu/passes/roundings.h"
 #include "backends/cpu/passes/small_batch.h"
 #include "compile/frozen.h"
 #include "compile/passes.h"
@@ -11,8 +12,15 @@ namespace plait::cpu {
 namespace {
 
 bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
-  if (node.primitive == ir::Primitive::Convert) return node.attributes.dtype == DType::Float32;
-  return fits_formula(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
+  const ir::Value last = node.inputs.back();
+  if (node.primitive != ir::Primitive::Convert) {
+    return fits_formula(node.attributes.opcode, graph.type(last).dtype);
+  }
+  // A chain holds all in float32, so it can narrow only what is rounded already.
+  const DType dtype = node.attributes.dtype;
+  const ir::Node* source = graph.producer(last);
+  return dtype == DType::Float32 ||
+         (is_half(dtype) && source != nullptr && source->is(rounding_to(dtype)));
 }
 
 // Each pass copies the graph, so those that can have nothing to do are skipped.
@@ -23,17 +31,37 @@ bool has_windows(const ir::Graph& graph) {
   });
 }
 
-bool has_frozen_matrices(const ir::Graph& graph) {
-  const compile::Frozen frozen(graph);
+/// Whether it widens any values whose dtype passes `test`.
+bool widens(const ir::Graph& graph, bool (*test)(DType)) {
+  return ir::any_node(graph, [&](const ir::Graph& owner, const ir::Node& node) {
+    return node.primitive == ir::Primitive::Convert && test(owner.type(node.inputs[0]).dtype);
+  });
+}
+
+bool has_loops(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, &ir::Node::is_loop);
+}
+
+bool has_frozen_matrices(const ir::Graph& graph, const compile::Frozen& frozen) {
   return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    if (node.is_loop()) {
+      return has_frozen_matrices(*node.attributes.graphs[0], compile::Frozen(node, frozen));
+    }
     return node.primitive == ir::Primitive::Matmul && frozen(node.inputs[1]);
   });
 }
 
 /// What is done to a frozen weight here ends in a derived node, and is not done again on each call.
-ir::Graph prepare_frozen_weights(ir::Graph graph, const CompileOptions& options) {
-  if (!options.cache_derived || !options.pack_weights || !has_frozen_matrices(graph)) return graph;
-  graph = fuse_frozen_convolutions(pack_frozen_weights(graph));
+ir::Graph prepare_weights(ir::Graph graph, bool is_narrow, const CompileOptions& options) {
+  if (is_narrow) graph = narrow_products(graph, options.cache_derived);
+  const bool packs = options.cache_derived && has_frozen_matrices(graph, compile::Frozen(graph));
+  if (packs) graph = pack_frozen_weights(graph);
+  // Products in a loop and outside it then share one packed copy of their weight.
+  if (is_narrow || (packs && has_loops(graph))) {
+    graph = compile::simplify(compile::hoist_invariants(graph));
+  }
+  if (!packs) return graph;
+  graph = fuse_frozen_convolutions(std::move(graph));
   return options.winograd ? choose_winograd(std::move(graph)) : std::move(graph);
 }
 
@@ -54,9 +82,15 @@ runtime::Program run_passes(ir::Graph graph, const std::vector<bool>& untiled_we
 }  // namespace
 
 runtime::Program lower(ir::Graph graph, const CompileOptions& options) {
+  const bool has_halves = widens(graph, [](DType dtype) { return is_half(dtype); });
+  const bool has_bytes =
+      widens(graph, [](DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; });
+  if (options.simplify && has_halves) graph = compile::simplify(widen_halves(graph));
   if (options.simplify && has_windows(graph)) graph = compile::join_padding(std::move(graph));
-  if (options.pack_weights) graph = compile::hoist_sequence_products(std::move(graph));
-  graph = prepare_frozen_weights(std::move(graph), options);
+  if (options.pack_weights) {
+    graph = compile::hoist_sequence_products(std::move(graph));
+    graph = prepare_weights(std::move(graph), has_halves || has_bytes, options);
+  }
   const SmallBatch small = find_small_batch(graph);
   if (small.conditions.empty() || !options.tile || options.tile_rows > 0) {
     return run_passes(std::move(graph), {}, options);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/narrow_ops.h"
 #include "backends/cpu/packed.h"
 #include "backends/cpu/passes/passes.h"
 #include "compile/frozen.h"
@@ -18,9 +19,12 @@ using namespace compile;
 using ir::Primitive;
 using ir::Value;
 
+/// By matrix, and whether it is in bfloat16.
+using PackedMatrices = std::map<std::pair<Value, bool>, Value>;
+
 void copy_as_packed(const ir::Graph& old, ir::Node product, Value panels, Rewriter& rewriter) {
   product.primitive = Primitive::Native;
-  product.attributes.native = &kPackedMatmul;
+  product.attributes.native = product.attributes.rounds_operands ? &kPairMatmul : &kPackedMatmul;
   product.attributes.shape = old.type(product.outputs[0]).shape;
   std::vector<Value> inputs = rewriter[product.inputs];
   inputs[1] = panels;
@@ -33,7 +37,7 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
   ir::Tiling tiling = *loop.attributes.tiling;
   std::vector<Value> operands = outer[loop.inputs];
   Rewriter body(old);
-  std::map<Value, Value> packed;
+  PackedMatrices packed;
 
   const auto pack = [&](const ir::Node& product) -> std::optional<Value> {
     const Value matrix = product.inputs[1];
@@ -44,7 +48,7 @@ void pack_for_loop(const ir::Node& loop, Rewriter& outer) {
         tiling.input_axes[position] != ir::kNoAxis) {
       return std::nullopt;
     }
-    const auto [entry, is_new] = packed.try_emplace(matrix);
+    const auto [entry, is_new] = packed.try_emplace({matrix, product.attributes.rounds_operands});
     if (is_new) {
       operands.push_back(add_pack(outer.graph(), operands[position], product));
       tiling.input_axes.push_back(ir::kNoAxis);
@@ -101,24 +105,33 @@ std::vector<bool> choose_frozen_weights(const ir::Graph& graph, const Frozen& fr
   return chosen;
 }
 
-}  // namespace
-
-ir::Graph pack_frozen_weights(const ir::Graph& graph) {
-  const Frozen frozen(graph);
+ir::Graph pack_frozen(const ir::Graph& graph, const Frozen& frozen) {
   const std::vector<bool> chosen = choose_frozen_weights(graph, frozen);
   Rewriter rewriter(graph);
-  std::map<Value, Value> packed;
+  PackedMatrices packed;
   for (const ir::Node& node : graph.nodes) {
+    if (node.is_loop()) {
+      const auto pass = [&](const ir::Graph& body) {
+        return pack_frozen(body, Frozen(node, frozen));
+      };
+      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
+      continue;
+    }
     if (node.primitive != Primitive::Matmul || !chosen[node.inputs[1]] || frozen(node.inputs[0])) {
       rewriter.copy(node);
       continue;
     }
-    const auto [entry, is_new] = packed.try_emplace(node.inputs[1]);
+    const auto [entry, is_new] =
+        packed.try_emplace({node.inputs[1], node.attributes.rounds_operands});
     if (is_new) entry->second = add_pack(rewriter.graph(), rewriter[node.inputs[1]], node);
     copy_as_packed(graph, node, entry->second, rewriter);
   }
   return std::move(rewriter).finish();
 }
+
+}  // namespace
+
+ir::Graph pack_frozen_weights(const ir::Graph& graph) { return pack_frozen(graph, Frozen(graph)); }
 
 ir::Graph pack_weights(const ir::Graph& graph) {
   Rewriter rewriter(graph);

@@ -5,7 +5,14 @@
 
 namespace plait::cpu {
 
-/// Packs the frozen matrices that the function's own nodes multiply by, whatever their size.
+/// Keeps 16-bit floats in float32 between one op and the next, rounded as they would have been.
+ir::Graph widen_halves(const ir::Graph& graph);
+
+/// Lets products read bfloat16, int8 and quantised operands without widening them. Quantised ones
+/// must be frozen, and are left alone unless it `keeps_frozen` values.
+ir::Graph narrow_products(const ir::Graph& graph, bool keeps_frozen);
+
+/// Packs the frozen matrices that the function and its loops multiply by, whatever their size.
 ir::Graph pack_frozen_weights(const ir::Graph& graph);
 
 /// Joins Unfold to those products, which then need no patches.

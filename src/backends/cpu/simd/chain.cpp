@@ -33,6 +33,9 @@ class Machine {
       case Negative: unary<Negative>(); break;
       case Abs: unary<Abs>(); break;
       case Sign: unary<Sign>(); break;
+      case Round: unary<Round>(); break;
+      case RoundBFloat16: unary<RoundBFloat16>(); break;
+      case RoundFloat16: unary<RoundFloat16>(); break;
       case Sqrt: unary<Sqrt>(); break;
       case Rsqrt: unary<Rsqrt>(); break;
       case Relu: unary<Relu>(); break;

@@ -207,6 +207,12 @@ void add_conversions(SimdLoops& table) {
    ...);
 }
 
+template <class Half>
+void add_half_conversions(SimdLoops& table, DType half) {
+  table.convert[index_of(half)][index_of(DType::Float32)] = convert_loop<Half, float>;
+  table.convert[index_of(DType::Float32)][index_of(half)] = convert_loop<float, Half>;
+}
+
 template <class T>
 void add_arithmetic(SimdLoops& table) {
   using enum Opcode;
@@ -218,7 +224,7 @@ void fill(SimdLoops& table) {
   using enum Opcode;
   add_arithmetic<float>(table);
   add_arithmetic<double>(table);
-  add_vector_loops<float, Sign>(table);
+  add_vector_loops<float, Sign, Round, RoundBFloat16, RoundFloat16>(table);
   add_mixed_loops<float, Equal, NotEqual, Less, LessEqual>(table);
   add_mixed_loops<int32_t, Equal, NotEqual>(table);
   add_mixed_loops<int64_t, Equal, NotEqual>(table);
@@ -227,6 +233,11 @@ void fill(SimdLoops& table) {
   entry<float>(table, Select) = select_loop<float>;
   table.convert[index_of(DType::Bool)][index_of(DType::Float32)] = bools_to_floats;
   add_conversions<float, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
+  add_half_conversions<BFloat16>(table, DType::BFloat16);
+  add_half_conversions<Float16>(table, DType::Float16);
+  add_conversions<float, int8_t>(table);
+  add_conversions<int8_t, float>(table);
+  add_conversions<int32_t, int8_t>(table);
   add_conversions<double, float>(table);
   add_conversions<bool, float>(table);
   add_conversions<int64_t, int32_t>(table);

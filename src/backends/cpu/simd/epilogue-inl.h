@@ -29,6 +29,12 @@ HWY_INLINE void finish_rows(const ProductArgs<T>& args, Vector<T> (&values)[coun
       if (i < used) visit(values[i], matrix + i * stride);
     }
   };
+  const auto round_if = [&]([[maybe_unused]] bool rounds) PLAIT_INLINE {
+    if constexpr (std::is_same_v<T, float>) {
+      if (rounds) change([](Vector<T> value) PLAIT_INLINE { return round_to_bfloat16(value); });
+    }
+  };
+  round_if(args.rounds_product);
   if (args.early_bias) {
     const Vector<T> bias = at.load(args.early_bias);
     change([&](Vector<T> value) PLAIT_INLINE { return hn::Add(value, bias); });
@@ -45,11 +51,13 @@ HWY_INLINE void finish_rows(const ProductArgs<T>& args, Vector<T> (&values)[coun
     const Vector<T> bias = at.load(args.bias);
     change([&](Vector<T> value) PLAIT_INLINE { return hn::Add(value, bias); });
   }
+  round_if(args.rounds_biased);
   if (args.subtracts) change([](Vector<T> value) PLAIT_INLINE { return hn::Neg(value); });
   if (args.addend) {
     with_rows(args.addend, [&](Vector<T>& value, const T* addend)
                                PLAIT_INLINE { value = hn::Add(at.load(addend), value); });
   }
+  round_if(args.rounds_sum);
   if (args.relu) change([](Vector<T> value) PLAIT_INLINE { return relu(value); });
   if (args.has_ceiling()) {
     const Vector<T> ceiling = hn::Set(d, args.ceiling);

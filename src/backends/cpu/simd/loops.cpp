@@ -30,6 +30,8 @@ std::vector<SimdLoops> make_tables() {
     fill_reduce(table);
     fill_largest(table);
     fill_product(table);
+    fill_integer_product(table);
+    fill_expand(table);
     fill_window(table);
     fill_depthwise(table);
     fill_winograd(table);

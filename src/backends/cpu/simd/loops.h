@@ -101,6 +101,9 @@ struct ProductArgs {
   /// If set, `b` is packed, and each panel is fetched while the one before it is used. This is the
   /// panel that follows the last.
   const T* next_panel = nullptr;
+  bool rounds_product = false;
+  bool rounds_biased = false;
+  bool rounds_sum = false;
 
   bool has_ceiling() const { return ceiling != std::numeric_limits<T>::infinity(); }
 };
@@ -127,6 +130,9 @@ struct Rows {
 
   T* operator[](int64_t row) const { return first + row * stride; }
 };
+
+/// Copies an area, rounded to bfloat16. `to` may be `from`.
+using RoundRows = void (*)(Area area, Rows<float> to, Rows<const float> from);
 
 /// The offsets of a term's two factors.
 struct TermPlace {
@@ -199,6 +205,57 @@ struct WindowLoops {
   void (*add_products)(Area, T* totals, Rows<const T> a, Rows<const T> b) = nullptr;
 };
 
+/// Products in bfloat16. Their operands are matrices of words, each a pair of bfloat16 that are
+/// neighbours along the sum. An odd one out is paired with zero.
+struct PairLoops {
+  void (*multiply)(const ProductArgs<float>&) = nullptr;
+  // Each rounds an area of floats, and writes whole vectors of words.
+  void (*pair_columns)(Area, Rows<float> to, Rows<const float> from) = nullptr;
+  void (*pair_rows)(Area, Rows<float> to, Rows<const float> from) = nullptr;
+};
+
+/// c (m, n) = a (m, k) times b (k, n), in int8 with int32 sums, where k is taken in fours.
+struct IntegerArgs {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t quads = 0;
+  /// As `IntegerLoops::prepare_row` gives them.
+  Rows<const std::byte> a{};
+  /// Panels of float32's width. The first row of each is -128 times the sums of its columns, and
+  /// each other word is a quad.
+  const int32_t* b = nullptr;
+  Rows<int32_t> c{};
+  /// Whether `c` is really of floats.
+  bool gives_floats = false;
+};
+
+struct IntegerLoops {
+  /// The bytes that an element of `a` takes once it is prepared.
+  int64_t element_bytes = 0;
+  /// The byte of a word of `b` in which each of its quad lies.
+  std::array<int, 4> order{};
+  void (*prepare_row)(const int8_t* row, int64_t count, std::byte* out) = nullptr;
+  void (*multiply)(const IntegerArgs&) = nullptr;
+};
+
+/// So many rows of a panel of codes fill whole vectors of words, for any instruction set.
+inline constexpr int64_t kCodeRowStep = 4;
+
+/// Some rows of one panel of a quantised matrix. Take the panel's vectors of codes row by row: each
+/// vector of words holds as many as it can, from the lowest bits up.
+struct CodePanel {
+  const uint32_t* words;
+  /// For each row, where its group's zeros and then its scales lie in `tables`.
+  const int32_t* places;
+  const float* tables;
+  int64_t rows;
+};
+/// Writes those rows as a panel of floats, and perhaps more, up to a multiple of `kCodeRowStep`.
+using ExpandLoop = void (*)(const CodePanel&, float* out);
+/// Writes a row times the panel, whose rows come in whole steps that each lie in one group.
+/// It scales after summing, which may overflow, so it tells whether all the results are finite.
+using CodeDotLoop = bool (*)(const CodePanel&, const float* row, float* out);
+
 inline constexpr int64_t kTopGroups = 64;
 
 /// Null entries have no vector loop; the portable one serves.
@@ -215,6 +272,12 @@ struct SimdLoops {
   int64_t (*spin)(int64_t turns) = nullptr;
   ProductLoops<float> product32;
   ProductLoops<double> product64;
+  RoundRows round_rows = nullptr;
+  /// Null unless the processor multiplies in bfloat16.
+  PairLoops pairs;
+  IntegerLoops integers;
+  ExpandLoop (*expand_loop)(int bits, bool rounds) = nullptr;
+  CodeDotLoop (*code_dot_loop)(int bits) = nullptr;
   WindowLoops<float> window32;
   WindowLoops<double> window64;
   /// Null for any but the usual numbers of taps and strides.
@@ -263,6 +326,8 @@ void fill_chain(SimdLoops& table);
 void fill_reduce(SimdLoops& table);
 void fill_largest(SimdLoops& table);
 void fill_product(SimdLoops& table);
+void fill_integer_product(SimdLoops& table);
+void fill_expand(SimdLoops& table);
 void fill_window(SimdLoops& table);
 void fill_depthwise(SimdLoops& table);
 void fill_winograd(SimdLoops& table);

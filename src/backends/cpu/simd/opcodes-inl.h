@@ -21,6 +21,9 @@ HWY_INLINE V compute(V x) {
   if constexpr (op == Sign) {
     return hn::IfThenElse(hn::Gt(hn::Abs(x), hn::Zero(d)), hn::CopySign(hn::Set(d, 1), x), x);
   }
+  if constexpr (op == Round) return hn::Round(x);
+  if constexpr (op == RoundBFloat16) return round_to_bfloat16(x);
+  if constexpr (op == RoundFloat16) return round_to_float16(x);
   if constexpr (op == Sqrt) return hn::Sqrt(x);
   if constexpr (op == Rsqrt) return hn::Div(hn::Set(d, 1), hn::Sqrt(x));
   if constexpr (op == Relu) return relu(x);

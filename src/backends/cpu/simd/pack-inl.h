@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/simd/loops.h"
 #include "backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -93,6 +94,21 @@ void pack(const T* b, int64_t row_stride, int64_t column_stride, int64_t k, int6
       T* own = to + row * kPanelWidth<T>;
       hn::StoreU(hn::Zero(Tag<T>()), Tag<T>(), own);
       for (int64_t i = 0; i < width; ++i) own[i] = from[row * row_stride + i * column_stride];
+    }
+  }
+}
+
+inline void round_rows(Area area, Rows<float> to, Rows<const float> from) {
+  const Tag<float> d;
+  for (int64_t row = 0; row < area.rows; ++row) {
+    const float* in = from[row];
+    float* out = to[row];
+    int64_t i = 0;
+    for (; i + kLanes<float> <= area.columns; i += kLanes<float>) {
+      hn::StoreU(round_to_bfloat16(hn::LoadU(d, in + i)), d, out + i);
+    }
+    if (const int64_t left = area.columns - i; left > 0) {
+      store_first(round_to_bfloat16(load_first(d, in + i, left)), d, out + i, left);
     }
   }
 }

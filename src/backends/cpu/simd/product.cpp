@@ -11,6 +11,7 @@
 
 #include "backends/cpu/simd/epilogue-inl.h"
 #include "backends/cpu/simd/pack-inl.h"
+#include "backends/cpu/simd/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -69,10 +70,19 @@ struct Totals {
                          PLAIT_INLINE { hn::StoreU(total, Tag<T>(), to + offset); });
   }
 
+  HWY_INLINE void round_if([[maybe_unused]] bool rounds) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (HWY_LIKELY(!rounds)) return;
+      for_each(0,
+               [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = round_to_bfloat16(total); });
+    }
+  }
+
   HWY_INLINE void finish(const ProductArgs<T>& args, int64_t row, int64_t column) {
     const Tag<T> d;
     const int64_t corner = row * args.c_row + column;
     if (args.earlier) add(args.earlier + row * args.earlier_row + column, args.earlier_row);
+    round_if(args.rounds_product);
     if (args.early_bias) add(args.early_bias + column, 0);
     if (args.centre) {
       for_each(0, [&, centres = args.centre + column](Vector<T>& total, int64_t offset)
@@ -87,10 +97,12 @@ struct Totals {
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Mul(total, scale); });
     }
     if (args.bias) add(args.bias + column, 0);
+    round_if(args.rounds_biased);
     if (args.subtracts && !scale_negates) {
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = hn::Neg(total); });
     }
     if (args.addend) add(args.addend + corner, args.c_row);
+    round_if(args.rounds_sum);
     if (args.relu) {
       for_each(0, [&](Vector<T>& total, int64_t) PLAIT_INLINE { total = relu(total); });
       if (args.has_ceiling()) {
@@ -166,6 +178,25 @@ class TabledRows {
   const int64_t* column_;
 };
 
+template <class Left, class V>
+HWY_INLINE V multiply_add(const Left& /*rows*/, V a, V b, V total) {
+  return hn::MulAdd(a, b, total);
+}
+
+#if PLAIT_HAS_PAIRS
+/// Strided rows whose elements, like those of b, are pairs of bfloat16.
+template <class T, int rows>
+struct PairedRows : StridedRows<T, rows> {
+  HWY_INLINE PairedRows(const ProductArgs<T>& args, int64_t row)
+      : StridedRows<T, rows>(args, row) {}
+};
+
+template <int rows, class V>
+HWY_INLINE V multiply_add(const PairedRows<float, rows>& /*rows*/, V a, V b, V total) {
+  return multiply_add_pairs(a, b, total);
+}
+#endif
+
 /// The blocks of `rows` that fit from `row` to `end`. Gives the row after them.
 template <class T, template <class, int> class Left, int rows, int vectors, bool packs = false>
 HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, Panel<T>& panel, int64_t row,
@@ -216,7 +247,7 @@ HWY_NOINLINE int64_t multiply_blocks(const ProductArgs<T>& args, Panel<T>& panel
         const Vector<T> left = hn::Set(d, a[i]);
         PLAIT_UNROLL
         for (int j = 0; j < vectors; ++j) {
-          totals.at[i][j] = hn::MulAdd(left, right[j], totals.at[i][j]);
+          totals.at[i][j] = multiply_add(a, left, right[j], totals.at[i][j]);
         }
       }
     }
@@ -354,10 +385,18 @@ int64_t spin(int64_t turns) {
   return turns * kChains * kLanes<float> * 2;
 }
 
+#if PLAIT_HAS_PAIRS
+void multiply_pairs(const ProductArgs<float>& args) { multiply_panels<float, PairedRows>(args); }
+#endif
+
 void fill(SimdLoops& table) {
+#if PLAIT_HAS_PAIRS
+  if (__builtin_cpu_supports("avx512bf16")) table.pairs = {multiply_pairs, pair_columns, pair_rows};
+#endif
   table.spin = spin;
   table.product32 = {kLanes<float>, kPanelWidth<float>, multiply<float>, pack<float>};
   table.product64 = {kLanes<double>, kPanelWidth<double>, multiply<double>, pack<double>};
+  table.round_rows = round_rows;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <limits>
 
 // A loop over a block of vectors must unroll fully, or they would live in memory.
 #ifndef PLAIT_UNROLL
@@ -121,6 +122,31 @@ HWY_INLINE V capped(V x, V ceiling) {
 template <class V>
 HWY_INLINE V gate(V x, V passed) {
   return hn::IfThenElseZero(hn::Gt(x, hn::Zero(hn::DFromV<V>())), passed);
+}
+
+// These two give the bits that the types of core/half.h do, but for which NaN it is.
+
+template <class V>
+HWY_INLINE V round_to_bfloat16(V x) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> words;
+  const auto bits = hn::BitCast(words, x);
+  const auto is_odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+  const auto raised = hn::Add(hn::Add(bits, hn::Set(words, 0x7FFF)), is_odd);
+  const V rounded = hn::BitCast(d, hn::And(raised, hn::Set(words, 0xFFFF0000)));
+  return hn::IfThenElse(hn::IsNaN(x), x, rounded);
+}
+
+template <class V>
+HWY_INLINE V round_to_float16(V x) {
+  const hn::DFromV<V> d;
+  const V infinity = hn::Set(d, std::numeric_limits<float>::infinity());
+  const V size = hn::Abs(x);
+  // Beside 2^13 times its leading digit, a number keeps just the 11 digits of a float16.
+  const V large =
+      hn::Mul(hn::Max(hn::And(size, infinity), hn::Set(d, 0x1p-14F)), hn::Set(d, 0x1p13F));
+  const V rounded = hn::Sub(hn::Add(size, large), large);
+  return hn::CopySign(hn::IfThenElse(hn::Ge(size, hn::Set(d, 65520.0F)), infinity, rounded), x);
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE
