@@ -4,6 +4,7 @@
 
 #include "backends/cuda/convolutions.h"
 #include "backends/cuda/kernels/kernels.h"
+#include "backends/cuda/narrow_products.h"
 #include "compile/passes.h"
 #include "core/device.h"
 
@@ -90,6 +91,7 @@ class CudaBackend final : public runtime::Backend {
   }
   runtime::Program lower(ir::Graph graph, const CompileOptions& options) override {
     using namespace compile;
+    if (options.pack_weights) graph = widen_in_products(graph);
     if (options.fuse_epilogues) graph = fuse_epilogues(graph, Epilogues::Basic);
     graph = place(hoist_invariants(graph), *this);
     if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);

@@ -181,3 +181,27 @@ def test_kernels_are_cached_on_disk_and_a_damaged_entry_is_compiled_again(tmp_pa
     assert run() == ["6.0", "2", "0"]
     assert run() == ["6.0", "0", "2"]
     assert run(folder=first) == ["6.0", "2", "0"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result"),
+    [
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float32"),
+        ("float32", "int8", "float32"),
+        ("uint8", "int8", "int32"),
+    ],
+)
+def test_a_product_reads_narrow_operands_without_a_wide_copy(left, right, result):
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 4, (5, 70)), random.integers(-4, 4, (9, 70))
+
+    @plait.function
+    def product(a, b):
+        return plait.maximum(a.astype(result) @ b.astype(result).T, 0)
+
+    found = product(plait.asarray(a).astype(left), plait.asarray(b).astype(right))
+    assert found.astype("int32").tolist() == np.maximum(a @ b.T, 0).tolist()
+    before, name, _ = product.explain().partition("WideningMatmul")
+    assert name
+    assert "Convert" not in before

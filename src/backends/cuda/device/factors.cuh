@@ -1,5 +1,5 @@
 // The matrices that a product can read, some of which exist only as a way to index an image. The
-// source defines `T` and `kAxes`.
+// source defines `T`, `kAxes` and `LeftElement`.
 //
 // A reader gives `at(line(i), depth(k))`. A thread keeps its lines for a whole tile, so what is
 // costly to find of them is found once.
@@ -9,15 +9,21 @@
 
 namespace plait::cuda {
 
-struct Matrix {
+/// Stored as `Element`, which may be narrower than `T`.
+template <class Element>
+struct MatrixOf {
   const ProductArguments& with;
   const Factor& factor;
   const std::byte* data;
 
   const std::byte* line(int64_t i) const { return data + i * factor.line_stride; }
   int64_t depth(int64_t k) const { return k * factor.depth_stride; }
-  T at(const std::byte* line, int64_t depth) const { return read<T>(line + depth); }
+  T at(const std::byte* line, int64_t depth) const {
+    return convert<T>(read<Element>(line + depth));
+  }
 };
+
+struct Matrix : MatrixOf<LeftElement> {};
 
 /// Positions by taps and channels.
 struct Patches {

@@ -1,5 +1,5 @@
-// Matrix products and convolutions. The source defines `T`, `kAxes`, `kUsesTf32`, and `Left`, which
-// is a reader of factors.cuh.
+// Matrix products and convolutions. The source defines `T`, `kAxes`, `kUsesTf32`, `RightElement`,
+// and `Left`, which is a reader of factors.cuh.
 //
 // Each of a block's four warps has a quarter of the tile. Its lanes hold their sums where tensor
 // cores want them, also when they multiply by themselves, so all else is written once.
@@ -173,7 +173,7 @@ PLAIT_KERNEL(product, ProductArguments, kProductThreads) {
     const int64_t end = least(start + with.split_depth, with.depth);
 
     SlabLoader<Left> left(with, with.left, matrix, first_row, with.rows);
-    SlabLoader<Matrix> right(with, with.right, matrix, first_column, with.columns);
+    SlabLoader<MatrixOf<RightElement>> right(with, with.right, matrix, first_column, with.columns);
     Sums<T> sums;
     // Each slab is on its way from memory while the one before it is multiplied.
 #pragma unroll 1

@@ -2,6 +2,7 @@
 #include "backends/cuda/convolutions.h"
 #include "backends/cuda/kernels/launch.h"
 #include "backends/cuda/kernels/source.h"
+#include "backends/cuda/narrow_products.h"
 
 namespace plait::cuda {
 namespace {
@@ -44,8 +45,10 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
   const bool uses_tf32 =
       out.dtype == DType::Float32 && tf32_enabled() && !operation.attributes.is_exact;
   Module& module = gpu.module(
-      "product", fmt::format("{}constexpr bool kUsesTf32 = {};\nusing Left = struct {};\n",
-                             define_window(axes, out.dtype), uses_tf32, left));
+      "product", fmt::format("{}constexpr bool kUsesTf32 = {};\nusing Left = struct {};\n"
+                             "using LeftElement = {};\nusing RightElement = {};\n",
+                             define_window(axes, out.dtype), uses_tf32, left,
+                             type_of(operation.inputs[0].dtype), type_of(right.dtype)));
   const auto run = [product, epilogue = operation.attributes.epilogue, count = out.count(), tiles,
                     make_tiles = module.function("product"),
                     add_partials = module.function("add_partials")](Operands operands,
@@ -89,11 +92,15 @@ Kernel prepare_convolution(Gpu& gpu, const Operation& operation) {
                        multiply(gpu, operation, product, left, sliding.positions.size()));
 }
 
+Kernel prepare_native(Gpu& gpu, const Operation& operation) {
+  return operation.attributes.native == &kWideningMatmul ? prepare_matmul(gpu, operation)
+                                                         : prepare_convolution(gpu, operation);
+}
+
 }  // namespace
 
 void add_product_kernels(KernelTable& table) {
-  table.insert(
-      {{ir::Primitive::Matmul, prepare_matmul}, {ir::Primitive::Native, prepare_convolution}});
+  table.insert({{ir::Primitive::Matmul, prepare_matmul}, {ir::Primitive::Native, prepare_native}});
 }
 
 }  // namespace plait::cuda
