@@ -2,7 +2,7 @@
 #
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -serving, -tracing, -input, -table and -ranks
+#   make bench      race plait against its peers; its parts are bench-race, -serving, -generate, -tracing, -input, -table and -ranks
 #   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -34,8 +34,9 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
-.PHONY: fuzz bench-cpp bench-serving bench-environment bench-small
-.PHONY: conformance conformance-applications conformance-sample
+.PHONY: fuzz bench-cpp bench-serving bench-generate bench-environment bench-small bench-precision
+.PHONY: conformance conformance-applications conformance-hub conformance-presets
+.PHONY: conformance-sample
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
@@ -50,7 +51,7 @@ test-cpp: test-packages
 	cmake --build build/test
 	ctest --test-dir build/test --output-on-failure --no-tests=error -j $(JOBS)
 
-test-python: develop mpi-packages $(VENV)/extra-test
+test-python: develop mpi-packages $(VENV)/extra-test $(VENV)/keras-hub
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --ignore tests/python/cuda
 
 sanitize: test-packages
@@ -122,6 +123,12 @@ $(VENV)/extra-%: $(VENV)/build-tools
 	$(BIN)/pip install --quiet -r $@.txt
 	@touch $@
 
+# Its own requirements would bring TensorFlow.
+KERAS_HUB := 'keras-hub~=0.32.0'
+$(VENV)/keras-hub: $(VENV)/extra-hub
+	$(BIN)/pip install --quiet --no-deps $(KERAS_HUB)
+	@touch $@
+
 # Without isolation the build directory stays valid, so only what changed is compiled.
 develop: $(VENV)/build-tools
 	@echo "Building plait. The first time takes a few minutes."
@@ -134,6 +141,7 @@ JAX_PYTHON ?= $(PEERS)/jax/bin/python
 TF_PYTHON ?= $(PEERS)/tensorflow/bin/python
 TORCH_PYTHON ?= $(PEERS)/torch/bin/python
 SERVING_PYTHON ?= $(PEERS)/serving/bin/python
+LLAMA_PYTHON ?= $(PEERS)/llama/bin/python
 KERAS := 'keras~=3.16.0'
 TENSORFLOW := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
 OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
@@ -144,8 +152,8 @@ SAMPLED := activations backend initializers losses metrics optimizers random \
   $(foreach part,core linalg math numpy,ops/$(part)_test.py)
 
 bench: PUBLISH := --publish docs
-bench: bench-race bench-serving bench-scaling bench-tracing bench-input bench-table \
-  bench-small bench-profiling bench-ranks bench-cpp
+bench: bench-race bench-serving bench-generate bench-scaling bench-tracing bench-input bench-table \
+  bench-precision bench-small bench-profiling bench-ranks bench-cpp
 
 # Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
 bench-environment: develop
@@ -162,6 +170,10 @@ bench-serving: bench-environment \
   $(patsubst %/bin/python,%/ready,$(filter $(PEERS)/%,$(SERVING_PYTHON)))
 	build/bench/bin/python bench/serving.py --peers $(SERVING_PYTHON) $(SERVING)
 
+bench-generate: develop $(VENV)/keras-hub \
+  $(patsubst %/bin/python,%/ready,$(filter $(PEERS)/%,$(LLAMA_PYTHON)))
+	$(BIN)/python bench/generate.py --llama $(LLAMA_PYTHON) $(GENERATE)
+
 bench-scaling: develop
 	$(BIN)/python bench/scaling.py
 
@@ -173,6 +185,9 @@ bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-small: develop
 	$(BIN)/python bench/small_calls.py
+
+bench-precision: develop
+	$(BIN)/python bench/precision.py $(PRECISION)
 
 bench-profiling: develop
 	$(BIN)/python bench/profiling.py
@@ -195,6 +210,14 @@ conformance: develop $(VENV)/extra-test $(VENV)/extra-conformance $(OWN_PEERS:%/
 conformance-applications: develop $(VENV)/extra-test
 	$(BIN)/python conformance/applications.py
 
+# Every KerasHub backbone at toy size. The tests run a sample.
+conformance-hub: develop $(VENV)/keras-hub
+	$(BIN)/python conformance/hub.py --jobs $(JOBS) $(CASES)
+
+# Real weights from huggingface.co, beside JAX.
+conformance-presets: develop $(VENV)/extra-test $(VENV)/keras-hub
+	$(BIN)/python conformance/presets.py $(CASES)
+
 conformance-sample: develop $(VENV)/extra-test
 	$(BIN)/python conformance/run.py --jobs $(JOBS) --every 4 $(SAMPLED)
 
@@ -209,6 +232,12 @@ $(PEERS)/serving/ready: PEER := $(TENSORFLOW) tf2onnx onnxruntime openvino ai-ed
 $(PEERS)/jax/ready $(PEERS)/tensorflow/ready $(PEERS)/serving/ready: | build-packages
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet $(KERAS) $(PEER)
+	@touch $@
+
+# pip compiles llama.cpp for this CPU.
+$(PEERS)/llama/ready: | build-packages
+	$(PYTHON) -m venv $(@D)
+	CMAKE_ARGS=-DLLAVA_BUILD=OFF $(@D)/bin/pip install --quiet gguf llama-cpp-python
 	@touch $@
 
 $(PEERS)/torch/ready: | build-packages

@@ -36,6 +36,7 @@ wheel: build-packages
 
 test-wheel: wheel mpi-packages
 	$(PYTHON) -m venv --clear build/wheel/user
-	build/wheel/user/bin/pip install --quiet "$$(echo build/wheel/repaired/*.whl)[test]"
+	build/wheel/user/bin/pip install --quiet "$$(echo build/wheel/repaired/*.whl)[test,hub]"
+	build/wheel/user/bin/pip install --quiet --no-deps $(KERAS_HUB)
 	build/wheel/user/bin/python scripts/check-libraries
 	build/wheel/user/bin/pytest --numprocesses $(JOBS) --dist loadfile $(TESTS)

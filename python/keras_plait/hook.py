@@ -49,7 +49,7 @@ class _PlaitWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] != "keras":
+        if name.partition(".")[0] not in ("keras", "keras_hub"):
             return None
         from keras_plait.patches.table import MODULES
 

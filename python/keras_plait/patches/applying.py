@@ -1,4 +1,4 @@
-"""Applies the table of patches to Keras's modules."""
+"""Applies the table of patches to the modules of Keras and KerasHub."""
 
 import functools
 import importlib
@@ -9,7 +9,9 @@ from types import ModuleType
 from typing import Any
 
 from keras_plait.hook import SERIES, refusal
-from keras_plait.patches.table import CONFIG, PATCHES, Patch
+from keras_plait.patches.table import CONFIG, HUB_PATCHES, PATCHES, Patch
+
+HUB_SERIES = "0.32."
 
 # Those that have taken effect.
 fired: set[Patch] = set()
@@ -25,13 +27,22 @@ def _function(path: str) -> Callable[..., Any]:
     return function
 
 
+def _lacking(name: str) -> ImportError:
+    if not name.startswith("keras_hub."):
+        return refusal(f"this Keras has no {name}")
+    return ImportError(
+        f"plait supports KerasHub {HUB_SERIES}x, and this one has no {name}. "
+        f"Run: pip install --no-deps 'keras-hub~={HUB_SERIES}0'"
+    )
+
+
 def _find(module: ModuleType, target: str) -> tuple[Any, str, Any]:
     """The target's owner, its name there, and itself."""
     owner: Any = None
     value: Any = module
     for name in target.split("."):
         if not hasattr(value, name):
-            raise refusal(f"this Keras has no {module.__name__}.{target}")
+            raise _lacking(f"{module.__name__}.{target}")
         owner, value = value, getattr(value, name)
     return owner, name, value
 
@@ -69,7 +80,7 @@ def apply_to(module: ModuleType) -> None:
         version = importlib.import_module("keras.src.version").__version__
         if not version.startswith(SERIES):
             raise refusal(f"this is Keras {version}")
-    for patch in PATCHES:
+    for patch in PATCHES + HUB_PATCHES:
         if patch.module != module.__name__:
             continue
         for target in patch.targets.split():

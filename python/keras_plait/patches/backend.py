@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from keras_plait.patches.table import CONFIG
-from plait import Dim, Tensor, asarray
+from plait import Dim, Tensor, asarray, broadcast_to, where
 
 Function = Callable[..., Any]
 
@@ -57,6 +57,19 @@ def accept_symbolic_sizes(standardize: Function) -> Function:
         return standardize(shape)
 
     return standardize_shape
+
+
+def mask_any_size(softmax: Function) -> Function:
+    hidden_score = sys.modules[softmax.__module__]._large_negative_number
+
+    @functools.wraps(softmax)
+    def call(self: Any, inputs: Any, mask: Any = None) -> Any:
+        if not isinstance(mask, Tensor) or not any(isinstance(size, Dim) for size in mask.shape):
+            return softmax(self, inputs, mask)
+        shown = broadcast_to(mask if mask.dtype == bool else mask > 0.5, inputs.shape)
+        return where(shown, softmax(self, where(shown, inputs, hidden_score(inputs.dtype))), 0.0)
+
+    return call
 
 
 def as_if_tracing(ask: Function) -> Function:

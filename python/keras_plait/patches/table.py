@@ -1,4 +1,4 @@
-"""The patches of Keras, each with its reason."""
+"""The patches of Keras and KerasHub, each with its reason."""
 
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ PATCHES = (
     Patch("keras.src.backend.common.standardization", "standardize_shape",
           "patches.backend.accept_symbolic_sizes",
           "Keras would call int on a symbolic size, and so tie the trace to one batch size."),
+    Patch("keras.src.layers.activations.softmax", "Softmax.call", "patches.backend.mask_any_size",
+          "Keras asks whether each size of the mask is 1, which would tie the trace to that."),
     # Tracing.
     Patch("keras.src.layers", "AugMix._is_tracing", "patches.backend.as_if_tracing",
           "AugMix would read a random choice in Python, and draw other numbers than a trace."),
@@ -110,4 +112,43 @@ PATCHES = (
              "Keras writes event files with TensorFlow on every backend."),
 )  # fmt: skip
 
-MODULES = frozenset(patch.module for patch in PATCHES)
+_MODELS = "keras_hub.src.models"
+_GENERATORS = {
+    "causal_lm": "CausalLM",
+    "text_to_image": "TextToImage",
+    "image_to_image": "ImageToImage",
+    "inpaint": "Inpaint",
+}
+
+HUB_PATCHES = (
+    Patch("keras_hub.src.api_export", "keras_hub_export", "hub.branches.restore_mask_functions",
+          "KerasHub imports two functions from where Keras 3.15 had them."),
+    Patch(f"{_MODELS}.roformer_v2.roformer_v2_attention", "RoformrPositionalEmbedding.align",
+          "hub.branches.align_by_expanding",
+          "Except on JAX it indexes with a list of slices, which NumPy's rules refuse."),
+    Patch(f"{_MODELS}.depth_anything.interpolate", "interpolate",
+          "hub.branches.resize_with_aligned_corners",
+          "It calls each backend's own resize, and raises on any other backend."),
+    Patch("keras_hub.src.utils.transformers.export.hf_exporter", "keras",
+          "hub.branches.as_if_on_jax",
+          "It writes weights through NumPy for JAX, and refuses a backend that it does not know."),
+    Patch(f"{_MODELS}.stable_diffusion_3.flow_match_euler_discrete_scheduler",
+          "FlowMatchEulerDiscreteScheduler.set_sigmas", "hub.generation.keeping_schedule",
+          "Each call makes a new tensor of noise levels, which would need a new trace."),
+    Patch("keras_hub.src.layers.preprocessing.preprocessing_layer",
+          "PreprocessingLayer._check_quantize_args", "hub.branches.declining_quantization",
+          "A model's `quantize` would raise halfway, at a preprocessor that has not been called."),
+    Patch("keras_hub.src.utils.tensor_utils", "strip_to_ragged",
+          "hub.branches.strip_without_tensorflow",
+          "Several preprocessors need TensorFlow just to drop the padding from generated tokens."),
+    Patch("keras_hub.src.utils.pipeline_model", "_build_dataset",
+          "hub.datasets.building_from_datasets", "A task would take a Dataset for one array."),
+    *(Patch(f"{_MODELS}.{module}", f"{task}._normalize_generate_inputs",
+            "hub.datasets.generating_from_datasets", "A task would take a Dataset for one prompt.")
+      for module, task in _GENERATORS.items()),
+    *(Patch(f"{_MODELS}.{module}", f"{task}.make_generate_function", "hub.generation.compiling",
+            "KerasHub compiles generation only for TensorFlow and JAX.")
+      for module, task in _GENERATORS.items()),
+)  # fmt: skip
+
+MODULES = frozenset(patch.module for patch in PATCHES + HUB_PATCHES)

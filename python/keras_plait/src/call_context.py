@@ -121,7 +121,7 @@ _UNWATCHED = frozenset(
 
 state.register(
     state.Library(
-        packages=frozenset({"keras", "keras_plait"}),
+        packages=frozenset({"keras", "keras_hub", "keras_plait"}),
         ignored=_UNWATCHED
         | {"_losses", "_tracker", "stop_training", "stop_evaluating", "stop_predicting"},
         unwatched=_UNWATCHED,

@@ -43,6 +43,25 @@ def _weighted(dataset: Dataset, class_weight: Mapping[Any, float]) -> Dataset:
     return dataset.map(lambda x, y, *_: (x, y, table.of(y)), seed=0)
 
 
+def check_batches(
+    x: Dataset, y: Any = None, sample_weight: Any = None, batch_size: int | None = None
+) -> None:
+    if y is not None or sample_weight is not None:
+        raise ValueError(
+            "With a Dataset, leave out y and sample_weight, and make its elements "
+            "(inputs, targets) or (inputs, targets, sample weights)."
+        )
+    if any(spec is not None and not spec.shape for spec in tree.flatten(x.element_spec)):
+        raise ValueError(
+            f"The dataset's elements are not batches: they are {x.element_spec}. "
+            "Call dataset.batch(...) first."
+        )
+    if int(x.cardinality()) == 0:
+        raise ValueError("The dataset has no batches.")
+    if batch_size is not None and not x._core.is_batched():
+        warn_of_data("batch_size has no effect on a Dataset. Call dataset.batch(...) instead.")
+
+
 def adapted(
     x: Any,
     y: Any,
@@ -55,23 +74,10 @@ def adapted(
     """The arguments of Keras's EpochIterator, with an adapter in place of a Dataset."""
     if not isinstance(x, Dataset):
         return x, y, sample_weight, batch_size, steps, shuffle, class_weight
-    if y is not None or sample_weight is not None:
-        raise ValueError(
-            "With a Dataset, leave out y and sample_weight, and make its elements "
-            "(inputs, targets) or (inputs, targets, sample weights)."
-        )
-    if any(spec is not None and not spec.shape for spec in tree.flatten(x.element_spec)):
-        raise ValueError(
-            f"The dataset's elements are not batches: they are {x.element_spec}. "
-            "Call dataset.batch(...) first."
-        )
+    check_batches(x, y, sample_weight, batch_size)
     if int(x.cardinality()) == INFINITE_CARDINALITY and not steps:
         raise ValueError(
             "The dataset is endless. Say how many batches to take, with steps_per_epoch, "
             "validation_steps or steps, or leave out repeat()."
         )
-    if int(x.cardinality()) == 0:
-        raise ValueError("The dataset has no batches.")
-    if batch_size is not None and not x._core.is_batched():
-        warn_of_data("batch_size has no effect on a Dataset. Call dataset.batch(...) instead.")
     return _Adapter(_weighted(x, class_weight) if class_weight else x), None, None, None, steps

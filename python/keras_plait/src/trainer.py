@@ -193,6 +193,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return_dict: bool = False,
         *,
         _batches: Batches | None = None,
+        _use_cached_eval_dataset: bool = False,
     ) -> Any:
         self._assert_compile_called("evaluate")
         batches = _batches or self._batches(x, y, sample_weight, batch_size, steps)
@@ -375,6 +376,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 callbacks=hooks,
                 return_dict=True,
                 _batches=batches,
+                # By this an override, such as KerasHub's, knows that `fit` has prepared the data.
+                _use_cached_eval_dataset=True,
             )
             return {f"val_{name}": value for name, value in logs.items()}
 

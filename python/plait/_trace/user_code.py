@@ -14,6 +14,7 @@ OWN_PACKAGES = frozenset({"plait", "keras_plait"})
 _LIBRARIES = OWN_PACKAGES | {
     *("keras", "numpy", "optree", "ml_dtypes", "scipy", "pandas", "h5py", "absl", "rich", "tqdm"),
     *("jax", "tensorflow", "torch", "tensorboard", "google", "pytest", "_pytest", "hypothesis"),
+    "keras_hub",
 }
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _STANDARD_MODULES = sys.stdlib_module_names - {"__main__"}

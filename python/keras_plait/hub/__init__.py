@@ -1,0 +1,1 @@
+"""What the patches of KerasHub put in place. `patches.table` lists them."""
