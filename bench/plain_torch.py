@@ -3,6 +3,8 @@
 python plain_torch.py ragged_batches --jit on     # on: torch.compile
 """
 
+import contextlib
+import functools
 import itertools
 
 import numpy as np
@@ -15,6 +17,12 @@ from torch.nn import functional as F
 rng = np.random.default_rng(0)
 # As in the Keras programs, the data starts on the host and each step copies its batch.
 device = "cpu"
+autocast = contextlib.nullcontext
+
+
+def use_precision(_mixed):
+    global autocast
+    autocast = functools.partial(torch.autocast, device, torch.bfloat16)
 
 
 def mlp(inputs, widths, outputs):
@@ -27,7 +35,8 @@ def mlp(inputs, widths, outputs):
 
 def trainer(model, optimizer, loss, jit, dynamic=False):
     def forward(x, y):
-        return loss(model(x), y)
+        with autocast():
+            return loss(model(x), y)
 
     forward = torch.compile(forward, dynamic=dynamic) if jit else forward
 
@@ -51,7 +60,14 @@ def adam(model, rate=1e-3):
     return optim.Adam(model.parameters(), rate, fused=True)
 
 
+def as_float(function, x):
+    """NumPy has no bfloat16."""
+    return function(x).float()
+
+
 def inference(function, jit, x):
+    if autocast is not contextlib.nullcontext:
+        function = autocast()(functools.partial(as_float, function))
     function = torch.compile(function) if jit else function
 
     @torch.inference_mode()

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import devices
-from stopwatch import FURTHER, NAMES
+from stopwatch import FURTHER, NAMES, PRECISIONS
 
 # name: (framework, script, jit)
 CONTESTANTS = {
@@ -73,6 +73,7 @@ class Track:
     avx2: bool = False
     device: str = "cpu"
     reduced: bool = False
+    precision: str = "float32"
 
     def device_env(self) -> dict[str, str]:
         """PLAIT_DEVICE may have chosen one of several GPUs."""
@@ -88,6 +89,7 @@ class Track:
         command = [self.pythons.get(framework, sys.executable), Path(__file__).with_name(script)]
         command += [workload, "--jit", jit, "--seconds", str(self.seconds)]
         command += ["--device", self.device, *["--reduced"] * self.reduced]
+        command += ["--precision", self.precision]
         # Every framework sizes its pools by the CPUs that it may use.
         cpus = sorted(os.sched_getaffinity(0))[: self.threads]
         done = subprocess.run(
@@ -137,11 +139,19 @@ def add_track_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--avx2", action="store_true", help="keep all from using AVX-512")
     parser.add_argument("--device", choices=devices.ENV, default="cpu", help="where all must run")
     parser.add_argument("--reduced", action="store_true", help="small sizes, for a rehearsal")
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default="float32",
+        help="a Keras policy; plain PyTorch uses autocast",
+    )
 
 
 def track_of(args: argparse.Namespace) -> Track:
     pythons = dict(pair.split("=", 1) for pair in args.python)
-    return Track(pythons, args.seconds, args.threads, args.avx2, args.device, args.reduced)
+    return Track(
+        pythons, args.seconds, args.threads, args.avx2, args.device, args.reduced, args.precision
+    )
 
 
 def main() -> None:

@@ -124,8 +124,8 @@ def main() -> None:
     has_extras = on_cpu and not (args.no_extras or args.reduced)
     if on_cpu and not args.fma_peak:
         parser.error("the race on the CPU needs --fma-peak")
-    if args.publish and (args.reduced or not on_cpu):
-        parser.error("--publish rewrites the table of the CPU at full sizes")
+    if args.publish and (args.reduced or not on_cpu or args.precision != "float32"):
+        parser.error("--publish rewrites the table of the CPU at full sizes, in float32")
     if args.resume and not args.json:
         parser.error("--resume needs --json")
     if unknown := set(args.workloads) - set(EVERY):

@@ -7,38 +7,19 @@ import argparse
 import contextlib
 import os
 import pty
-import statistics
 import tempfile
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 os.environ["KERAS_BACKEND"] = "plait"
 
 import devices
 from report import cpu_name
+from stopwatch import in_turns
 from workloads import LOGITS, floats, ints, mlp
 
-Call = Callable[[], object]
 ROUNDS_PER_TURN = 100
-
-
-def in_turns(call: Call, base: Call, seconds: float) -> tuple[float, float, float]:
-    """The median seconds of each, and the median of their ratios."""
-
-    def timed(each: Call) -> float:
-        start = time.perf_counter()
-        each()
-        return time.perf_counter() - start
-
-    call(), base()
-    turns: list[tuple[float, float]] = []
-    deadline = time.perf_counter() + seconds
-    while not turns or time.perf_counter() < deadline:
-        turns.append((timed(call), timed(base)))
-    slow, fast = map(statistics.median, zip(*turns, strict=True))
-    return slow, fast, statistics.median(a / b for a, b in turns)
 
 
 def show(label: str, count: int, slow: float, fast: float, ratio: float) -> None:
