@@ -15,6 +15,15 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXAMPLES = {page.name: blocks for page in MANUAL if (blocks := BLOCK.findall(page.read_text()))}
 
 
+def download_presets(names):
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        for name in names:
+            hub.hf_hub_download(name, "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"A pretrained model cannot be downloaded: {error}")
+
+
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, tmp_path):
     """Those of one page share a process."""
@@ -22,6 +31,8 @@ def test_the_examples_run(page, tmp_path):
         pytest.skip("Keras 3.16 needs Python 3.11.")
     if page == "gpu.md" and "PLAIT_CUDA_DRIVER" not in os.environ:
         pytest.skip("`make test-cuda-quick` runs it on the simulator.")
+    if page == "pretrained.md":
+        download_presets(re.findall(r'"hf://(.*?)"', "".join(EXAMPLES[page])))
     script = tmp_path / "example.py"
     script.write_text("\n".join(EXAMPLES[page]))
     # A reader has chosen no backend, so each page must.
@@ -35,6 +46,12 @@ def test_the_examples_run(page, tmp_path):
 
 def test_the_readme_s_example_is_the_manual_s_first():
     assert BLOCK.findall((ROOT / "README.md").read_text()) == EXAMPLES["start.md"][:1]
+
+
+def test_the_pretrained_examples_are_the_manual_s():
+    scripts = sorted(ROOT.glob("examples/pretrained/*.py"))
+    bodies = [script.read_text().partition('"""\n\n')[2] for script in scripts]
+    assert bodies == EXAMPLES["pretrained.md"]
 
 
 def prose(page):
