@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compile/passes.h"
+#include "compile/rewriter.h"
 #include "core/formula.h"
 
 namespace plait::compile {
@@ -12,11 +13,8 @@ void flush_behind(ir::Graph& graph, const std::vector<int>& outputs) {
   // By node, which of its outputs.
   std::map<int, std::vector<int>> wanted;
   for (const int output : outputs) {
-    ir::Value value = graph.outputs[output];
+    const ir::Value value = base_of(graph, graph.outputs[output]);
     const ir::Node* node = graph.producer(value);
-    for (; node != nullptr && ir::is_view(node->primitive); node = graph.producer(value)) {
-      value = node->inputs[0];
-    }
     if (node != nullptr) wanted[graph.values[value].node].push_back(value - node->outputs[0]);
   }
   for (const auto& [index, own] : wanted) {

@@ -113,8 +113,7 @@ class OutputPlacer {
     const auto input = std::find(node.inputs.begin(), node.inputs.end(), old) - node.inputs.begin();
     const auto output =
         std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
-    if (node.attributes.graphs.empty() || node.primitive == Primitive::While ||
-        node.primitive == Primitive::Scan || node.attributes.banding ||
+    if (node.attributes.graphs.empty() || node.is_loop() || node.attributes.banding ||
         input == std::ssize(node.inputs) ||
         std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
         !identical(graph_.type(result).shape, graph_.type(old).shape)) {

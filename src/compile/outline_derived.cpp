@@ -68,10 +68,7 @@ class DerivedOutliner {
 
   /// The kernel that `value` is a result of, or a view of one; otherwise -1.
   int kernel_behind(Value value) const {
-    int index = old_.values[value].node;
-    while (index >= 0 && ir::is_view(old_.nodes[index].primitive)) {
-      index = old_.values[old_.nodes[index].inputs[0]].node;
-    }
+    const int index = old_.values[base_of(old_, value)].node;
     return index >= 0 && is_kernel(index) ? index : -1;
   }
 

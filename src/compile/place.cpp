@@ -100,7 +100,7 @@ class Placer {
       is_device_bound_[node.outputs[0]] = is_device_bound_[node.inputs[0]];
     } else if (node.primitive == Primitive::Cond || node.primitive == Primitive::WithSize) {
       add_branches(node);
-    } else if (node.primitive == Primitive::While || node.primitive == Primitive::Scan) {
+    } else if (node.is_loop()) {
       add_loop(node);
     } else {
       add_op(node);

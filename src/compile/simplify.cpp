@@ -66,8 +66,9 @@ class Simplifier {
     const ir::Loop& loop = node.attributes.loop;
     for (size_t i = loop.state + loop.sequences; i < nested.inputs.size(); ++i) {
       Value given = rewriter_[node.inputs[i + skipped]];
-      if (const ir::Node* view = made_by(given, Primitive::Broadcast)) given = view->inputs[0];
-      const ir::Node* source = made_by(given, Primitive::Constant);
+      if (const ir::Node* view = made_by(graph_, given, Primitive::Broadcast))
+        given = view->inputs[0];
+      const ir::Node* source = made_by(graph_, given, Primitive::Constant);
       if (source == nullptr || source->attributes.constant->layout().count() != 1) continue;
       const Value copy = inner.graph().add(Primitive::Constant, {}, source->attributes);
       const ir::Type& type = nested.type(nested.inputs[i]);
@@ -131,12 +132,6 @@ class Simplifier {
 
   const Shape& shape_of(Value value) const { return graph_.type(value).shape; }
 
-  /// The node that computes `value`, if it is a `primitive`. Adding a node invalidates it.
-  const ir::Node* made_by(Value value, Primitive primitive) const {
-    const ir::Node* node = graph_.producer(value);
-    return node != nullptr && node->primitive == primitive ? node : nullptr;
-  }
-
   Match drop_identity(const Candidate& node) {
     const bool may_be_identity =
         node.primitive == Primitive::StopGradient || node.primitive == Primitive::Reshape ||
@@ -161,7 +156,7 @@ class Simplifier {
     }
     std::vector<const Array*> arrays;
     for (const Value input : node.inputs) {
-      const ir::Node* source = made_by(input, Primitive::Constant);
+      const ir::Node* source = made_by(graph_, input, Primitive::Constant);
       if (source == nullptr || source->attributes.constant->device() != Device::Cpu) return {};
       arrays.push_back(source->attributes.constant.get());
     }
@@ -175,7 +170,8 @@ class Simplifier {
   }
 
   Match merge_views(const Candidate& node) {
-    const ir::Node* inner = node.inputs.empty() ? nullptr : made_by(node.inputs[0], node.primitive);
+    const ir::Node* inner =
+        node.inputs.empty() ? nullptr : made_by(graph_, node.inputs[0], node.primitive);
     if (inner == nullptr) return {};
     const Value source = inner->inputs.empty() ? ir::kNoValue : inner->inputs[0];
     if (node.primitive == Primitive::Reshape &&
@@ -200,7 +196,7 @@ class Simplifier {
       return view(Primitive::Broadcast, constant(array.view(distinct)), node.type.shape);
     }
     if (node.primitive != Primitive::Reshape && node.primitive != Primitive::Transpose) return {};
-    const ir::Node* inner = made_by(node.inputs[0], Primitive::Broadcast);
+    const ir::Node* inner = made_by(graph_, node.inputs[0], Primitive::Broadcast);
     if (inner == nullptr || !is_one(product(shape_of(inner->inputs[0])))) return {};
     return view(Primitive::Broadcast, view(Primitive::Reshape, inner->inputs[0], {}),
                 node.type.shape);
@@ -217,7 +213,8 @@ class Simplifier {
     if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert) return {};
     std::vector<Value> inputs = node.inputs;
     for (Value& input : inputs) {
-      if (const ir::Node* inner = made_by(input, Primitive::Broadcast)) input = inner->inputs[0];
+      if (const ir::Node* inner = made_by(graph_, input, Primitive::Broadcast))
+        input = inner->inputs[0];
       if (!plainly_broadcasts(input, node.type.shape)) return {};
     }
     if (inputs == node.inputs) return {};
@@ -244,7 +241,7 @@ class Simplifier {
       return {};
     }
     for (int side = opcode == Opcode::Multiply ? 0 : 1; side < 2; ++side) {
-      const ir::Node* factor = made_by(node.inputs[side], Primitive::Constant);
+      const ir::Node* factor = made_by(graph_, node.inputs[side], Primitive::Constant);
       const Value other = node.inputs[1 - side];
       if (factor != nullptr && factor->attributes.constant->layout().count() == 1 &&
           identical(shape_of(other), node.type.shape) &&
@@ -276,7 +273,7 @@ class Simplifier {
   /// A slice of a concatenation that lies within one part is a slice of that.
   Match pick_part(const Candidate& node) {
     if (node.primitive != Primitive::Slice || !is_forward(node.attributes)) return {};
-    const ir::Node* whole = made_by(node.inputs[0], Primitive::Concatenate);
+    const ir::Node* whole = made_by(graph_, node.inputs[0], Primitive::Concatenate);
     if (whole == nullptr) return {};
     const int64_t axis = whole->attributes.axes[0];
     Shape starts = node.attributes.starts;

@@ -30,9 +30,8 @@ def _compiled_step(task: Any) -> Function:
     for seed in getattr(getattr(task, "sampler", None), "variables", ()) if home else ():
         seed._move_to(home)
     placement.gather_state(task)
-    device = placement.scope_for(task)
-    make = functools.partial(placement.PlacedFunction, device) if device else Function
-    return make(
+    return placement.function_on(
+        placement.scope_for(task),
         generate_step,
         jit_compile=bool(task.jit_compile),
         share_leading_axis=True,

@@ -106,3 +106,7 @@ class PlacedFunction(Function):
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         with unless_scoped(self._device):
             return super()._call_on_slices(first, whole)
+
+
+def function_on(device: str | None, fn: Callable[..., Any], **options: Any) -> Function:
+    return PlacedFunction(device, fn, **options) if device else Function(fn, **options)

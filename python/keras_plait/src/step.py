@@ -102,9 +102,8 @@ class Step:
         if function is None:
             if self._build_first:
                 self.build(data)
-            device = self._place(data)
-            make = functools.partial(placement.PlacedFunction, device) if device else Function
-            function = self._functions[jit_compile] = make(
+            function = self._functions[jit_compile] = placement.function_on(
+                self._place(data),
                 functools.wraps(self._body)(lambda batch: self._run(batch)),
                 jit_compile=jit_compile,
                 share_leading_axis=True,

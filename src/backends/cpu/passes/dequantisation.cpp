@@ -12,8 +12,6 @@ using namespace compile;
 using ir::Primitive;
 using ir::Value;
 
-bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
-
 struct CodeRange {
   int64_t lowest;
   int64_t highest;

@@ -8,6 +8,8 @@
 
 namespace plait::cpu {
 
+constexpr bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
+
 /// The zeros or the scales of a quantised matrix.
 struct GroupTable {
   /// One row, or one for each group. There is none if they are all 0, or all 1.

@@ -27,15 +27,10 @@ class ConvolutionFuser {
   }
 
  private:
-  const ir::Node* made_by(Primitive primitive, Value value) const {
-    const ir::Node* node = old_.producer(value);
-    return node != nullptr && node->primitive == primitive ? node : nullptr;
-  }
-
   /// What `value` is a reshape of, if a `primitive` makes that.
   const ir::Node* reshaped_from(Primitive primitive, Value value) const {
-    const ir::Node* reshape = made_by(Primitive::Reshape, value);
-    return reshape != nullptr ? made_by(primitive, reshape->inputs[0]) : nullptr;
+    const ir::Node* reshape = made_by(old_, value, Primitive::Reshape);
+    return reshape != nullptr ? made_by(old_, reshape->inputs[0], primitive) : nullptr;
   }
 
   /// Whether `matrix` has a row for each position of `patches`.
@@ -66,7 +61,7 @@ class ConvolutionFuser {
     if (!is_forward && (node.primitive != Primitive::Matmul || !is_in_loop_)) return false;
     Value matrix = node.inputs[0];
     if (!is_forward) {
-      const ir::Node* transpose = made_by(Primitive::Transpose, matrix);
+      const ir::Node* transpose = made_by(old_, matrix, Primitive::Transpose);
       if (transpose == nullptr || transpose->attributes.axes != Ints{1, 0}) return false;
       matrix = transpose->inputs[0];
     }

@@ -1,6 +1,7 @@
 // The CPU's pipeline of passes.
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/chain.h"
+#include "backends/cpu/passes/dequantisation.h"
 #include "backends/cpu/passes/passes.h"
 #include "backends/cpu/passes/roundings.h"
 #include "backends/cpu/passes/small_batch.h"
@@ -82,9 +83,8 @@ runtime::Program run_passes(ir::Graph graph, const std::vector<bool>& untiled_we
 }  // namespace
 
 runtime::Program lower(ir::Graph graph, const CompileOptions& options) {
-  const bool has_halves = widens(graph, [](DType dtype) { return is_half(dtype); });
-  const bool has_bytes =
-      widens(graph, [](DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; });
+  const bool has_halves = widens(graph, is_half);
+  const bool has_bytes = widens(graph, is_byte);
   if (options.simplify && has_halves) graph = compile::simplify(widen_halves(graph));
   if (options.simplify && has_windows(graph)) graph = compile::join_padding(std::move(graph));
   if (options.pack_weights) {
