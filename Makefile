@@ -32,7 +32,7 @@ LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h' \
   -o -name '*.cuh')
 
-.PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-tidy
+.PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-units lint-tidy
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
 .PHONY: fuzz bench-cpp bench-serving bench-generate bench-environment bench-small bench-precision
 .PHONY: conformance conformance-applications conformance-hub conformance-presets
@@ -71,7 +71,7 @@ fuzz: develop
 	PLAIT_NUM_THREADS=1 build/fuzz/fuzz_loader build/fuzz/corpus -artifact_prefix=build/fuzz/ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=60 -print_final_stats=1
 
-lint: lint-format lint-python lint-tidy lint-simulator
+lint: lint-format lint-python lint-units lint-tidy lint-simulator
 
 lint-format: lint-packages
 	@clang-format --dry-run --Werror $(CPP_FILES)
@@ -80,6 +80,14 @@ lint-python: develop $(VENV)/extra-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# A unity build hides a missing include. Kernels are never united, so any build checks those.
+lint-units: test-packages $(VENV)/build-tools
+	cmake -S . -B build/units -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=env -DPython_EXECUTABLE=$(abspath $(BIN)/python)
+	@cd build/units && ninja -t commands | grep -E ' -c $(CURDIR)/(src|tests|python)/' | \
+	  grep -vE '/src/backends/cpu/(kernels|simd)/' | sed 's/$$/ -fsyntax-only/' > commands
+	@cd build/units && test -s commands && xargs -d '\n' -P $(JOBS) -n 1 sh -c < commands
 
 lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	cmake -S . -B build/tidy -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \

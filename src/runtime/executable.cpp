@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/allocator.h"
+#include "core/fail.h"
 #include "core/interrupt.h"
 #include "core/pages.h"
 #include "core/thread_pool.h"

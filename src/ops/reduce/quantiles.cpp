@@ -56,27 +56,6 @@ Tensor quantiles(std::string_view op, const Tensor& x, const Tensor& q, const Ax
   return ops::narrowed(reshape(moveaxis(values, {-1}, {0}), shape), x.dtype());
 }
 
-template <class T>
-void search(bool right, const Layout& sorted, const Layout& values, Operands operands) {
-  // NaN sorts last.
-  const auto precedes = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-  const auto* table = reinterpret_cast<const T*>(operands[0]);
-  for (int64_t i = 0; i < values.sizes[0]; ++i) {
-    const T value = reinterpret_cast<const T*>(operands[1])[i * values.strides[0]];
-    int64_t first = 0;
-    for (int64_t end = sorted.sizes[0]; first < end;) {
-      const int64_t middle = first + (end - first) / 2;
-      const T entry = table[middle * sorted.strides[0]];
-      if (right ? !precedes(value, entry) : precedes(entry, value)) {
-        first = middle + 1;
-      } else {
-        end = middle;
-      }
-    }
-    reinterpret_cast<int64_t*>(operands[2])[i] = first;
-  }
-}
-
 }  // namespace
 
 Tensor quantile(const Tensor& x, const Tensor& q, const Axes& axes, Between method, bool keepdims) {

@@ -26,6 +26,27 @@ void check_vector(std::string_view op, const Tensor& x) {
   if (x.rank() != 1) fail("{}: needs a sorted vector, not the shape {}.", op, x.shape());
 }
 
+template <class T>
+void search(bool right, const Layout& sorted, const Layout& values, Operands operands) {
+  // NaN sorts last.
+  const auto precedes = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+  const auto* table = reinterpret_cast<const T*>(operands[0]);
+  for (int64_t i = 0; i < values.sizes[0]; ++i) {
+    const T value = reinterpret_cast<const T*>(operands[1])[i * values.strides[0]];
+    int64_t first = 0;
+    for (int64_t end = sorted.sizes[0]; first < end;) {
+      const int64_t middle = first + (end - first) / 2;
+      const T entry = table[middle * sorted.strides[0]];
+      if (right ? !precedes(value, entry) : precedes(entry, value)) {
+        first = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+    reinterpret_cast<int64_t*>(operands[2])[i] = first;
+  }
+}
+
 /// The stable order of the rows of a matrix, which compare from their first column on.
 Tensor order_of_rows(const Tensor& rows) {
   if (proven(rows.shape()[1] == 1)) return argsort(ravel(rows));

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "plait/errors.h"
 #include "runtime/operation.h"
 
 namespace plait::cuda {

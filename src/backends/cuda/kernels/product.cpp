@@ -1,4 +1,6 @@
 // Matrix products, and convolutions as products whose left side is read from an image.
+#include <fmt/core.h>
+
 #include "backends/cuda/convolutions.h"
 #include "backends/cuda/kernels/launch.h"
 #include "backends/cuda/kernels/source.h"
