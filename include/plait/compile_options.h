@@ -25,6 +25,10 @@ struct CompileOptions {
   /// Whether 3 by 3 convolutions with frozen filters may use Winograd's method, whose errors are
   /// some ten times larger. `PLAIT_WINOGRAD=0` turns it off for a whole process.
   bool winograd = true;
+  /// Whether a GPU runs independent small nodes in one launch.
+  bool share_launches = true;
+  /// Whether a GPU replays the launches of a call whose sizes recur, as a CUDA graph.
+  bool capture_graphs = true;
 };
 
 }  // namespace plait

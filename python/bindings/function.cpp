@@ -190,6 +190,8 @@ void bind_function(nb::module_& module) {
       .def_rw("cache_derived", &CompileOptions::cache_derived)
       .def_rw("fuse_bands", &CompileOptions::fuse_bands)
       .def_rw("winograd", &CompileOptions::winograd)
+      .def_rw("share_launches", &CompileOptions::share_launches)
+      .def_rw("capture_graphs", &CompileOptions::capture_graphs)
       .def_rw("pack_weights", &CompileOptions::pack_weights)
       .def_rw("plan_memory", &CompileOptions::plan_memory)
       .def_rw("tile_rows", &CompileOptions::tile_rows);

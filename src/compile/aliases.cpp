@@ -33,6 +33,11 @@ Aliases::Aliases(const ir::Graph& graph)
   for (const ir::Value output : graph.outputs) last_reads_[root(output)] = count;
 }
 
+bool Aliases::reads(const ir::Node& node, ir::Value value) const {
+  return std::ranges::any_of(node.inputs,
+                             [&](ir::Value input) { return root(input) == root(value); });
+}
+
 bool Aliases::can_overwrite(ir::Value result, ir::Value memory) const {
   const ir::Node& node = *graph_.producer(result);
   if (node.primitive == Primitive::Scatter) {

@@ -19,6 +19,8 @@ class Aliases {
   /// The last kernel that reads the root of `value`; the number of nodes if it is an output; -1 if
   /// nothing does.
   int last_read(ir::Value value) const { return last_reads_[root(value)]; }
+  /// Whether the node takes any view of the root of `value`.
+  bool reads(const ir::Node& node, ir::Value value) const;
 
   /// Whether the node that computes `result` uses each element of `memory`, if at all, only for the
   /// same element of that, which can therefore take the memory.

@@ -14,9 +14,11 @@ runtime::Program compile(ir::Graph graph, Device device, const CompileOptions& o
   return backend.lower(std::move(graph), options);
 }
 
-runtime::Program make_program(ir::Graph graph, bool plans_memory) {
+runtime::Program make_program(ir::Graph graph, bool plans_memory,
+                              const std::function<ir::Graph(const ir::Graph&)>& reorder) {
   if (plans_memory) graph = finish_checks_first(graph);
   graph = insert_copies(graph, plans_memory);
+  if (reorder) graph = reorder(graph);
   ir::verify(graph);
   return plan_memory(std::move(graph), plans_memory);
 }

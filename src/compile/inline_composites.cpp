@@ -40,7 +40,8 @@ class Inliner {
  private:
   std::vector<Value> add_composite(const ir::Node& node, const std::vector<Value>& inputs) {
     if (backend_ != nullptr && node.attributes.device != Device::Cpu) {
-      if (const auto value = backend_->lower_composite(graph_, node, inputs)) return {*value};
+      std::vector<Value> values = backend_->lower_composite(graph_, node, inputs);
+      if (!values.empty()) return values;
     }
     const ir::Graph body =
         without_dead_nodes(inline_composites(*node.attributes.graphs[0], backend_));

@@ -44,6 +44,8 @@ ir::Graph copy_before_views(const ir::Graph& old, const Boundary& boundary,
       make_contiguous(inputs[0]);
     } else if (with.epilogue != Epilogue{}) {
       std::for_each(inputs.begin() + 2, inputs.end(), make_contiguous);
+    } else if (with.is_generated_loop()) {
+      std::ranges::for_each(inputs, make_contiguous);
     }
     bool result = !ir::is_view(node.primitive);
     if (node.primitive == Primitive::Constant) result = with.constant->layout().is_contiguous();
@@ -114,7 +116,7 @@ class OutputPlacer {
     const auto output =
         std::find(node.outputs.begin(), node.outputs.end(), result) - node.outputs.begin();
     if (node.attributes.graphs.empty() || node.is_loop() || node.attributes.banding ||
-        input == std::ssize(node.inputs) ||
+        node.attributes.is_generated_loop() || input == std::ssize(node.inputs) ||
         std::count_if(node.inputs.begin(), node.inputs.end(), reads_old) != 1 ||
         !identical(graph_.type(result).shape, graph_.type(old).shape)) {
       return false;
@@ -162,6 +164,7 @@ ir::Graph insert_copies(const ir::Graph& old, const Boundary& boundary, bool in_
       OutputPlacer(graph, in_place, boundary.is_private).run(boundary.strided_outputs);
   for (size_t i = 0; i < updates.size(); ++i) {
     ir::Node& node = graph.nodes[i];
+    if (node.attributes.is_generated_loop()) continue;
     for (auto& held : node.attributes.graphs) {
       ir::Graph nested = *held;
       nested.updates = updates[i];

@@ -54,8 +54,9 @@ ir::Graph fuse_chains(const ir::Graph& graph, FitsChain fits);
 /// Lets the chains that give an optimizer's state flush subnormals, into which its moments decay.
 ir::Graph flush_optimizer_subnormals(ir::Graph graph);
 
-/// The three passes below, which end every pipeline.
-runtime::Program make_program(ir::Graph graph, bool plans_memory);
+/// The three passes below, which end every pipeline. `reorder` runs before the last of them.
+runtime::Program make_program(ir::Graph graph, bool plans_memory,
+                              const std::function<ir::Graph(const ir::Graph&)>& reorder = nullptr);
 
 /// Runs all that can fail or be interrupted as early as it can, since no variable may be
 /// overwritten before it.

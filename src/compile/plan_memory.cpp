@@ -96,17 +96,23 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
     return graph.on_host(value) ? host_pool : device_pool;
   };
   std::vector<bool> holds_buffer(graph.values.size());
-  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    const ir::Node& node = graph.nodes[i];
-    if (ir::is_view(node.primitive) || node.primitive == ir::Primitive::Constant) continue;
+  for (int end = 0; end < std::ssize(graph.nodes);) {
+    // Nodes that share a launch run at once, so none can have memory that another is using.
+    const std::span<const ir::Node> launch = runtime::launch_at(graph, end);
+    end += static_cast<int>(launch.size());
+    if (ir::is_view(launch[0].primitive) || launch[0].primitive == ir::Primitive::Constant)
+      continue;
     const auto ends_here = [&](Value value) {
-      return reuse && holds_buffer[aliases.root(value)] && aliases.last_read(value) <= i;
+      return reuse && holds_buffer[aliases.root(value)] && aliases.last_read(value) < end;
     };
-    for (const Value output : node.outputs) {
-      if (places[output].kind != Place::Kind::Given) continue;
+    const auto has_one_reader = [&](Value value) {
+      return std::ranges::count_if(
+                 launch, [&](const ir::Node& node) { return aliases.reads(node, value); }) == 1;
+    };
+    const auto place = [&](const ir::Node& node, Value output) {
       const auto donor = std::find_if(node.inputs.begin(), node.inputs.end(), [&](Value input) {
         return ends_here(input) && graph.on_host(input) == graph.on_host(output) &&
-               aliases.can_overwrite(output, input);
+               aliases.can_overwrite(output, input) && has_one_reader(input);
       });
       if (donor != node.inputs.end()) {
         places[output] = places[aliases.root(*donor)];
@@ -116,13 +122,20 @@ void place_temporaries(runtime::Program& program, const Aliases& aliases, bool r
                           pool_of(output).take(graph.type(output).bytes())};
       }
       holds_buffer[output] = true;
-    }
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const Value value : *values) {
-        if (!ends_here(value)) continue;
-        pool_of(value).give_back(places[aliases.root(value)].index);
-        holds_buffer[aliases.root(value)] = false;
+    };
+    const auto release = [&](Value value) {
+      if (!ends_here(value)) return;
+      pool_of(value).give_back(places[aliases.root(value)].index);
+      holds_buffer[aliases.root(value)] = false;
+    };
+    for (const ir::Node& node : launch) {
+      for (const Value output : node.outputs) {
+        if (places[output].kind == Place::Kind::Given) place(node, output);
       }
+    }
+    for (const ir::Node& node : launch) {
+      std::ranges::for_each(node.inputs, release);
+      std::ranges::for_each(node.outputs, release);
     }
   }
 }
@@ -149,9 +162,11 @@ runtime::Program plan_memory(ir::Graph graph, bool reuse) {
   for (const ir::Graph::Update& update : planned.updates) {
     const Value root = aliases.root(planned.outputs[update.output]);
     program.commit = std::min(program.commit, planned.values[root].node);
+    while (planned.nodes[program.commit].attributes.shares_launch) --program.commit;
   }
   for (const ir::Node& node : planned.nodes) {
     auto& programs = program.nested.emplace_back();
+    if (node.attributes.is_generated_loop()) continue;
     for (const auto& nested : node.attributes.graphs)
       programs.push_back(plan_memory(*nested, reuse));
   }

@@ -142,6 +142,7 @@ Review review(const ir::Graph& graph, const Bindings& sizes, bool restricts_upda
 
 void review_placement(const ir::Graph& placed, Review& review) {
   for (const ir::Node& node : placed.nodes) {
+    if (node.attributes.is_generated_loop()) continue;
     for (const auto& held : node.attributes.graphs) review_placement(*held, review);
     if (!node.attributes.graphs.empty() || node.primitive == Primitive::Constant ||
         ir::is_view(node.primitive))

@@ -45,6 +45,7 @@ ir::Graph Rewriter::finish() && {
 
 ir::Attributes with_nested(ir::Attributes attributes,
                            const std::function<ir::Graph(const ir::Graph&)>& pass) {
+  if (attributes.is_generated_loop()) return attributes;
   for (auto& nested : attributes.graphs) nested = std::make_shared<const ir::Graph>(pass(*nested));
   return attributes;
 }

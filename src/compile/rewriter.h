@@ -34,7 +34,7 @@ class Rewriter {
   std::vector<ir::Value> mapped_;
 };
 
-/// `attributes`, with `pass` applied to each graph in them.
+/// `attributes`, with `pass` applied to each graph in them that is not final.
 ir::Attributes with_nested(ir::Attributes attributes,
                            const std::function<ir::Graph(const ir::Graph&)>& pass);
 

@@ -87,6 +87,7 @@ Graph map_sizes(Graph graph, const std::function<Dim(const Dim&)>& change) {
     if (node.attributes.tiling) {
       Tiling tiling = *node.attributes.tiling;
       tiling.extent = change(tiling.extent);
+      if (tiling.blocks) tiling.blocks = change(*tiling.blocks);
       node.attributes.tiling = std::make_shared<const Tiling>(std::move(tiling));
     }
   }

@@ -31,11 +31,12 @@ bool same_pointee(const std::shared_ptr<const T>& a, const std::shared_ptr<const
 bool same_attributes(const Attributes& a, const Attributes& b) {
   return a.opcode == b.opcode && a.combiner == b.combiner && a.dtype == b.dtype &&
          a.epilogue == b.epilogue && a.is_exact == b.is_exact && a.native == b.native &&
-         a.rounds_operands == b.rounds_operands && a.coding == b.coding && a.device == b.device &&
-         a.effect == b.effect && a.axes == b.axes && a.steps == b.steps &&
-         identical(a.shape, b.shape) && identical(a.starts, b.starts) &&
-         same_constant(a.constant, b.constant) && same_pointee(a.window, b.window) &&
-         same_pointee(a.formula, b.formula) && same_callee(a.callee.get(), b.callee.get());
+         a.rounds_operands == b.rounds_operands && a.coding == b.coding &&
+         a.attention == b.attention && a.device == b.device && a.effect == b.effect &&
+         a.axes == b.axes && a.steps == b.steps && identical(a.shape, b.shape) &&
+         identical(a.starts, b.starts) && same_constant(a.constant, b.constant) &&
+         same_pointee(a.window, b.window) && same_pointee(a.formula, b.formula) &&
+         same_callee(a.callee.get(), b.callee.get());
 }
 
 std::string to_string(const Type& type) { return fmt::format("{}{}", type.dtype, type.shape); }

@@ -99,8 +99,14 @@ struct Tiling {
   /// The axis that is cut, or `kNoAxis` for an input that every tile sees whole.
   std::vector<int> input_axes;
   std::vector<Output> outputs;
-  /// A tile length chosen by the user, or 0.
+  /// A tile length chosen by the user or for a generated kernel, or 0.
   int64_t forced_rows = 0;
+  /// Only where the loop is one generated kernel of a GPU: the blocks that share its tiles. Its
+  /// body is then final, and its inputs are contiguous.
+  std::optional<Dim> blocks;
+
+  /// Whether an output has each block's own total, along a new first axis.
+  bool gives_partials(size_t output) const { return blocks && outputs[output].axis == kNoAxis; }
 };
 
 /// How a node runs its graphs, the stages, on a few lines of an image at a time. Lines are the
@@ -155,6 +161,16 @@ struct Coding {
   bool operator==(const Coding&) const = default;
 };
 
+/// What attention takes after its query, key, value and scale, and what it hides.
+struct Attention {
+  bool has_bias = false;
+  bool has_mask = false;
+  bool is_causal = false;
+
+  size_t operands() const { return 4 + size_t{has_bias} + size_t{has_mask}; }
+  bool operator==(const Attention&) const = default;
+};
+
 /// The arrays are valid during the call alone.
 using Effect = std::function<void(std::span<const Array>)>;
 
@@ -175,6 +191,7 @@ struct Attributes {
   bool is_exact = false;
   /// Whether a float32 product first rounds its operands to bfloat16.
   bool rounds_operands = false;
+  Attention attention;
   Coding coding;
   Ints axes;
   /// If set, always the shape of the output.
@@ -195,8 +212,12 @@ struct Attributes {
   const NativeOp* native = nullptr;
   /// Where a Transfer goes. Any other node has it only if the user asked for the host.
   std::optional<Device> device;
+  /// In a GPU's program, whether it runs in one launch with the node before it.
+  bool shares_launch = false;
   /// No part of the node's meaning.
   std::shared_ptr<const Origin> origin;
+
+  bool is_generated_loop() const { return tiling && tiling->blocks; }
 };
 
 /// Whether two nodes that hold no graphs give the same from the same inputs.

@@ -29,8 +29,9 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
   text += fmt::format("{}graph({})\n", indent, list(graph, graph.inputs, true));
   for (const Node& node : graph.nodes) {
     text +=
-        fmt::format("{}  {} = {}{}{}\n", indent, list(graph, node.outputs, true), describe(node),
-                    node.inputs.empty() ? "" : " ", list(graph, node.inputs, false));
+        fmt::format("{}  {} = {}{}{}{}\n", indent, list(graph, node.outputs, true), describe(node),
+                    node.inputs.empty() ? "" : " ", list(graph, node.inputs, false),
+                    node.attributes.shares_launch ? "  # same launch" : "");
     for (const auto& nested : node.attributes.graphs) print(*nested, indent + "    ", text);
   }
   text += fmt::format("{}  return {}\n", indent, list(graph, graph.outputs, false));
@@ -57,6 +58,7 @@ std::string describe(const Node& node) {
   if (!with.axes.empty()) text += fmt::format(" axes={}", with.axes);
   if (!with.starts.empty()) text += fmt::format(" at={}", with.starts);
   if (!with.steps.empty()) text += fmt::format(" steps={}", with.steps);
+  if (with.attention.is_causal) text += " causal";
   if (with.is_exact) text += " exact";
   if (with.epilogue.accumulate) text += " +accumulate";
   if (with.window) text += fmt::format(" window={}", with.window->sizes);

@@ -16,6 +16,13 @@ struct Work {
   double bytes = 0;
   /// Those of the bytes that a gather picks from its table.
   double gathered = 0;
+
+  Work& operator+=(const Work& other) {
+    flops += other.flops;
+    bytes += other.bytes;
+    gathered += other.gathered;
+    return *this;
+  }
 };
 
 /// Empty unless the node multiplies matrices.

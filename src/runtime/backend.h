@@ -31,6 +31,8 @@ class Backend {
 
   /// Counted, and freed in the order of the queued work. Throws `MemoryError`.
   virtual Block allocate(int64_t bytes) = 0;
+  /// The same for a program's arena, which has its last address again where its size recurs.
+  virtual Block allocate_arena(int64_t bytes) { return allocate(bytes); }
   /// A new block with a copy of the host's bytes. The queued work goes on meanwhile.
   virtual Block upload(const std::byte* from, int64_t bytes) = 0;
   /// Copies after the queued work, as `check` would find it, and waits for the copy.
@@ -43,9 +45,9 @@ class Backend {
   virtual bool supports(ir::Primitive primitive) const = 0;
   /// Whether its kernel can be given an input of one element that lies on the host.
   virtual bool takes_host_scalars(ir::Primitive primitive) const = 0;
-  /// Adds to `graph` what a Composite with one output computes, if it knows better than the body.
-  virtual std::optional<ir::Value> lower_composite(ir::Graph& graph, const ir::Node& node,
-                                                   std::span<const ir::Value> inputs) const = 0;
+  /// Adds to `graph` what a Composite computes. Gives nothing unless it knows better than the body.
+  virtual std::vector<ir::Value> lower_composite(ir::Graph& graph, const ir::Node& node,
+                                                 std::span<const ir::Value> inputs) const = 0;
   /// This device's passes, for a graph with no Composite.
   virtual Program lower(ir::Graph graph, const CompileOptions& options) = 0;
 
@@ -56,6 +58,8 @@ class Backend {
   /// For a node that its own passes made, and whose graphs have the programs `nested`.
   virtual Kernel prepare_loop(const ir::Node& node, std::span<const Program> nested,
                               const Setting& setting) = 0;
+  /// A kernel that does what a program's `steps` do, and may replay their launches as one.
+  virtual Kernel capture(Kernel steps) = 0;
   /// Makes the prepared kernels ready to run, so that none fails for want of its code.
   virtual void load_prepared() = 0;
   /// Waits for those of this thread's queued kernels that can fail, and throws the first error.

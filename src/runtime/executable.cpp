@@ -78,6 +78,10 @@ Executable::Instance Executable::make_instance(const Bindings& sizes, Probe prob
   instance.kernel = instantiate(needs_general(sizes) ? *program_.general : program_,
                                 {device_, sizes, layouts(graph().inputs), instance.outputs,
                                  thread_count(), true, probe, true});
+  // A probe's events lie between the launches.
+  if (program_.is_captured && probe.recorder == nullptr) {
+    instance.kernel = backend_of(device_).capture(std::move(instance.kernel));
+  }
   return instance;
 }
 
@@ -117,7 +121,7 @@ int64_t Executable::temporary_bytes(const Bindings& sizes) const {
 
 void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
   Backend& backend = backend_of(device_);
-  const Block arena = backend.allocate(std::max(kernel.scratch_bytes, kAlignment));
+  const Block arena = backend.allocate_arena(std::max(kernel.scratch_bytes, kAlignment));
   try {
     kernel.run(operands, arena.data());
   } catch (...) {

@@ -110,11 +110,13 @@ int64_t lay_out(std::span<const Dim> buffers, const Bindings& sizes, int64_t sta
   return start;
 }
 
-/// Of the list for the node with the most operands.
+/// Of the list for the launch with the most operands.
 int64_t operand_list_bytes(const ir::Graph& graph) {
   size_t most = 1;
+  size_t count = 0;
   for (const ir::Node& node : graph.nodes) {
-    most = std::max(most, node.inputs.size() + node.outputs.size());
+    count = (node.attributes.shares_launch ? count : 0) + node.inputs.size() + node.outputs.size();
+    most = std::max(most, count);
   }
   return round_up(static_cast<int64_t>(most * sizeof(void*)), kAlignment);
 }
@@ -182,7 +184,9 @@ class Instantiation {
       add_view(node);
     } else if (is_derived(node)) {
       for (const ir::Value output : node.outputs) place(output);
-    } else {
+    } else if (program_.generated.contains(index)) {
+      add_generated(index);
+    } else if (!node.attributes.shares_launch) {
       add_launch(node, index);
     }
   }
@@ -212,20 +216,28 @@ class Instantiation {
     }
   }
 
+  ir::Work work_at(const ir::Node& node, std::span<const Layout> operands) const {
+    const ir::Attributes& with = node.attributes;
+    if (!with.graphs.empty() && !with.tiling && !with.banding) return {};
+    ir::Work work = work_of(node.primitive, with, operands.first(node.inputs.size()),
+                            operands.last(node.outputs.size()));
+    // No probe runs inside it, to count its body's work.
+    if (with.is_generated_loop()) {
+      Bindings whole = setting_.sizes;
+      whole.set(*as_symbol(with.tiling->rows), whole(with.tiling->extent));
+      work.flops = flops_of(graph_, node, whole);
+    }
+    return work;
+  }
+
   /// Gives the probe for the programs that the node holds.
-  Probe add_probe(const ir::Node& node, int index, std::span<const Layout> inputs,
-                  std::span<const Layout> outputs) {
+  Probe add_probe(const ir::Node& node, int index, const ir::Work& work) {
     Recorder* recorder = setting_.probe.recorder;
-    if (recorder == nullptr) return {};
     if (in_use_.empty() && setting_.probe.makes_spans) {
       in_use_ = buffers_in_use(program_, setting_.sizes);
     }
-    const int site = recorder->site_of(setting_.probe.site, node, &node);
-    const ir::Attributes& with = node.attributes;
-    const bool does_work = with.graphs.empty() || with.tiling || with.banding;
-    tallied_.push_back(
-        {site, does_work ? work_of(node.primitive, node.attributes, inputs, outputs) : ir::Work{},
-         in_use_.empty() ? 0 : -in_use_[index]});
+    const int site = recorder->site_of(setting_.probe.site, node, &graph_.nodes[index]);
+    tallied_.push_back({site, work, in_use_.empty() ? 0 : -in_use_[index]});
     return {recorder, site};
   }
 
@@ -250,8 +262,20 @@ class Instantiation {
     return backend_.prepare(operation);
   }
 
-  void add_launch(const ir::Node& node, int index) {
+  Launch& begin_launch(int index) {
     Launch& launch = launches_.emplace_back();
+    const Primitive primitive = graph_.nodes[index].primitive;
+    const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
+                         primitive == Primitive::Effect || primitive == Primitive::Call;
+    if (setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true)) {
+      launch.on_commit = commit_operand();
+    }
+    launch.checks = is_seen && !is_on_cpu();
+    return launch;
+  }
+
+  /// Gives the layouts of the node's inputs, and then of its outputs.
+  std::vector<Layout> add_operands(const ir::Node& node, Launch& launch) {
     std::vector<Layout> operands;
     operands.reserve(node.inputs.size() + node.outputs.size());
     for (const ir::Value output : node.outputs) place(output);
@@ -261,17 +285,40 @@ class Instantiation {
         launch.operands.push_back(addresses_[value]);
       }
     }
+    return operands;
+  }
+
+  void add_generated(int index) {
+    Launch& launch = begin_launch(index);
+    const std::span<const ir::Node> nodes = launch_at(graph_, index);
+    std::vector<std::vector<Layout>> layouts;
+    std::vector<Operation> operations;
+    for (const ir::Node& node : nodes) {
+      const std::span<const Layout> operands = layouts.emplace_back(add_operands(node, launch));
+      operations.push_back({node.primitive, node.attributes, setting_.sizes,
+                            operands.first(node.inputs.size()),
+                            operands.last(node.outputs.size())});
+      operations.back().origin = node.attributes.origin;
+    }
+    launch.on_host = false;
+    launch.kernel = program_.generated.at(index)(operations);
+    if (setting_.probe.recorder == nullptr) return;
+    ir::Work work;
+    for (size_t i = 0; i < nodes.size(); ++i) work += work_at(nodes[i], layouts[i]);
+    const ir::Node several{Primitive::Composite, {}, {}, {.name = "of small kernels"}};
+    add_probe(nodes.size() > 1 ? several : nodes[0], index, work);
+  }
+
+  void add_launch(const ir::Node& node, int index) {
+    Launch& launch = begin_launch(index);
+    const std::vector<Layout> operands = add_operands(node, launch);
     const auto inputs = std::span(operands).first(node.inputs.size());
     const auto outputs = std::span(operands).last(node.outputs.size());
     const bool interruptible = setting_.interruptible && index < program_.commit;
     const std::vector<Program>& nested = program_.nested[index];
-    const Probe probe = add_probe(node, index, inputs, outputs);
-    const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
-                         node.primitive == Primitive::Effect || node.primitive == Primitive::Call;
-    if (setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true)) {
-      launch.on_commit = commit_operand();
-    }
-    launch.checks = is_seen && !is_on_cpu();
+    const Probe probe = setting_.probe.recorder == nullptr
+                            ? Probe{}
+                            : add_probe(node, index, work_at(node, operands));
     launch.on_host = is_on_cpu() || (nested.empty() && graph_.on_host(node.outputs[0]));
     if (!nested.empty()) {
       launch.kernel = instantiate_nested(node, nested,

@@ -5,6 +5,12 @@
 
 namespace plait::runtime {
 
+std::span<const ir::Node> launch_at(const ir::Graph& graph, int first) {
+  const auto begin = graph.nodes.begin() + first;
+  return {begin, std::find_if(begin + 1, graph.nodes.end(),
+                              [](const ir::Node& node) { return !node.attributes.shares_launch; })};
+}
+
 std::vector<int64_t> buffers_in_use(const Program& program, const Bindings& sizes) {
   const ir::Graph& graph = program.graph;
   const auto count = static_cast<int>(graph.nodes.size());

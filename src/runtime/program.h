@@ -1,11 +1,15 @@
 // What the compiler makes: a graph to run in order, and a place in memory for each of its values.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
+#include "core/kernel.h"
 #include "core/sizes/polynomial.h"
 #include "ir/graph.h"
+#include "runtime/operation.h"
 
 namespace plait::runtime {
 
@@ -31,6 +35,13 @@ struct Place {
   int index = 0;
 };
 
+/// The node at `first`, and those after it that share its launch.
+std::span<const ir::Node> launch_at(const ir::Graph& graph, int first);
+
+/// Prepares the code that a back end wrote for the nodes of one launch. The kernel's operands are
+/// those of each node in turn.
+using GeneratedKernel = std::function<Kernel(std::span<const Operation> nodes)>;
+
 /// The graph obeys what kernels need, so running it takes no decisions:
 /// - every reshape is a view, and the operands of epilogues and transfers are contiguous;
 /// - each output is the whole of a value that a kernel writes, and no other output is;
@@ -50,6 +61,10 @@ struct Program {
   /// would grow, and the general one should run.
   std::vector<Condition> conditions;
   std::shared_ptr<const Program> general;
+  /// By the first node of a launch.
+  std::map<int, GeneratedKernel> generated;
+  /// Whether its kernel goes through `Backend::capture`.
+  bool is_captured = false;
 };
 
 /// By node, the bytes of the arena's buffers that hold a value while it runs.

@@ -106,7 +106,12 @@ Tensor Subtrace::add_parameter(const ir::Type& type) {
 std::shared_ptr<const ir::Graph> Subtrace::finish(const Tensors& inputs, const Tensors& results) {
   for (const Tensor& result : results) graph().outputs.push_back(value_of(result));
   std::vector<ir::Value> values;
-  for (const Tensor& input : inputs) values.push_back(value_of(input));
+  std::unordered_set<ir::Value> seen;
+  for (const Tensor& input : inputs) {
+    // A tensor that is given twice is read through the first.
+    const ir::Value value = value_of(input);
+    values.push_back(seen.insert(value).second ? value : graph().add_input(graph().type(value)));
+  }
   graph().inputs = std::move(values);
   return std::make_shared<const ir::Graph>(std::move(graph()));
 }

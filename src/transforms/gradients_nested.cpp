@@ -1,5 +1,7 @@
 // Gradients of the nodes that hold graphs. Each but a convolution runs its graph again under a
 // tape.
+#include <algorithm>
+
 #include "ir/rules/product.h"
 #include "ops/nn/convolution.h"
 #include "plait/autodiff.h"
@@ -59,7 +61,24 @@ Tensor convolution_gradient(const TapeEntry& entry, size_t index, const Tensor& 
   return index == 0 ? convolve(g, in[1], where) : convolve_for_filter(g, in[0], where);
 }
 
+/// One node gives those of the query, the key and the value, of which no more may be wanted.
+Tensors attention_gradients(const TapeEntry& entry, const Mask& wanted, const Tensor& gradient) {
+  const ir::Attributes& with = entry.attributes;
+  Tensors operands = part(entry.inputs, 0, with.attention.operands());
+  operands.push_back(gradient);
+  Mask three(wanted.size());
+  std::fill_n(three.begin(), 3, true);
+  const Tensors all =
+      composite({.attention = with.attention, .name = ir::kAttentionGradients}, operands,
+                [&] { return pull_back(*with.graphs[0], entry.inputs, three, {gradient}); });
+  return chosen(all, part(wanted, 0, 3));
+}
+
 Tensors composite_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
+  if (entry.attributes.name == ir::kAttention &&
+      std::find(wanted.begin() + 3, wanted.end(), true) == wanted.end()) {
+    return attention_gradients(entry, wanted, gradients[0]);
+  }
   if (!entry.attributes.window) {
     return composite({.name = "gradient"}, {}, [&] {
       return pull_back(*entry.attributes.graphs[0], entry.inputs, wanted, gradients);

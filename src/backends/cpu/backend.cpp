@@ -33,9 +33,9 @@ class CpuBackend final : public runtime::Backend {
   bool supports(ir::Primitive /*primitive*/) const override { return true; }
   bool takes_host_scalars(ir::Primitive /*primitive*/) const override { return true; }
   /// Tiling does better with the parts, which `fuse_convolutions` joins again inside its loops.
-  std::optional<ir::Value> lower_composite(ir::Graph& /*graph*/, const ir::Node& /*node*/,
-                                           std::span<const ir::Value> /*inputs*/) const override {
-    return std::nullopt;
+  std::vector<ir::Value> lower_composite(ir::Graph& /*graph*/, const ir::Node& /*node*/,
+                                         std::span<const ir::Value> /*inputs*/) const override {
+    return {};
   }
   runtime::Program lower(ir::Graph graph, const CompileOptions& options) override {
     return cpu::lower(std::move(graph), options);
@@ -48,6 +48,7 @@ class CpuBackend final : public runtime::Backend {
     return with.tiling ? prepare_tiled(*with.tiling, nested[0], setting)
                        : prepare_banded(*with.banding, nested, setting);
   }
+  Kernel capture(Kernel steps) override { return steps; }
   void load_prepared() override {}
   void check() override {}
   void pace() override {}

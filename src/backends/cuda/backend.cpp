@@ -2,52 +2,14 @@
 
 #include <mutex>
 
-#include "backends/cuda/convolutions.h"
-#include "backends/cuda/kernels/kernels.h"
-#include "backends/cuda/narrow_products.h"
-#include "compile/passes.h"
+#include "backends/cuda/driver/replay.h"
+#include "backends/cuda/passes/attention.h"
+#include "backends/cuda/passes/convolutions.h"
+#include "backends/cuda/passes/passes.h"
 #include "core/device.h"
 
 namespace plait::cuda {
 namespace {
-
-const KernelTable& kernel_table() {
-  static const auto* const table = [] {
-    auto* made = new KernelTable;
-    for (const auto add : {add_elementwise_kernels, add_reduce_kernels, add_sort_kernels,
-                           add_gather_kernels, add_window_kernels, add_product_kernels}) {
-      add(*made);
-    }
-    return made;
-  }();
-  return *table;
-}
-
-/// An op that can fail stays by itself, so that its error names its own line.
-bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
-  return node.primitive == ir::Primitive::Convert ||
-         !may_throw(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
-}
-
-/// Tells the simulator where the kernel's operands and scratch space end.
-Kernel within_bounds(Queue& queue, const runtime::Operation& operation, const Kernel& kernel) {
-  std::vector<Range> extents;
-  for (const Layout& input : operation.inputs) extents.push_back(byte_extent(input));
-  for (const Layout& output : operation.outputs) extents.push_back(byte_extent(output));
-  const auto run = [&queue, extents, kernel](Operands operands, std::byte* scratch) {
-    std::vector<uint64_t> ranges;
-    const auto allow = [&](const std::byte* first, Range extent) {
-      const auto address = reinterpret_cast<uint64_t>(first);
-      ranges.insert(ranges.end(), {address + extent.begin, address + extent.end});
-    };
-    for (size_t i = 0; i < extents.size(); ++i) allow(operands[i], extents[i]);
-    allow(scratch, {0, kernel.scratch_bytes});
-    allow(Faults::of_this_thread(queue).record(), {0, sizeof(Fault)});
-    const LaunchBounds bounds(ranges);
-    kernel.run(operands, scratch);
-  };
-  return {run, kernel.scratch_bytes};
-}
 
 class CudaBackend final : public runtime::Backend {
  public:
@@ -67,6 +29,7 @@ class CudaBackend final : public runtime::Backend {
   }
 
   Block allocate(int64_t bytes) override { return queue().allocate(bytes); }
+  Block allocate_arena(int64_t bytes) override { return queue().allocate_arena(bytes); }
   Block upload(const std::byte* from, int64_t bytes) override {
     return queue().upload(from, bytes);
   }
@@ -78,34 +41,34 @@ class CudaBackend final : public runtime::Backend {
   }
 
   bool supports(ir::Primitive primitive) const override {
-    return kernel_table().contains(primitive);
+    return has_kernel(primitive) || primitive == ir::Primitive::Tiled;
   }
   bool takes_host_scalars(ir::Primitive primitive) const override {
     using enum ir::Primitive;
     return primitive == Elementwise || primitive == Chain || primitive == Convert ||
-           primitive == Iota;
+           primitive == Iota || primitive == Tiled;
   }
-  std::optional<ir::Value> lower_composite(ir::Graph& graph, const ir::Node& node,
-                                           std::span<const ir::Value> inputs) const override {
-    return lower_convolution(graph, node, inputs);
+  std::vector<ir::Value> lower_composite(ir::Graph& graph, const ir::Node& node,
+                                         std::span<const ir::Value> inputs) const override {
+    if (const auto value = lower_convolution(graph, node, inputs)) return {*value};
+    return lower_attention(graph, node, inputs);
   }
   runtime::Program lower(ir::Graph graph, const CompileOptions& options) override {
-    using namespace compile;
-    if (options.pack_weights) graph = widen_in_products(graph);
-    if (options.fuse_epilogues) graph = fuse_epilogues(graph, Epilogues::Basic);
-    graph = place(hoist_invariants(graph), *this);
-    if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);
-    return make_program(std::move(graph), options.plan_memory);
+    return cuda::lower(std::move(graph), gpu_, *this, options);
   }
 
   Kernel prepare(const runtime::Operation& operation) override {
-    const bool is_simulated = api::driver().is_simulated();
-    Kernel kernel = kernel_table().at(operation.primitive)(gpu_, operation);
-    return is_simulated ? within_bounds(queue(), operation, kernel) : kernel;
+    return within_bounds(queue(), {&operation, 1}, prepare_alone(gpu_, operation));
   }
   Kernel prepare_loop(const ir::Node& /*node*/, std::span<const runtime::Program> /*nested*/,
                       const runtime::Setting& /*setting*/) override {
-    fail<InternalError>("no pass makes a tiled loop for a GPU.");
+    fail<InternalError>("a GPU's fused loops are generated kernels.");
+  }
+  Kernel capture(Kernel steps) override {
+    return {
+        [replay = std::make_shared<Replay>(queue()), run = std::move(steps.run)](
+            Operands operands, std::byte* arena) { replay->run([&] { run(operands, arena); }); },
+        steps.scratch_bytes};
   }
   void load_prepared() override { gpu_.modules.load_wanted(); }
   void check() override { Faults::of_this_thread(queue()).check(); }

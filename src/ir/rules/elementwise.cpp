@@ -12,7 +12,7 @@ Types infer_constant(InputTypes /*in*/, const Attributes& with) {
 Types infer_size(InputTypes /*in*/, const Attributes& /*with*/) { return one(DType::Int64, {}); }
 
 Types infer_iota(InputTypes in, const Attributes& with) {
-  if (in[0].dtype != DType::Int64 || in[0].rank() != 0 || with.shape.size() != 1) {
+  if (in[0].dtype != DType::Int64 || in[0].rank() != 0 || with.shape.empty()) {
     fail<TypeError>("arange: cannot count from {} to fill {}.", in[0], with.shape);
   }
   check_shape("arange", with.shape);

@@ -114,7 +114,11 @@ Types infer_tiled(InputTypes in, const Attributes& with) {
   };
   check_inputs("tiled loop", in, 0,
                whole(types_of(body, {body.inputs.begin() + 1, body.inputs.end()})));
-  return whole(types_of(body, body.outputs));
+  Types out = whole(types_of(body, body.outputs));
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (tiling.gives_partials(i)) out[i].shape.insert(out[i].shape.begin(), *tiling.blocks);
+  }
+  return out;
 }
 
 Types infer_composite(InputTypes in, const Attributes& with) {
@@ -123,9 +127,9 @@ Types infer_composite(InputTypes in, const Attributes& with) {
   return types_of(body, body.outputs);
 }
 
-/// A loop over a size that may be large polls for interrupts.
+/// On the CPU, a loop over a size that may be large polls for interrupts.
 bool tiled_may_throw(const Type& /*out*/, const Attributes& with) {
-  return !with.tiling->extent.is_constant();
+  return !with.is_generated_loop() && !with.tiling->extent.is_constant();
 }
 
 bool impure(const Attributes& /*with*/) { return false; }

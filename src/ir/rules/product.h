@@ -1,6 +1,8 @@
 // The rules of the matrix product, in parts that the back ends' own forms of it share.
 #pragma once
 
+#include <limits>
+
 #include "ir/rules/rules.h"
 
 namespace plait::ir {
@@ -14,6 +16,14 @@ inline constexpr std::string_view kConvolution = "convolution";
 inline constexpr std::string_view kConvolutionFilter = "convolution_filter_gradient";
 /// Values and a filter, to an image.
 inline constexpr std::string_view kConvolutionImage = "convolution_image_gradient";
+
+// Those of attention. It has `attention`, and takes (batch, length, heads, width) arrays. The scale
+// and the bias have the dtype that its products are made in.
+inline constexpr std::string_view kAttention = "attention";
+/// The same operands and the result's gradient, to those of the query, the key and the value.
+inline constexpr std::string_view kAttentionGradients = "attention_gradients";
+/// It is finite, so that a query which sees nothing gives the mean of the values and not NaN.
+inline constexpr double kUnseenScore = -0.7 * std::numeric_limits<float>::max();
 
 /// Checks the operands of the epilogue, for a product that gives `out`.
 Types with_epilogue(InputTypes in, const Attributes& with, Type out);

@@ -1,19 +1,20 @@
 #include "plait/ops/nn_attention.h"
 
-#include <limits>
-
+#include "ir/rules/product.h"
 #include "ops/nn/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/linalg.h"
 #include "plait/ops/nn_activations.h"
 #include "plait/ops/shape.h"
+#include "trace/bind.h"
 #include "trace/subtrace.h"
 
 namespace plait {
 namespace {
 
-/// `given` are the query, the key and the value, of one dtype.
+/// `given` are the query, the key and the value, of one dtype. The options have their final
+/// dtypes, and a scale.
 Tensor attend(const Tensors& given, const AttentionOptions& options) {
   const Tensor& query = given[0];
   const Tensor& key = given[1];
@@ -26,21 +27,17 @@ Tensor attend(const Tensors& given, const AttentionOptions& options) {
     return reshape(broadcast_to(expand_dims(moved, 2), copies), {is[0], heads, is[1], is[3]});
   };
   // There are fewer queries than scores to scale.
-  const Tensor real = ops::widened(given[0]);
-  const Tensor scale = options.scale ? astype(*options.scale, real.dtype())
-                                     : rsqrt(astype(from_size(query.shape()[3]), real.dtype()));
-  Tensor scores = matmul(by_head(real * scale), swapaxes(by_head(given[1]), 2, 3));
-  if (options.bias) scores = scores + astype(*options.bias, scores.dtype());
+  Tensor scores =
+      matmul(by_head(ops::widened(query) * options.scale.value()), swapaxes(by_head(key), 2, 3));
+  if (options.bias) scores = scores + *options.bias;
   if (options.soft_cap) scores = *options.soft_cap * tanh(scores / *options.soft_cap);
 
-  std::optional<Tensor> seen;
-  if (options.mask) seen = astype(*options.mask, DType::Bool);
+  std::optional<Tensor> seen = options.mask;
   if (options.is_causal) {
     const Tensor past = expand_dims(arange(query.shape()[1]), 1) >= arange(key.shape()[1]);
     seen = seen ? *seen & past : past;
   }
-  // It is finite, so that a query which sees nothing gives the mean of the values and not NaN.
-  if (seen) scores = where(*seen, scores, -0.7 * std::numeric_limits<float>::max());
+  if (seen) scores = where(*seen, scores, ir::kUnseenScore);
   return ops::narrowed(swapaxes(matmul(softmax(scores, -1), by_head(given[2])), 1, 2),
                        given[0].dtype());
 }
@@ -61,8 +58,21 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
     fail("{}: the heads of {} cannot share those of {} and {}.", kOp, query.shape(), key.shape(),
          value.shape());
   }
-  const Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
-  return composite({.name = "attention"}, {}, [&] { return Tensors{attend(given, options)}; })[0];
+  Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
+  // One tensor may be given twice, and its two gradients must stay apart.
+  for (const int i : {1, 2})
+    given[i] = bind(ir::Primitive::Broadcast, {given[i]}, {.shape = given[i].shape()});
+  const DType real = is_half(given[0].dtype()) ? DType::Float32 : given[0].dtype();
+  AttentionOptions cast = options;
+  cast.scale = options.scale ? astype(*options.scale, real)
+                             : rsqrt(astype(from_size(query.shape()[3]), real));
+  given.push_back(*cast.scale);
+  if (options.bias) given.push_back(cast.bias.emplace(astype(*options.bias, real)));
+  if (options.mask) given.push_back(cast.mask.emplace(astype(*options.mask, DType::Bool)));
+  return composite(
+      {.attention = {options.bias.has_value(), options.mask.has_value(), options.is_causal},
+       .name = options.soft_cap ? "capped_attention" : ir::kAttention},
+      given, [&] { return Tensors{attend(given, cast)}; })[0];
 }
 
 }  // namespace plait

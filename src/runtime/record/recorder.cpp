@@ -26,7 +26,7 @@ Site describe(int parent, const ir::Node& node) {
   Site site{parent, Site::Kind::Kernel, ir::describe(node),
             with.origin ? *with.origin : ir::Origin{}};
   if (with.tiling) {
-    site.kind = Site::Kind::Loop;
+    if (!with.is_generated_loop()) site.kind = Site::Kind::Loop;
     site.name = fmt::format("fused loop over {}", with.tiling->extent);
   } else if (with.banding) {
     site.kind = Site::Kind::Loop;

@@ -44,6 +44,9 @@ PLAIT_CUDA_CONSTANTS(CONSTANT)
 static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(PoolProperties, location_type) == offsetof(CUmemPoolProps, location.type));
 static_assert(offsetof(PoolProperties, device) == offsetof(CUmemPoolProps, location.id));
+static_assert(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
+static_assert(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+static_assert(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
 """
 
 

@@ -17,6 +17,7 @@ PASSES = [
     "pack_weights",
     "fuse_chains",
     "plan_memory",
+    "share_launches",
 ]
 SMALL = (1, 0, 2, 7, 23)
 BEYOND_A_TILE = 5003

@@ -1,5 +1,6 @@
-// The tensor cores' TF32 product, and the load of its fragments from shared memory.
+// The tensor cores' products, and the load of their fragments from shared memory.
 
+#include <algorithm>
 #include <cmath>
 
 #include "decode/addressing.h"
@@ -15,21 +16,40 @@ void require_whole_warp(const Warp& warp) {
        warp.active());
 }
 
+// The tensor cores ignore the low 13 bits of a TF32 factor.
+float tf32_in(uint32_t word, int /*half*/) { return std::bit_cast<float>(word & ~0x1fffU); }
+
+float bf16_in(uint32_t word, int half) { return std::bit_cast<float>(word >> (16 * half) << 16); }
+
+float f16_in(uint32_t word, int half) {
+  const uint32_t bits = word >> (16 * half);
+  const int exponent = static_cast<int>(bits >> 10 & 31);
+  const auto fraction = static_cast<float>(bits & 1023);
+  const float special = fraction == 0 ? INFINITY : NAN;
+  const float magnitude = exponent == 31 ? special
+                                         : std::ldexp(fraction + (exponent > 0 ? 1024.0F : 0.0F),
+                                                      std::max(exponent, 1) - 25);
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
 // D (16 x 8) = A (16 x 8) B (8 x 8) + C. Operands: four of D, four of A, two of B, four of C.
 //
 // With g = lane / 4 and t = lane % 4, a lane holds
 //   of A, rows and columns (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4);
 //   of B, (t, g) and (t + 4, g);
 //   of C and D, (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1).
+//
+// In m16n8k16 each word has two neighbours along the depth. So it is two such products: that of the
+// words' low halves, and that of their high halves.
+template <float (*factor_in)(uint32_t, int), int kHalf>
 void multiply_m16n8k8(Warp& warp, const Instruction& instruction) {
   require_whole_warp(warp);
   const auto& operands = instruction.operands;
-  // The tensor cores ignore the low 13 bits of a factor.
   Lanes<float> factors[6];
   for (int i = 0; i < 6; ++i) {
     const Lanes<uint32_t>& bits = warp.at<uint32_t>(operands[4 + i]);
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      factors[i][lane] = std::bit_cast<float>(bits[lane] & ~0x1fffU);
+      factors[i][lane] = factor_in(bits[lane], kHalf);
     }
   }
   // The even columns come first, then the odd, as a row of C lies in two registers.
@@ -45,7 +65,7 @@ void multiply_m16n8k8(Warp& warp, const Instruction& instruction) {
     for (int lane = 0; lane < kWarpSize; lane += 4) {
       Row row = {even[lane], even[lane + 1], even[lane + 2], even[lane + 3],
                  odd[lane],  odd[lane + 1],  odd[lane + 2],  odd[lane + 3]};
-      // A product of two TF32 numbers is exact in a float.
+      // A product of two such factors is exact in a float.
       for (int k = 0; k < 8; ++k) {
         row += factors[half + k / 4 * 2][lane + k % 4] * std::bit_cast<Row>(b[k]);
       }
@@ -59,8 +79,13 @@ void multiply_m16n8k8(Warp& warp, const Instruction& instruction) {
 }
 
 void lower_mma(Decoder& decoder, Statement& statement) {
-  for (const char* modifier :
-       {"sync", "aligned", "m16n8k8", "row", "col", "f32", "tf32", "tf32", "f32"}) {
+  constexpr const char* kTypes[] = {"tf32", "bf16", "f16"};
+  constexpr Handler kHandlers[][2] = {{multiply_m16n8k8<tf32_in, 0>, nullptr},
+                                      {multiply_m16n8k8<bf16_in, 0>, multiply_m16n8k8<bf16_in, 1>},
+                                      {multiply_m16n8k8<f16_in, 0>, multiply_m16n8k8<f16_in, 1>}};
+  const int type = statement.require_one_of({kTypes[0], kTypes[1], kTypes[2]});
+  for (const char* modifier : {"sync", "aligned", type == 0 ? "m16n8k8" : "m16n8k16", "row", "col",
+                               "f32", kTypes[type], "f32"}) {
     statement.require(modifier);
   }
   decoder.require_target(80, statement);
@@ -72,8 +97,12 @@ void lower_mma(Decoder& decoder, Statement& statement) {
     }
   }
   std::array<Value, 4> outputs;
-  for (Value& output : outputs) output = decoder.temporary(false);
-  decoder.emit(multiply_m16n8k8, outputs, inputs);
+  for (const Handler handler : kHandlers[type]) {
+    if (handler == nullptr) continue;
+    for (Value& output : outputs) output = decoder.temporary(false);
+    decoder.emit(handler, outputs, inputs);
+    std::ranges::copy(outputs, inputs.end() - 4);
+  }
   for (int i = 0; i < 4; ++i) decoder.write(statement.item(0, i, 4), kB32, outputs[i]);
 }
 

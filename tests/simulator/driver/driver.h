@@ -50,6 +50,25 @@ struct LoadedModule {
   std::unordered_map<std::string_view, LoadedFunction*> functions;
 };
 
+using Bounds = std::optional<std::vector<Range>>;
+
+struct BoundLaunch {
+  int device;
+  Launch launch;
+  Bounds bounds;
+};
+
+struct GraphNode {
+  size_t index;
+};
+
+// Instantiating one copies it.
+struct Graph {
+  int device;
+  std::vector<CUgraphNode> nodes;
+  std::vector<BoundLaunch> launches;
+};
+
 struct Counters {
   int64_t launches = 0;
   int64_t synchronizations = 0;
@@ -59,6 +78,9 @@ struct Counters {
   int64_t live_bytes = 0;
   int64_t modules = 0;
   int64_t overlapped_uploads = 0;
+  int64_t graphs = 0;
+  int64_t graph_launches = 0;
+  int64_t graph_updates = 0;
 };
 
 // Owns objects whose addresses are the caller's handles, and refuses a handle that is stale.
@@ -109,6 +131,9 @@ struct Driver {
   Handles<Pool> pools;
   Handles<LoadedModule> modules;
   Handles<LoadedFunction> functions;
+  Handles<Graph> graphs;
+  Handles<Graph> executables;
+  Handles<GraphNode> graph_nodes;
   Counters counters;
 };
 

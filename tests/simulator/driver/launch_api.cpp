@@ -4,14 +4,12 @@
 #include <cstring>
 
 #include "decode/decoder.h"
-#include "driver/driver.h"
 #include "driver/extensions.h"
+#include "driver/launch.h"
 
 using namespace simulator;
 
 namespace {
-
-using Bounds = std::optional<std::vector<Range>>;
 
 thread_local Bounds next_bounds;
 
@@ -133,6 +131,40 @@ void check_limits(const Launch& launch, const LoadedFunction& loaded) {
 
 }  // namespace
 
+Bounds simulator::take_bounds() { return std::exchange(next_bounds, std::nullopt); }
+
+BoundLaunch simulator::bind_launch(Driver& driver, const Device& device,
+                                   const CUDA_KERNEL_NODE_PARAMS& given, Bounds bounds) {
+  LoadedFunction& function = driver.functions[given.func];
+  if (function.device != device.index) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel was loaded on device {}", function.device);
+  }
+  const Kernel& kernel = kernel_of(function);
+  if (given.extra || (!given.kernelParams && !kernel.parameters.empty())) {
+    refuse(CUDA_ERROR_INVALID_VALUE, "the simulator takes arguments only as kernelParams");
+  }
+  Launch launch{&kernel,
+                {given.gridDimX, given.gridDimY, given.gridDimZ},
+                {given.blockDimX, given.blockDimY, given.blockDimZ},
+                given.sharedMemBytes};
+  check_limits(launch, function);
+  launch.parameters.resize(kernel.parameter_bytes);
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const auto [offset, size] = kernel.parameters[i];
+    std::memcpy(launch.parameters.data() + offset, given.kernelParams[i], size);
+  }
+  return {device.index, std::move(launch), std::move(bounds)};
+}
+
+void simulator::enqueue_launch(Driver& driver, Stream& stream, BoundLaunch launch) {
+  auto run = [&driver, own = std::move(launch)](const Position& position) {
+    LaunchMemory memory(driver.memory, own.device, position, own.bounds);
+    driver.interpreter.run(own.launch, memory);
+  };
+  driver.scheduler.enqueue(stream, std::move(run), /*is_kernel=*/true);
+  ++driver.counters.launches;
+}
+
 void plaitSimulatorSetBounds(const uint64_t* ranges, int count) {
   std::vector<Range>& bounds = next_bounds.emplace();
   for (int i = 0; i < count; ++i) bounds.push_back({ranges[2 * i], ranges[2 * i + 1]});
@@ -192,30 +224,11 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
-  Bounds bounds = std::exchange(next_bounds, std::nullopt);
+  Bounds bounds = take_bounds();
   return with_device([&](Driver& driver, Device& device) {
-    LoadedFunction& function = driver.functions[handle];
     Stream& stream = driver.own_stream(stream_handle);
-    if (function.device != device.index) {
-      refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel was loaded on device {}", function.device);
-    }
-    const Kernel& kernel = kernel_of(function);
-    if (extra || (!arguments && !kernel.parameters.empty())) {
-      refuse(CUDA_ERROR_INVALID_VALUE, "the simulator takes arguments only as kernelParams");
-    }
-    Launch launch{&kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    check_limits(launch, function);
-    launch.parameters.resize(kernel.parameter_bytes);
-    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-      const auto [offset, size] = kernel.parameters[i];
-      std::memcpy(launch.parameters.data() + offset, arguments[i], size);
-    }
-    auto run = [&driver, index = device.index, launch = std::move(launch),
-                bounds = std::move(bounds)](const Position& position) {
-      LaunchMemory memory(driver.memory, index, position, bounds);
-      driver.interpreter.run(launch, memory);
-    };
-    driver.scheduler.enqueue(stream, std::move(run), /*is_kernel=*/true);
-    ++driver.counters.launches;
+    const CUDA_KERNEL_NODE_PARAMS given{handle,  grid_x,  grid_y,       grid_z,    block_x,
+                                        block_y, block_z, shared_bytes, arguments, extra};
+    enqueue_launch(driver, stream, bind_launch(driver, device, given, std::move(bounds)));
   });
 }

@@ -29,6 +29,8 @@ class Interpreter {
   void run(const Launch& launch, GlobalMemory& global);
 
   int64_t bank_conflicts() const { return block_.memory.bank_conflicts(); }
+  int64_t shared_accesses() const { return block_.memory.shared_accesses(); }
+  int64_t global_bytes() const { return block_.memory.global_bytes(); }
 
  private:
   void run_block(const Kernel& kernel, std::span<Warp> warps);

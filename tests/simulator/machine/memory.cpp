@@ -39,6 +39,15 @@ void check_alignment(const Access& access, Space space) {
   });
 }
 
+// A warp's lanes that name one address make one request.
+int64_t distinct_elements(const Access& access) {
+  std::array<uint64_t, kWarpSize> addresses;
+  auto* end = addresses.data();
+  for_each_lane(access.lanes, [&](int lane) { *end++ = access.addresses[lane]; });
+  if (!std::is_sorted(addresses.data(), end)) std::sort(addresses.data(), end);
+  return std::unique(addresses.data(), end) - addresses.data();
+}
+
 void check_size(const Access& access, Space space, size_t size) {
   const LaneMask outside = access.lanes & ~lanes_within(access, 0, size);
   if (outside == 0) return;
@@ -132,6 +141,7 @@ const Window& MemorySystem::find_window(const Access& access, int lane) {
 
 void MemorySystem::access_global(const Access& access, int warp) {
   const Ordering order{kLongAgo, launch_began_, block_began_, last_barrier_, now(warp)};
+  global_bytes_ += distinct_elements(access) * access.size;
   for (LaneMask rest = access.lanes; rest != 0;) {
     const Window& window = find_window(access, first_lane(rest));
     const LaneMask lanes = rest & lanes_within(access, window.begin, window.end);

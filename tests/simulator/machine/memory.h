@@ -65,6 +65,8 @@ class MemorySystem {
 
   std::span<const std::byte> parameters() const { return parameters_; }
   int64_t bank_conflicts() const { return shared_.bank_conflicts(); }
+  int64_t shared_accesses() const { return shared_.accesses(); }
+  int64_t global_bytes() const { return global_bytes_; }
 
  private:
   Stamp tick();
@@ -85,6 +87,8 @@ class MemorySystem {
   GlobalMemory* global_ = nullptr;
   std::array<std::vector<Window>, 2> windows_;  // To read and to write.
   std::span<const std::byte> parameters_;
+
+  int64_t global_bytes_ = 0;
 
   SharedMemory shared_;
   size_t shared_bytes_ = 0;

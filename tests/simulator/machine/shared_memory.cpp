@@ -19,6 +19,7 @@ void SharedMemory::access(const Access& access, const Ordering& order) {
     offsets[lane] = (static_cast<uint32_t>(access.addresses[lane]) - origin) & is_active;
   }
   const Pattern& pattern = patterns_.find(offsets, access.lanes, access.size);
+  ++accesses_;
   bank_conflicts_ += pattern.conflicts;
   if (access.writes()) {
     stamp_logged_loads(

@@ -26,6 +26,7 @@ class SharedMemory {
   void drop_log() { logged_ = 0; }
   void forget_stamps(Stamp written_from);
 
+  int64_t accesses() const { return accesses_; }
   int64_t bank_conflicts() const { return bank_conflicts_; }
 
  private:
@@ -46,6 +47,7 @@ class SharedMemory {
 
   Storage storage_;
   PatternCache patterns_;
+  int64_t accesses_ = 0;
   int64_t bank_conflicts_ = 0;
   size_t logged_ = 0;
   std::vector<Extent> extents_;  // Of the logged loads. Apart from them, since stores scan it.
@@ -69,6 +71,7 @@ template <int kWords>
   }
   const size_t entry = logged_;
   if (!storage_.try_load_unstamped<kWords>(values, origin, offsets, order)) return false;
+  ++accesses_;
   bank_conflicts_ += pattern.conflicts;
   extents_[entry] = {static_cast<int32_t>(begin), static_cast<int32_t>(end)};
   LoggedLoad& load = loads_[entry];

@@ -80,7 +80,10 @@ def dot_product_attention(
     attn_logits_soft_cap: float | None = None,
 ) -> Tensor:
     if flash_attention:
-        raise ValueError("Flash attention is not supported in plait, which runs on the CPU.")
+        raise ValueError(
+            "Flash attention is not supported as an option in plait, which chooses the kernel. "
+            "Leave out flash_attention=True."
+        )
     query, key, value = map(convert_to_tensor, (query, key, value))
     return nn.dot_product_attention(
         query, key, value, bias, mask, scale, is_causal, attn_logits_soft_cap

@@ -1,5 +1,6 @@
 // What the host passes to kernels, each of which takes one of these structs. Every size is an
-// argument, so no batch size compiles a kernel again. Both sides include this file.
+// argument, so no batch size compiles a kernel again. They have no padding, so that a graph can
+// compare their bytes. Both sides include this file.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +11,7 @@ namespace plait::cuda {
 inline constexpr int kMostAxes = 12;
 /// In a block of any kernel but a product.
 inline constexpr int kThreads = 256;
+inline constexpr int kWarpSize = 32;
 
 /// Loops, the innermost first, with a stride in bytes for each.
 struct Axes {
@@ -27,7 +29,7 @@ struct Fault {
 
 struct Reporter {
   Fault* fault;
-  int site;
+  int64_t site;
 };
 
 // Maps
@@ -94,7 +96,7 @@ struct Lines {
 
 struct ScanArguments {
   Lines in;
-  int lanes;
+  int64_t lanes;
   std::byte* out;
 };
 
@@ -112,7 +114,7 @@ inline constexpr int64_t kFirstRun = 16;
 /// One pass of a merge sort that keeps only the first `kept` entries of each run.
 struct SortArguments {
   Lines in;
-  int is_descending;
+  int64_t is_descending;
   int64_t kept;
   /// The length of the runs that the pass makes, or that it merges in pairs.
   int64_t run;
@@ -137,6 +139,18 @@ struct GroupArguments {
   Axes update_rows;
   Axes update_columns;
 };
+
+// Generated kernels
+
+/// Which blocks and words of a launch are one task's, and which code it runs.
+struct TaskEntry {
+  int32_t end_block;
+  int16_t first_word;
+  int16_t kind;
+};
+
+/// The columns of a table's row that each lane of a searching warp updates.
+inline constexpr int kScatteredByLane = 4;
 
 // Windows and products
 
@@ -178,7 +192,7 @@ struct Factor {
   int64_t line_stride;
   int64_t depth_stride;
   /// Whether neighbours in memory are along the depth.
-  int is_depth_inner;
+  int64_t is_depth_inner;
 };
 
 /// As `plait::Epilogue`. An operand that it does not have is null.
@@ -207,6 +221,64 @@ struct ProductArguments {
   EpilogueArguments epilogue;
   /// For a convolution.
   WindowGeometry window;
+};
+
+/// A block selects from this many rows of a product, so many columns at a time.
+inline constexpr int kTopRows = 32;
+inline constexpr int kTopPanel = 128;
+
+struct TopArguments {
+  Factor left;
+  Factor right;
+  /// May be null.
+  const std::byte* bias;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  int64_t kept;
+  /// The blocks that share a row, each of which leaves `kept` leaders.
+  int64_t splits;
+  uint64_t* leaders;
+  int64_t bytes_of_column;
+  std::byte* out_columns;
+  std::byte* out_scores;
+};
+
+/// The elements from one line of a product's operand in shared memory to the next.
+constexpr int64_t pitch_of_operand(int64_t width) { return (width + 23) / 16 * 16 - 8; }
+
+// Attention
+
+/// Four axes, with strides in bytes. It is null if there is no such operand.
+struct Strided {
+  const std::byte* data;
+  int64_t strides[4];
+};
+
+/// The floats that the gradients keep of each query's softmax.
+inline constexpr int kStatistics = 3;
+
+struct AttentionArguments {
+  /// Each is (batch, length, heads, width).
+  Strided query;
+  Strided key;
+  Strided value;
+  Strided gradient;
+  /// Each is (batch, heads, queries, keys).
+  Strided bias;
+  Strided mask;
+  const std::byte* scale;
+  int64_t batch;
+  int64_t queries;
+  int64_t keys;
+  int64_t heads;
+  /// The heads of the query that share one of the key.
+  int64_t group;
+  int is_causal;
+  /// The bits of a float.
+  uint32_t unseen_score;
+  std::byte* statistics;
+  std::byte* outs[3];
 };
 
 }  // namespace plait::cuda

@@ -59,7 +59,7 @@ void for_each_block(int64_t count, const Visit& visit) {
 
 /// The first report since the host last checked is kept.
 inline void report(const Reporter& to, int64_t first, int64_t second) {
-  if (atomicCAS(&to.fault->site, 0, to.site) != 0) return;
+  if (atomicCAS(&to.fault->site, 0, static_cast<int>(to.site)) != 0) return;
   to.fault->first = first;
   to.fault->second = second;
 }

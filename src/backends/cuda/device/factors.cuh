@@ -1,13 +1,19 @@
 // The matrices that a product can read, some of which exist only as a way to index an image. The
-// source defines `T`, `kAxes` and `LeftElement`.
+// source defines `T`, `kAxes`, `LeftElement` and `RightElement`.
 //
 // A reader gives `at(line(i), depth(k))`. A thread keeps its lines for a whole tile, so what is
 // costly to find of them is found once.
 #pragma once
 
+#include "backends/cuda/device/tensor_cores.cuh"
 #include "backends/cuda/device/window_places.cuh"
 
 namespace plait::cuda {
+
+/// Tensor cores take halves as they are, if both sides have the same kind.
+constexpr bool kMultipliesHalves =
+    kHasTensorCores && kIsHalf<LeftElement> && std::is_same_v<LeftElement, RightElement>;
+using Operand = std::conditional_t<kMultipliesHalves, LeftElement, T>;
 
 /// Stored as `Element`, which may be narrower than `T`.
 template <class Element>
@@ -18,8 +24,8 @@ struct MatrixOf {
 
   const std::byte* line(int64_t i) const { return data + i * factor.line_stride; }
   int64_t depth(int64_t k) const { return k * factor.depth_stride; }
-  T at(const std::byte* line, int64_t depth) const {
-    return convert<T>(read<Element>(line + depth));
+  Operand at(const std::byte* line, int64_t depth) const {
+    return convert<Operand>(read<Element>(line + depth));
   }
 };
 

@@ -1,14 +1,12 @@
 // The kernels that read indices, for elements of any dtype.
+#include "backends/cuda/device/indices.cuh"
 #include "backends/cuda/device/map.cuh"
 
 namespace plait::cuda {
 
 /// The row that the second operand picks, or -1 if it is out of range.
 inline int64_t picked_row(const MapArguments<3>& with, const Element<3>& at) {
-  const auto index = at.load<int64_t>(1);
-  if (index >= -with.length && index < with.length) return index < 0 ? index + with.length : index;
-  report(with.reporter, index, with.length);
-  return -1;
+  return checked_row_at(at.load<int64_t>(1), with.length, with.reporter);
 }
 
 /// A table, indices and the result. The selector is the size of an element.

@@ -8,15 +8,28 @@
 namespace plait::cuda {
 
 /// The padding spreads a fragment's reads over all 32 banks.
-using Slab = T[kSlab][kTile + 8];
+template <class Value, bool kOfHalves = kIsHalf<Value>>
+struct SlabOf {
+  void put(int depth, int line, Value value) {
+    if constexpr (kHasTensorCores) value = round_to_tf32(value);
+    at[depth][line] = value;
+  }
+
+  Value at[kSlab][kTile + 8];
+};
+
+template <class Half>
+struct SlabOf<Half, true> {
+  void put(int depth, int line, Half value) {
+    reinterpret_cast<uint16_t*>(pairs[line])[depth] = value.bits;
+  }
+
+  uint32_t pairs[kTile][kSlab / 2 + 4];
+};
+
+using Slab = SlabOf<Operand>;
 constexpr int kQuarter = kTile / 2;
 constexpr int kLinesOfThread = kTile * kSlab / kProductThreads;
-
-#if __CUDA_ARCH__ >= 800
-constexpr bool kHasTensorCores = kUsesTf32;
-#else
-constexpr bool kHasTensorCores = false;
-#endif
 
 /// A thread's part in moving one side's slabs to shared memory: one depth, in every eighth line.
 template <class Reader>
@@ -40,7 +53,7 @@ class SlabLoader {
   /// What lies beyond the matrix is 0.
   void fetch(int64_t start, int64_t end) {
 #pragma unroll
-    for (T& value : fetched_) value = 0;
+    for (Operand& value : fetched_) value = {};
     if (start + depth_ >= end) return;
     const auto depth = reader_.depth(start + depth_);
 #pragma unroll
@@ -51,28 +64,16 @@ class SlabLoader {
 
   void store(Slab& slab) const {
 #pragma unroll
-    for (int i = 0; i < kLinesOfThread; ++i)
-      slab[depth_][first_line_ + 8 * i] = rounded(fetched_[i]);
+    for (int i = 0; i < kLinesOfThread; ++i) slab.put(depth_, first_line_ + 8 * i, fetched_[i]);
   }
 
  private:
-  /// Tensor cores would drop the low bits, which biases every sum.
-  static T rounded(T value) {
-    if constexpr (kHasTensorCores) {
-      uint32_t bits;
-      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(static_cast<float>(value)));
-      return std::bit_cast<float>(bits);
-    } else {
-      return value;
-    }
-  }
-
   Reader reader_;
   int depth_;
   int first_line_;
   int lines_left_;
   decltype(reader_.line(0)) lines_[kLinesOfThread] = {};
-  T fetched_[kLinesOfThread];
+  Operand fetched_[kLinesOfThread];
 };
 
 /// A lane's sums: in every eighth row, pairs of columns that are eight apart.
@@ -82,15 +83,30 @@ class Sums {
   /// Whether the warp has any of a tile of which so much lies in the product.
   bool is_needed(int64_t rows, int64_t columns) const { return top_ < rows && left_ < columns; }
 
-  void add(const Slab& a, const Slab& b) {
-    if constexpr (kHasTensorCores) {
+  template <class Element>
+  void add(const SlabOf<Element>& a, const SlabOf<Element>& b) {
+    if constexpr (kIsHalf<Element>) {
+      for_each_fragment([&](int row, int column, Value* upper, Value* lower) {
+        const auto* top = &a.pairs[row][pair_];
+        const auto* bottom = &a.pairs[row + 8][pair_];
+        const auto* right = &b.pairs[column][pair_];
+        add_half_product<Element>({top[0], bottom[0], top[4], bottom[4]}, {right[0], right[4]},
+                                  upper, lower);
+      });
+    } else if constexpr (kHasTensorCores) {
 #pragma unroll
-      for (int k = 0; k < kSlab; k += 8) add_on_tensor_cores(a, b, k + pair_);
+      for (int first = 0; first < kSlab; first += 8) {
+        const int k = first + pair_;
+        for_each_fragment([&](int row, int column, Value* upper, Value* lower) {
+          add_tf32_product({a.at[k][row], a.at[k][row + 8], a.at[k + 4][row], a.at[k + 4][row + 8]},
+                           {b.at[k][column], b.at[k + 4][column]}, upper, lower);
+        });
+      }
     } else {
 #pragma unroll 4
       for (int k = 0; k < kSlab; ++k) {
         for_each([&](int row, int column, Value& sum) {
-          sum = multiply_add(a[k][row], b[k][column], sum);
+          sum = multiply_add(a.at[k][row], b.at[k][column], sum);
         });
       }
     }
@@ -116,23 +132,14 @@ class Sums {
     }
   }
 
-  /// The fragments are those of PTX's m16n8k8.
-  void add_on_tensor_cores(const Slab& a, const Slab& b, int k) {
-    const auto bits = [](Value value) { return std::bit_cast<uint32_t>(value); };
+  /// Gives `visit` the first row and the column that this lane reads for each, and its sums.
+  template <class Visit>
+  void for_each_fragment(const Visit& visit) {
 #pragma unroll
     for (int i = 0; i < 4; i += 2) {
-      const int row = top_ + group_ + 8 * i;
 #pragma unroll
-      for (int j = 0; j < 8; j += 2) {
-        const int column = left_ + group_ + 4 * j;
-        asm volatile(
-            "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(sums_[i][j]), "+f"(sums_[i][j + 1]), "+f"(sums_[i + 1][j]),
-              "+f"(sums_[i + 1][j + 1])
-            : "r"(bits(a[k][row])), "r"(bits(a[k][row + 8])), "r"(bits(a[k + 4][row])),
-              "r"(bits(a[k + 4][row + 8])), "r"(bits(b[k][column])), "r"(bits(b[k + 4][column])));
-      }
+      for (int j = 0; j < 8; j += 2)
+        visit(top_ + group_ + 8 * i, left_ + group_ + 4 * j, &sums_[i][j], &sums_[i + 1][j]);
     }
   }
 

@@ -15,6 +15,20 @@ struct Total {
   static T finish(T total) { return total; }
 };
 
+/// The position of the first extreme.
+struct FirstEntry {
+  using State = SortEntry;
+  template <Combiner combiner, class T>
+  static SortEntry of(T value, int64_t position) {
+    // NaN is the extreme of either kind.
+    const bool is_reversed = combiner == Combiner::Max || is_nan(value);
+    return {is_reversed ? ~key_of(value) : key_of(value), position};
+  }
+  static SortEntry empty() { return {~0ULL, std::numeric_limits<int64_t>::max()}; }
+  static SortEntry merge(SortEntry a, SortEntry b) { return a < b ? a : b; }
+  static int64_t finish(SortEntry first) { return first.position; }
+};
+
 /// `elements_of(result)` gives a function from a position in [0, length) to the `State` there.
 template <class Reducer, class ElementsOf>
 void reduce_all(const ReducePlan& plan, const ElementsOf& elements_of) {

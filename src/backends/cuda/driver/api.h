@@ -19,19 +19,25 @@ using Event = struct OpaqueEvent*;
 using Pool = struct OpaquePool*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
+using Graph = struct OpaqueGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using GraphExec = struct OpaqueGraphExec*;
 
 // X(ours, cuda.h's, value)
-#define PLAIT_CUDA_CONSTANTS(X)                                            \
-  X(kSuccess, CUDA_SUCCESS, 0)                                             \
-  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                             \
-  X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)    \
-  X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)    \
-  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                               \
-  X(kTimed, CU_EVENT_DEFAULT, 0)                                           \
-  X(kUntimed, CU_EVENT_DISABLE_TIMING, 2)                                  \
-  X(kPinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                             \
-  X(kOnDevice, CU_MEM_LOCATION_TYPE_DEVICE, 1)                             \
-  X(kReuseByWaiting, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 3) \
+#define PLAIT_CUDA_CONSTANTS(X)                                                  \
+  X(kSuccess, CUDA_SUCCESS, 0)                                                   \
+  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                   \
+  X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
+  X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
+  X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+  X(kMostSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+  X(kDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)     \
+  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                     \
+  X(kTimed, CU_EVENT_DEFAULT, 0)                                                 \
+  X(kUntimed, CU_EVENT_DISABLE_TIMING, 2)                                        \
+  X(kPinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                   \
+  X(kOnDevice, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                   \
+  X(kReuseByWaiting, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 3)       \
   X(kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)
 
 #define PLAIT_CONSTANT(ours, theirs, value) inline constexpr int ours = value;
@@ -44,6 +50,15 @@ struct PoolProperties {
   int location_type = kOnDevice;
   int device = 0;
   uint64_t reserved[9] = {};
+};
+
+struct KernelNode {
+  Function function = nullptr;
+  unsigned grid[3] = {};
+  unsigned block[3] = {};
+  unsigned shared_bytes = 0;
+  void** parameters = nullptr;
+  void* unused[3] = {};
 };
 
 // X(ours, the symbol, its parameters...). A name without its version would give an older ABI.
@@ -80,6 +95,15 @@ struct PoolProperties {
   X(set_bytes, cuMemsetD8Async, Pointer, unsigned char, size_t, Stream)                           \
   X(load_module, cuModuleLoadData, Module*, const void*)                                          \
   X(find_function, cuModuleGetFunction, Function*, Module, const char*)                           \
+  X(set_function_attribute, cuFuncSetAttribute, Function, int, int)                               \
+  X(create_graph, cuGraphCreate, Graph*, unsigned)                                                \
+  X(add_kernel_node, cuGraphAddKernelNode_v2, GraphNode*, Graph, const GraphNode*, size_t,        \
+    const KernelNode*)                                                                            \
+  X(instantiate_graph, cuGraphInstantiateWithFlags, GraphExec*, Graph, uint64_t)                  \
+  X(set_kernel_node, cuGraphExecKernelNodeSetParams_v2, GraphExec, GraphNode, const KernelNode*)  \
+  X(launch_graph, cuGraphLaunch, GraphExec, Stream)                                               \
+  X(destroy_executable, cuGraphExecDestroy, GraphExec)                                            \
+  X(destroy_graph, cuGraphDestroy, Graph)                                                         \
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)
 

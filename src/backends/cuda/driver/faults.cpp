@@ -22,7 +22,7 @@ Reporter Faults::watch(std::shared_ptr<const FaultSite> site) {
   // A loop launches the same few kernels again and again.
   auto known = std::ranges::find(watched_, site);
   if (known == watched_.end()) known = watched_.insert(known, std::move(site));
-  return {reinterpret_cast<Fault*>(record_), static_cast<int>(known - watched_.begin()) + 1};
+  return {reinterpret_cast<Fault*>(record_), known - watched_.begin() + 1};
 }
 
 void Faults::check() {

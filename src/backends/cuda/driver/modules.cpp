@@ -20,10 +20,11 @@ thread_local std::set<Module*> wanted_modules;
 
 }  // namespace
 
-Module::Function Module::function(const char* name) {
+Module::Function Module::function(const char* name, bool takes_all_shared_memory) {
   const std::lock_guard lock(mutex_);
   Function::Entry& entry = entries_[name];
   entry.name = name;
+  entry.takes_all_shared_memory = takes_all_shared_memory;
   if (entry.handle == nullptr) wanted_modules.insert(this);
   return {this, &entry};
 }
@@ -40,11 +41,16 @@ void Module::load() {
     if (entry.handle != nullptr) continue;
     api::Function found = nullptr;
     api::check(driver->find_function(&found, handle_, entry.name), "loading a kernel");
+    if (entry.takes_all_shared_memory) {
+      const auto bytes = static_cast<int>(owner_.queue_.card().shared_bytes);
+      api::check(driver->set_function_attribute(found, api::kDynamicSharedBytes, bytes),
+                 "loading a kernel");
+    }
     entry.handle = found;
   }
 }
 
-void Module::launch(Function::Entry& entry, Grid grid, const void* arguments) {
+void Module::launch(Function::Entry& entry, Grid grid, std::span<const std::byte> arguments) {
   if (entry.handle == nullptr) load();
   owner_.queue_.launch(entry.handle, grid, arguments);
 }

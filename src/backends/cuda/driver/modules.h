@@ -23,13 +23,19 @@ class Module {
     template <class Arguments>
     void operator()(Grid grid, const Arguments& arguments) const {
       static_assert(sizeof(Arguments) <= 4096, "A kernel's parameters have 4 KiB.");
-      if (grid.blocks > 0) module_->launch(*entry_, grid, &arguments);
+      static_assert(std::has_unique_object_representations_v<Arguments>,
+                    "Graphs compare its bytes.");
+      launch(grid, std::as_bytes(std::span(&arguments, 1)));
+    }
+    void launch(Grid grid, std::span<const std::byte> arguments) const {
+      if (grid.blocks > 0) module_->launch(*entry_, grid, arguments);
     }
 
    private:
     friend class Module;
     struct Entry {
       const char* name = nullptr;
+      bool takes_all_shared_memory = false;
       std::atomic<api::Function> handle = nullptr;
     };
     Function(Module* module, Entry* entry) : module_(module), entry_(entry) {}
@@ -40,14 +46,14 @@ class Module {
 
   Module(Modules& owner, std::string source) : owner_(owner), source_(std::move(source)) {}
 
-  /// `name` is a literal.
-  Function function(const char* name);
+  /// `name` is a literal. A kernel that declares no shared memory may be let take all of a block's.
+  Function function(const char* name, bool takes_all_shared_memory = false);
 
  private:
   friend class Modules;
   /// With all the functions that have been asked for.
   void load();
-  void launch(Function::Entry& entry, Grid grid, const void* arguments);
+  void launch(Function::Entry& entry, Grid grid, std::span<const std::byte> arguments);
 
   Modules& owner_;
   std::string source_;

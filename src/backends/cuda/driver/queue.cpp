@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/counters.h"
 #include "core/device.h"
@@ -14,6 +15,8 @@ using api::check;
 /// By device. A block knows only its device when it is freed.
 std::array<std::atomic<Queue*>, kMaxDevices> queues;
 thread_local std::span<const uint64_t> launch_bounds;
+/// By device.
+thread_local std::array<LaunchSink*, kMaxDevices> sinks;
 
 api::Pointer pointer_to(const std::byte* data) { return reinterpret_cast<api::Pointer>(data); }
 
@@ -23,6 +26,7 @@ LaunchBounds::LaunchBounds(std::span<const uint64_t> ranges) { launch_bounds = r
 LaunchBounds::~LaunchBounds() { launch_bounds = {}; }
 
 Queue::Current::Current(const Queue& queue) : driver_(api::driver()) {
+  if (LaunchSink* sink = sinks[index_of(queue.device_)]) sink->flush();
   check(driver_.push_context(queue.context_), "entering the GPU's context");
 }
 
@@ -30,6 +34,16 @@ Queue::Current::~Current() {
   api::Context popped = nullptr;
   driver_.pop_context(&popped);
 }
+
+void Queue::Current::bound_next_launch(std::span<const uint64_t> bounds) const {
+  if (!bounds.empty()) driver_.set_bounds(bounds.data(), static_cast<int>(bounds.size() / 2));
+}
+
+Queue::Diversion::Diversion(const Queue& queue, LaunchSink& sink) : device_(queue.device_) {
+  sinks[index_of(device_)] = &sink;
+}
+
+Queue::Diversion::~Diversion() { sinks[index_of(device_)] = nullptr; }
 
 Queue::Queue(int index) : device_(cuda_device(index)) {
   const auto starting = [](api::Result result) { check(result, "starting the GPU"); };
@@ -39,10 +53,13 @@ Queue::Queue(int index) : device_(cuda_device(index)) {
   std::array<char, 256> name{};
   starting(loaded.device_name(name.data(), name.size() - 1, handle));
   name_ = name.data();
-  int minor = 0;
-  starting(loaded.device_attribute(&capability_, api::kCapabilityMajor, handle));
-  starting(loaded.device_attribute(&minor, api::kCapabilityMinor, handle));
-  capability_ = capability_ * 10 + minor;
+  const auto attribute = [&](int which) {
+    int value = 0;
+    starting(loaded.device_attribute(&value, which, handle));
+    return value;
+  };
+  capability_ = attribute(api::kCapabilityMajor) * 10 + attribute(api::kCapabilityMinor);
+  card_ = {attribute(api::kMultiprocessors), attribute(api::kMostSharedBytes)};
   starting(loaded.retain_context(&context_, handle));
 
   const Current driver(*this);
@@ -101,6 +118,46 @@ Block Queue::adopt(std::byte* data, int64_t bytes) const {
 
 Block Queue::allocate(int64_t bytes) { return adopt(take(bytes, stream_), bytes); }
 
+Block Queue::allocate_arena(int64_t bytes) {
+  api::driver();  // It throws in a forked child, where another thread may have held the lock.
+  std::unique_lock lock(arena_.mutex);
+  const bool recurs = std::exchange(arena_.bytes, bytes) == bytes;
+  std::byte* data = std::exchange(arena_.is_spare, false) ? arena_.data : nullptr;
+  if (data == nullptr || !recurs) {
+    arena_.data = nullptr;
+    lock.unlock();
+    if (data != nullptr) release(data);
+    data = take(bytes, stream_);
+    lock.lock();
+    if (recurs && arena_.bytes == bytes && arena_.data == nullptr) arena_.data = data;
+  }
+  lock.unlock();
+  return {data, bytes, device_, [](Device device, std::byte* own) noexcept {
+            queues[index_of(device)].load()->release_arena(own);
+          }};
+}
+
+void Queue::release_arena(std::byte* data) noexcept {
+  if (api::is_forked()) return;
+  std::unique_lock lock(arena_.mutex);
+  // Launches that a sink still holds would come after another thread's use of it.
+  if (data == arena_.data && !is_diverted()) {
+    arena_.is_spare = true;
+    return;
+  }
+  if (data == arena_.data) arena_.data = nullptr;
+  lock.unlock();
+  release(data);
+}
+
+void Queue::drop_spare_arena() noexcept {
+  std::unique_lock lock(arena_.mutex);
+  if (!std::exchange(arena_.is_spare, false)) return;
+  std::byte* data = std::exchange(arena_.data, nullptr);
+  lock.unlock();
+  release(data);
+}
+
 Block Queue::upload(const std::byte* from, int64_t bytes) {
   if (bytes == 0) return allocate(0);
   std::byte* data = take(bytes, upload_stream_);
@@ -117,18 +174,18 @@ Block Queue::upload(const std::byte* from, int64_t bytes) {
 template <class Destroy>
 void Queue::dispose(const Destroy& destroy) noexcept {
   if (api::is_forked()) return;
-  const api::Driver& driver = api::driver();
-  if (driver.push_context(context_) != api::kSuccess) return;
-  destroy(driver);
-  api::Context popped = nullptr;
-  driver.pop_context(&popped);
+  try {
+    destroy(Current(*this));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
 }
 
 void Queue::release(std::byte* data) noexcept {
-  dispose([&](const api::Driver& driver) { driver.free(pointer_to(data), stream_); });
+  dispose([&](const Current& driver) { driver->free(pointer_to(data), stream_); });
 }
 
 void Queue::trim() {
+  drop_spare_arena();
   finish();
   check(Current(*this)->trim_pool(pool_, 0), "freeing memory");
 }
@@ -158,17 +215,36 @@ void Queue::clear(std::byte* data, int64_t bytes) {
   check(Current(*this)->set_bytes(pointer_to(data), 0, bytes, stream_), "clearing memory");
 }
 
-void Queue::launch(api::Function function, Grid grid, const void* arguments) {
+bool Queue::is_diverted() const { return sinks[index_of(device_)] != nullptr; }
+
+void Queue::launch(api::Function function, Grid grid, std::span<const std::byte> arguments) {
   if (grid.blocks == 0) return;
+  const KernelLaunch launch{function, grid, arguments, launch_bounds};
+  if (is_diverted()) return sinks[index_of(device_)]->add(launch);
+  launch_now(launch);
+}
+
+void Queue::launch_now(const KernelLaunch& launch) {
+  const auto& [function, grid, arguments, bounds] = launch;
   const Current driver(*this);
-  if (!launch_bounds.empty()) {
-    driver->set_bounds(launch_bounds.data(), static_cast<int>(launch_bounds.size() / 2));
-  }
-  void* parameter = const_cast<void*>(arguments);
-  check(driver->launch(function, grid.blocks, 1, 1, grid.threads, 1, 1, 0, stream_, &parameter,
-                       nullptr),
+  driver.bound_next_launch(bounds);
+  void* parameter = const_cast<std::byte*>(arguments.data());
+  check(driver->launch(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes, stream_,
+                       &parameter, nullptr),
         "launching a kernel");
   launches_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Queue::launch_graph(api::GraphExec graph, int64_t kernels) {
+  check(Current(*this)->launch_graph(graph, stream_), "launching a graph");
+  launches_.fetch_add(kernels, std::memory_order_relaxed);
+}
+
+void Queue::destroy_graph(api::Graph graph, api::GraphExec executable) noexcept {
+  dispose([&](const Current& driver) {
+    if (executable != nullptr) driver->destroy_executable(executable);
+    driver->destroy_graph(graph);
+  });
 }
 
 Event Queue::record(int flags) {
@@ -176,7 +252,7 @@ Event Queue::record(int flags) {
   api::Event made = nullptr;
   check(driver->create_event(&made, flags), "making an event");
   Event event(made, [this](api::Event own) {
-    dispose([own](const api::Driver& loaded) { loaded.destroy_event(own); });
+    dispose([own](const Current& loaded) { loaded->destroy_event(own); });
   });
   check(driver->record_event(made, stream_), "recording an event");
   return event;
@@ -200,7 +276,7 @@ void Queue::precede(api::Stream other) {
 void Queue::finish() { check(Current(*this)->synchronize_stream(stream_), "running its work"); }
 
 void Queue::finish_context() noexcept {
-  dispose([](const api::Driver& driver) { driver.synchronize_context(); });
+  dispose([](const Current& driver) { driver->synchronize_context(); });
 }
 
 }  // namespace plait::cuda

@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "backends/cuda/driver/api.h"
 #include "core/allocator.h"
@@ -16,6 +18,43 @@ using Event = std::shared_ptr<api::OpaqueEvent>;
 struct Grid {
   int64_t blocks = 0;
   int threads = 0;
+  /// For each block, beyond what the kernel declares.
+  int64_t shared_bytes = 0;
+
+  bool operator==(const Grid&) const = default;
+};
+
+/// What kernels are planned for.
+struct Card {
+  int64_t multiprocessors = 0;
+  /// The most that a block may have.
+  int64_t shared_bytes = 0;
+};
+
+template <template <class> class List>
+struct LaunchOf {
+  api::Function function = nullptr;
+  Grid grid;
+  /// The kernel's one parameter.
+  List<std::byte> arguments;
+  /// As for `LaunchBounds`.
+  List<uint64_t> bounds;
+};
+
+template <class T>
+using Borrowed = std::span<const T>;
+template <class T>
+using Owned = std::vector<T>;
+using KernelLaunch = LaunchOf<Borrowed>;
+using Command = LaunchOf<Owned>;
+
+/// Takes launches in place of the driver.
+class LaunchSink {
+ public:
+  virtual ~LaunchSink() = default;
+  virtual void add(const KernelLaunch& launch) = 0;
+  /// Queues all that it has taken. Any other call to the driver does this first.
+  virtual void flush() = 0;
 };
 
 /// Unless a function says that it waits, it only queues. All are safe from any thread, and do
@@ -30,9 +69,23 @@ class Queue {
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
     const api::Driver* operator->() const { return &driver_; }
+    /// Or the next node of a graph. Only the simulator is given any `bounds`.
+    void bound_next_launch(std::span<const uint64_t> bounds) const;
 
    private:
     const api::Driver& driver_;
+  };
+
+  /// While one lives, this thread's launches go to `sink`.
+  class Diversion {
+   public:
+    Diversion(const Queue& queue, LaunchSink& sink);
+    ~Diversion();
+    Diversion(const Diversion&) = delete;
+    Diversion& operator=(const Diversion&) = delete;
+
+   private:
+    Device device_;
   };
 
   explicit Queue(int index);
@@ -40,11 +93,14 @@ class Queue {
   const std::string& name() const { return name_; }
   /// Such as 90.
   int capability() const { return capability_; }
+  const Card& card() const { return card_; }
   api::Stream stream() const { return stream_; }
   /// Those fields that are not about kernels' code.
   DeviceStats stats() const;
 
   Block allocate(int64_t bytes);
+  /// One whose size recurs is kept for the next, so that a graph's addresses need no update.
+  Block allocate_arena(int64_t bytes);
   /// Waits for the copy, which runs beside the queued work.
   Block upload(const std::byte* from, int64_t bytes);
   /// For memory that is on no count.
@@ -59,7 +115,13 @@ class Queue {
   void copy(std::byte* to, const std::byte* from, int64_t bytes);
   void clear(std::byte* data, int64_t bytes);
   /// `arguments` is the kernel's one parameter.
-  void launch(api::Function function, Grid grid, const void* arguments);
+  void launch(api::Function function, Grid grid, std::span<const std::byte> arguments);
+  bool is_diverted() const;
+  /// These two pass by a `Diversion`.
+  void launch_now(const KernelLaunch& launch);
+  void launch_graph(api::GraphExec graph, int64_t kernels);
+  /// `executable` may be null, or still running.
+  void destroy_graph(api::Graph graph, api::GraphExec executable) noexcept;
 
   /// `flags` is `api::kTimed` or `api::kUntimed`.
   Event record(int flags);
@@ -73,6 +135,8 @@ class Queue {
 
  private:
   std::byte* take(int64_t bytes, api::Stream stream);
+  void release_arena(std::byte* data) noexcept;
+  void drop_spare_arena() noexcept;
   template <class Destroy>
   void dispose(const Destroy& destroy) noexcept;
   Block adopt(std::byte* data, int64_t bytes) const;
@@ -80,10 +144,18 @@ class Queue {
   Device device_;
   std::string name_;
   int capability_ = 0;
+  Card card_;
   api::Context context_ = nullptr;
   api::Stream stream_ = nullptr;
   api::Stream upload_stream_ = nullptr;
   api::Pool pool_ = nullptr;
+  /// The newest arena, if the one before it had the same size.
+  struct {
+    std::mutex mutex;
+    std::byte* data = nullptr;
+    int64_t bytes = -1;
+    bool is_spare = false;
+  } arena_;
   std::atomic<int64_t> launches_ = 0;
   std::atomic<int64_t> bytes_to_device_ = 0;
   std::atomic<int64_t> bytes_to_host_ = 0;

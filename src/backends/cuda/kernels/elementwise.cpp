@@ -50,23 +50,12 @@ std::string switch_source(DType dtype, bool has_transcendentals) {
 std::string chain_body(const Formula& formula, std::span<const Layout> inputs,
                        uint64_t host_inputs) {
   std::string body;
-  int values = 0;
-  const auto define = [&](DType dtype, const std::string& value) {
-    body += fmt::format("    const {} v{} = {};\n", type_of(dtype), values++, value);
-  };
   for (int i = 0; i < formula.inputs; ++i) {
     const bool is_immediate = ((host_inputs >> i) & 1U) != 0;
-    define(inputs[i].dtype, fmt::format("at.{}<{}>({})", is_immediate ? "immediate" : "load",
-                                        type_of(inputs[i].dtype), i));
+    body += fmt::format("    const auto v{0} = at.{1}<{2}>({0});\n", i,
+                        is_immediate ? "immediate" : "load", type_of(inputs[i].dtype));
   }
-  for (const Formula::Term& term : formula.terms) {
-    const auto [a, b, c] = term.operands;
-    const std::string_view opcode = enumerator_of(term.opcode);
-    define(term.dtype, term.is_copy() ? fmt::format("convert<{}>(v{})", type_of(term.dtype), a)
-                       : c >= 0       ? fmt::format("v{} ? v{} : v{}", a, b, c)
-                       : b >= 0       ? fmt::format("apply<{}>(v{}, v{})", opcode, a, b)
-                                      : fmt::format("apply<{}>(v{})", opcode, a));
-  }
+  body += terms_source(formula);
   for (int operand = formula.inputs; const Formula::Result& result : formula.results) {
     body += fmt::format("    at.store({}, v{});\n", operand++, formula.inputs + result.term);
   }
@@ -164,10 +153,15 @@ Kernel prepare_joining(Gpu& gpu, const Operation& operation) {
     copies.emplace_back(prepare_copy(gpu, operation.inputs[copies.size()], window.layout),
                         window.offset * size_of(out.dtype));
   }
-  const int64_t cleared = operation.primitive == ir::Primitive::Pad ? out.bytes() : 0;
-  return {[&gpu, copies = std::move(copies), cleared](Operands operands, std::byte* /*scratch*/) {
+  // A kernel clears it, since graphs hold only those.
+  const Layout zero = Layout::contiguous(out.dtype, {});
+  Kernel clear;
+  if (operation.primitive == ir::Primitive::Pad)
+    clear = {single_op(gpu, selector_of_copy(out), {&zero, 1}, out, 1)};
+  return {[copies = std::move(copies), clear](Operands operands, std::byte* /*scratch*/) {
     std::byte* whole = operands[copies.size()];
-    gpu.queue.clear(whole, cleared);
+    std::array<std::byte, sizeof(int64_t)> zeros{};
+    if (clear.run) clear.run(std::array{zeros.data(), whole}.data(), nullptr);
     for (size_t i = 0; i < copies.size(); ++i) {
       copies[i].first.run(std::array{operands[i], whole + copies[i].second}.data(), nullptr);
     }
@@ -181,8 +175,11 @@ Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out) {
   const auto map = single_op(gpu, selector_of_copy(out), {&in, 1}, out, 0);
   if (in.dtype != out.dtype || in.sizes != out.sizes || !in.is_contiguous() || !out.is_contiguous())
     return {map};
-  return {[&gpu, bytes = out.bytes()](Operands operands, std::byte* /*scratch*/) {
-    if (operands[0] != operands[1]) gpu.queue.copy(operands[1], operands[0], bytes);
+  return {[&gpu, map, bytes = out.bytes()](Operands operands, std::byte* scratch) {
+    if (operands[0] == operands[1]) return;
+    // Graphs hold only kernels.
+    if (gpu.queue.is_diverted()) return map(operands, scratch);
+    gpu.queue.copy(operands[1], operands[0], bytes);
   }};
 }
 

@@ -16,12 +16,8 @@ class IndexWalk {
             const MapArguments<3>& arguments)
       : queue_(&gpu.queue),
         function_(gpu.module("gather").function(kernel)),
-        arguments_(arguments) {
-    const char* op = operation.primitive == ir::Primitive::Scatter ? "scatter" : "take";
-    site_ = std::make_shared<const FaultSite>(
-        FaultSite{[op](int64_t index, int64_t length) { fail_on_index(op, index, length); },
-                  operation.origin});
-  }
+        arguments_(arguments),
+        site_(index_fault_site(operation.primitive, operation.origin)) {}
 
   void operator()(Operands operands, std::byte* /*scratch*/) const {
     MapArguments<3> bound = arguments_;
@@ -139,6 +135,14 @@ Kernel prepare_scatter(Gpu& gpu, const Operation& operation) {
 }
 
 }  // namespace
+
+std::shared_ptr<const FaultSite> index_fault_site(ir::Primitive primitive,
+                                                  std::shared_ptr<const ir::Origin> origin) {
+  const char* op = primitive == ir::Primitive::Scatter ? "scatter" : "take";
+  return std::make_shared<const FaultSite>(
+      FaultSite{[op](int64_t index, int64_t length) { fail_on_index(op, index, length); },
+                std::move(origin)});
+}
 
 void add_gather_kernels(KernelTable& table) {
   using enum ir::Primitive;

@@ -11,10 +11,10 @@ namespace {
 constexpr int64_t kElementsOfLane = 8;
 
 ReducePlan plan_unsplit(int64_t results, int64_t length, bool is_length_inner) {
-  constexpr int kWarp = 32;
   int lanes = threads_for(divide_up(length, kElementsOfLane));
   // A warp then reads adjacent results, and the lanes are what is left of the block.
-  if (!is_length_inner) lanes = std::min(lanes, kThreads / std::min(threads_for(results), kWarp));
+  if (!is_length_inner)
+    lanes = std::min(lanes, kThreads / std::min(threads_for(results), kWarpSize));
   return {results, length, lanes, int{is_length_inner}, 1};
 }
 
@@ -80,8 +80,6 @@ Reduction::Reduction(Module& module, const char* name, int64_t results, int64_t 
       first_(plan_unsplit(results, length, is_length_inner)) {
   // A second launch costs about as much as this many elements in each lane.
   constexpr int64_t kElementsOfSplit = 32;
-  // A lane's total loses digits as it grows, so it is never left more than this many.
-  constexpr int64_t kMostOfLane = 256;
   const int64_t of_lane = divide_up(length, first_.lanes);
   const int64_t to_fill = 4 * kBlocksToFill / std::max<int64_t>(grid_for(first_).blocks, 1);
   first_.splits = std::max(

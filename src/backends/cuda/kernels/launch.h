@@ -12,8 +12,9 @@ namespace plait::cuda {
 static_assert(kMostAxes == kMaxRank);
 
 /// Kernels loop over their work, so a grid need never be larger than fills any GPU many times.
+inline constexpr int64_t kMostBlocks = 1 << 16;
 inline Grid grid_of(int64_t blocks, int threads = kThreads) {
-  return {std::min<int64_t>(blocks, 1 << 16), threads};
+  return {std::min(blocks, kMostBlocks), threads};
 }
 inline Grid grid_for_each(int64_t count) { return grid_of(divide_up(count, kThreads)); }
 
@@ -52,6 +53,11 @@ MapArguments<kOperands> map_over(const Ints& sizes, size_t operands, const Strid
   }
   return map;
 }
+
+/// A lane's total loses digits as it grows, so it is never left more elements than this.
+inline constexpr int64_t kMostOfLane = 256;
+/// The most blocks of a fused loop whose totals one thread combines.
+inline constexpr int64_t kMostPartials = 256;
 
 /// The one or two launches of a kernel that is made of `reduce_all`.
 class Reduction {

@@ -1,10 +1,12 @@
 // Matrix products, and convolutions as products whose left side is read from an image.
 #include <fmt/core.h>
 
-#include "backends/cuda/convolutions.h"
 #include "backends/cuda/kernels/launch.h"
 #include "backends/cuda/kernels/source.h"
-#include "backends/cuda/narrow_products.h"
+#include "backends/cuda/passes/attention.h"
+#include "backends/cuda/passes/convolutions.h"
+#include "backends/cuda/passes/narrow_products.h"
+#include "backends/cuda/passes/top_k.h"
 
 namespace plait::cuda {
 namespace {
@@ -94,9 +96,44 @@ Kernel prepare_convolution(Gpu& gpu, const Operation& operation) {
                        multiply(gpu, operation, product, left, sliding.positions.size()));
 }
 
+Kernel prepare_top_of_matmul(Gpu& gpu, const Operation& operation) {
+  const Layout& right = operation.inputs[1];
+  const Layout& out = operation.output();
+  TopArguments top{.left = factor_of(operation.inputs[0], true),
+                   .right = factor_of(right, false),
+                   .rows = out.sizes[0],
+                   .columns = right.sizes[1],
+                   .depth = right.sizes[0],
+                   .kept = out.sizes[1],
+                   .bytes_of_column = size_of(out.dtype)};
+  const int64_t tiles = divide_up(top.rows, kTopRows);
+  top.splits = std::clamp<int64_t>(kBlocksToFill / std::max<int64_t>(tiles, 1), 1,
+                                   divide_up(top.columns, kTopPanel));
+  Module& module =
+      gpu.module("top_k", fmt::format("constexpr bool kUsesTf32 = {};\n", tf32_enabled()));
+  const auto run = [top, tiles, has_bias = operation.attributes.epilogue.bias,
+                    find_leaders = module.function("find_leaders"),
+                    merge_leaders = module.function("merge_leaders")](Operands operands,
+                                                                      std::byte* scratch) {
+    TopArguments bound = top;
+    bound.left.data = *operands++;
+    bound.right.data = *operands++;
+    bound.bias = has_bias ? *operands++ : nullptr;
+    bound.out_columns = operands[0];
+    bound.out_scores = operands[1];
+    bound.leaders = reinterpret_cast<uint64_t*>(scratch);
+    find_leaders(grid_of(tiles * bound.splits), bound);
+    merge_leaders(grid_for_each(bound.rows * kWarpSize), bound);
+  };
+  return {run, out.count() * top.splits * int64_t{sizeof(uint64_t)}};
+}
+
 Kernel prepare_native(Gpu& gpu, const Operation& operation) {
-  return operation.attributes.native == &kWideningMatmul ? prepare_matmul(gpu, operation)
-                                                         : prepare_convolution(gpu, operation);
+  const ir::NativeOp* op = operation.attributes.native;
+  if (op == &kTopOfMatmul) return prepare_top_of_matmul(gpu, operation);
+  if (op == &kAttend || op == &kAttendBack) return prepare_attention(gpu, operation);
+  return op == &kWideningMatmul ? prepare_matmul(gpu, operation)
+                                : prepare_convolution(gpu, operation);
 }
 
 }  // namespace

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "backends/cuda/kernels/kernels.h"
+#include "core/arithmetic.h"
 
 namespace plait::cuda {
 
@@ -34,15 +37,68 @@ std::string_view enumerator_of(Opcode opcode) {
   return kEnumerators[static_cast<int>(opcode)];
 }
 
+std::string combiner_source(Combiner combiner) {
+  return fmt::format("Combiner{{{}}} /* {} */", static_cast<int>(combiner), name_of(combiner));
+}
+
+/// An op that can fail stays by itself, so that its error names its own line.
+bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
+  return node.primitive == ir::Primitive::Convert ||
+         !may_throw(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
+}
+
+Formula formula_of(const ir::Graph& graph, const ir::Node& node) {
+  if (node.attributes.formula) return *node.attributes.formula;
+  const auto inputs = static_cast<int>(node.inputs.size());
+  Formula::Term term{node.attributes.opcode};
+  std::iota(term.operands.begin(), term.operands.begin() + inputs, 0);
+  if (node.primitive == ir::Primitive::Convert) term = Formula::Term::copy_of(0);
+  term.dtype = graph.type(node.outputs[0]).dtype;
+  return {inputs, {term}, {{0, term.dtype}}};
+}
+
+std::string terms_source(const Formula& formula) {
+  std::string text;
+  for (int value = formula.inputs; const Formula::Term& term : formula.terms) {
+    const auto [a, b, c] = term.operands;
+    const std::string_view opcode = enumerator_of(term.opcode);
+    text += fmt::format("    const {} v{} = {};\n", type_of(term.dtype), value++,
+                        term.is_copy() ? fmt::format("convert<{}>(v{})", type_of(term.dtype), a)
+                        : c >= 0       ? fmt::format("v{} ? v{} : v{}", a, b, c)
+                        : b >= 0       ? fmt::format("apply<{}>(v{}, v{})", opcode, a, b)
+                                       : fmt::format("apply<{}>(v{})", opcode, a));
+  }
+  return text;
+}
+
 std::string define_type(DType dtype) { return fmt::format("using T = {};\n", type_of(dtype)); }
 
 std::string define_combining(Combiner combiner, DType dtype) {
-  return fmt::format("{}constexpr Combiner kCombiner{{{}}};  // {}\n", define_type(dtype),
-                     static_cast<int>(combiner), name_of(combiner));
+  return fmt::format("{}constexpr auto kCombiner = {};\n", define_type(dtype),
+                     combiner_source(combiner));
 }
 
 std::string define_window(int axes, DType dtype) {
   return fmt::format("{}constexpr int kAxes = {};\n", define_type(dtype), axes);
+}
+
+WarpGrid::WarpGrid(int64_t rows, int64_t columns) {
+  constexpr int64_t kWarps = kThreads / kWarpSize;
+  for (int64_t deep = 1; deep <= kWarps; deep *= 2) {
+    const int64_t tall = divide_up(rows, 16 * deep);
+    const int64_t wide = divide_up(columns, 8 * kWarps / deep);
+    // The fewest sums, and then the fewest loads.
+    if (deep == 1 ||
+        std::pair(tall * wide, 2 * tall + wide) < std::pair(down * across, 2 * down + across)) {
+      warps_down = deep;
+      down = tall;
+      across = wide;
+    }
+  }
+}
+
+std::string WarpGrid::source(bool is_exact) const {
+  return fmt::format("TileSums<{}, {}, {}, {}>", warps_down, down, across, is_exact);
 }
 
 std::string map_source(int operands, std::string_view body) {

@@ -1,4 +1,4 @@
-#include "backends/cuda/narrow_products.h"
+#include "backends/cuda/passes/narrow_products.h"
 
 #include "compile/rewriter.h"
 #include "ir/rules/product.h"

@@ -1,4 +1,4 @@
-#include "backends/cuda/convolutions.h"
+#include "backends/cuda/passes/convolutions.h"
 
 #include "ir/rules/product.h"
 

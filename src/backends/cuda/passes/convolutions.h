@@ -14,7 +14,7 @@ extern const ir::NativeOp kConvolveFilter;
 /// Its filter is a matrix of taps and filters by channels.
 extern const ir::NativeOp kConvolveBack;
 
-/// As `Backend::lower_composite`.
+/// Adds to `graph` what a Composite computes, if that is one of the three.
 std::optional<ir::Value> lower_convolution(ir::Graph& graph, const ir::Node& node,
                                            std::span<const ir::Value> inputs);
 

@@ -5,7 +5,7 @@
 
 #include "compile/tile_axes.h"
 
-namespace plait::cpu {
+namespace plait::compile {
 
 /// The nodes of one loop.
 struct Region {
@@ -25,10 +25,10 @@ struct Regions {
 };
 
 /// No region depends on its own results, even through others.
-Regions form_regions(const ir::Graph& graph, const compile::Cuts& cuts);
+Regions form_regions(const ir::Graph& graph, const Cuts& cuts);
 
 /// The node whose tiles are, as they come, the tiles of input `index` of the cut node `consumer`.
-std::optional<int> streamed_from(const ir::Graph& graph, const compile::Cuts& cuts, int consumer,
+std::optional<int> streamed_from(const ir::Graph& graph, const Cuts& cuts, int consumer,
                                  size_t index);
 
-}  // namespace plait::cpu
+}  // namespace plait::compile

@@ -1,13 +1,12 @@
 // Each cut node gets a level: the number of loops that must finish before it can start. Nodes of
 // one family and level share a loop.
-#include "backends/cpu/passes/tile_regions.h"
+#include "compile/tile_regions.h"
 
 #include <algorithm>
 
-namespace plait::cpu {
+namespace plait::compile {
 namespace {
 
-using namespace compile;
 using ir::Primitive;
 
 /// A per-row value that takes at most this many light kernels to get from whole arrays is computed
@@ -167,4 +166,4 @@ Regions form_regions(const ir::Graph& graph, const Cuts& cuts) {
   return Planner(graph, cuts).run();
 }
 
-}  // namespace plait::cpu
+}  // namespace plait::compile
