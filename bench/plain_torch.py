@@ -18,6 +18,12 @@ rng = np.random.default_rng(0)
 # As in the Keras programs, the data starts on the host and each step copies its batch.
 device = "cpu"
 autocast = contextlib.nullcontext
+compile_mode = "default"
+
+
+def use_cuda_graphs():
+    global compile_mode
+    compile_mode = "reduce-overhead"
 
 
 def use_precision(_mixed):
@@ -38,7 +44,7 @@ def trainer(model, optimizer, loss, jit, dynamic=False):
         with autocast():
             return loss(model(x), y)
 
-    forward = torch.compile(forward, dynamic=dynamic) if jit else forward
+    forward = torch.compile(forward, dynamic=dynamic, mode=compile_mode) if jit else forward
 
     def step(x, y):
         optimizer.zero_grad()
@@ -68,7 +74,7 @@ def as_float(function, x):
 def inference(function, jit, x):
     if autocast is not contextlib.nullcontext:
         function = autocast()(functools.partial(as_float, function))
-    function = torch.compile(function) if jit else function
+    function = torch.compile(function, mode=compile_mode) if jit else function
 
     @torch.inference_mode()
     def call():

@@ -12,8 +12,9 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ CONTESTANTS = {
     "keras-torch": ("torch", "workloads.py", "off"),
     "torch": ("torch", "plain_torch.py", "off"),
     "torch-compile": ("torch", "plain_torch.py", "on"),
+    "torch-graphs": ("torch", "plain_torch.py", "graphs"),
 }
 # Peers get the allocator tuning their own guides advise: without it they page-fault on every step.
 PEER_ENV = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
@@ -40,6 +42,14 @@ AVX2_ENV = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
+# Where each keeps what it has compiled for a GPU.
+CACHES = (
+    "PLAIT_CACHE_DIR",
+    "JAX_COMPILATION_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+)
 
 Figures = dict[str, Any]
 # By contestant.
@@ -82,10 +92,33 @@ class Track:
         return devices.ENV[self.device] | ({"PLAIT_DEVICE": chosen} if keeps else {})
 
     def run(self, name: str, workload: str, script: str) -> Figures | None:
+        if self.device == "cuda":
+            figures = self.cold_then_cached(name, workload, script)
+        else:
+            # Only a GPU has CUDA graphs.
+            figures = None if name == "torch-graphs" else self.once(name, workload, script, {})
+        if figures is None:
+            return None
+        row = "{step_ms:10.3f} ms/step {first_step_s:8.3f} s to first step {peak_mib:6} MiB"
+        if "gpu" in figures:
+            row += ", {gpu_mib} MiB on {gpu}" + " (simulator)" * figures["is_simulated"]
+            row += ", {cold_step_s:.3f} s to first step with empty caches"
+        print(f"  {name:14}" + row.format(**figures), flush=True)
+        return figures
+
+    def cold_then_cached(self, name: str, workload: str, script: str) -> Figures | None:
+        with tempfile.TemporaryDirectory() as folder:
+            env = {cache: os.path.join(folder, cache) for cache in CACHES}
+            env["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+            cold = replace(self, seconds=0).once(name, workload, script, env)
+            cached = cold and self.once(name, workload, script, env)
+        return cold and cached and cached | {"cold_step_s": cold["first_step_s"]}
+
+    def once(self, name: str, workload: str, script: str, caches: dict[str, str]) -> Figures | None:
         framework, _, jit = CONTESTANTS[name]
         env = os.environ | {"KERAS_BACKEND": framework, "PYTHONDONTWRITEBYTECODE": "1"}
         env |= (PEER_ENV if name != "plait" else {}) | (AVX2_ENV if self.avx2 else {})
-        env |= self.device_env()
+        env |= self.device_env() | caches
         command = [self.pythons.get(framework, sys.executable), Path(__file__).with_name(script)]
         command += [workload, "--jit", jit, "--seconds", str(self.seconds)]
         command += ["--device", self.device, *["--reduced"] * self.reduced]
@@ -105,10 +138,6 @@ class Track:
             print(f"  {name:14} did not run: {reason[:120]}", flush=True)
             return None
         figures: Figures = json.loads(done.stdout.splitlines()[-1])
-        row = "{step_ms:10.3f} ms/step {first_step_s:8.3f} s to first step {peak_mib:6} MiB"
-        if "gpu" in figures:
-            row += ", {gpu_mib} MiB on {gpu}" + " (simulator)" * figures["is_simulated"]
-        print(f"  {name:14}" + row.format(**figures), flush=True)
         return figures
 
     def heat(self, workload: str, names: Iterable[str]) -> Heat:

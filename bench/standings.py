@@ -18,6 +18,7 @@ LABELS = {
     "keras-torch": "Keras, PyTorch",
     "torch": "PyTorch",
     "torch-compile": "`torch.compile`",
+    "torch-graphs": "`torch.compile` with CUDA graphs",
 }
 PRODUCTS = {"keras": "Keras", "tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch"}
 MARKER = "<!-- Written by `make bench`. -->"

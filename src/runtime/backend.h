@@ -64,6 +64,9 @@ class Backend {
   virtual void load_prepared() = 0;
   /// Waits for those of this thread's queued kernels that can fail, and throws the first error.
   virtual void check() = 0;
+  /// While set, this thread's launches do nothing if one of those has failed. That keeps the
+  /// variables as they were without a wait.
+  virtual void skip_after_errors(bool skips) = 0;
   /// Call it after queueing a program. It waits if the host is far ahead of the device.
   virtual void pace() = 0;
   /// Waits for all the queued work.

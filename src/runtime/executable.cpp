@@ -8,6 +8,7 @@
 #include "core/pages.h"
 #include "core/thread_pool.h"
 #include "plait/system.h"
+#include "runtime/back_to_back.h"
 #include "runtime/backend.h"
 #include "runtime/evaluate.h"
 
@@ -125,11 +126,20 @@ void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
   try {
     kernel.run(operands, arena.data());
   } catch (...) {
+    backend.skip_after_errors(false);
     // The device may have failed earlier than the host did, and the next call must not hear of it.
     backend.check();
     throw;
   }
-  if (graph().updates.empty()) backend.check();
+  backend.skip_after_errors(false);
+  // An update that is skipped leaves a new array with no value, which no variable may be given.
+  const auto is_in_place = [&](const ir::Graph::Update& update) {
+    return operands[update.input] == operands[graph().inputs.size() + update.output];
+  };
+  BackToBack* calls = BackToBack::current();
+  if (calls != nullptr && calls->admits(this) && std::ranges::all_of(graph().updates, is_in_place))
+    return;
+  if (graph().updates.empty() || calls != nullptr) backend.check();
   backend.pace();
 }
 

@@ -35,7 +35,8 @@ class Executable {
   bool derive(const Bindings& sizes, std::span<const Array> inputs,
               std::span<DerivedArrays> derived, Probe probe = {}) const;
 
-  /// Inputs may lie anywhere. On a GPU the run may not be over when this returns, but cannot fail.
+  /// Inputs may lie anywhere. On a GPU the run may not be over when this returns, but cannot fail,
+  /// except under `BackToBack`.
   /// An update is written over its input if that is `writable`, and otherwise to a new array.
   /// If it throws, no input has changed. `derived` is as `derive` leaves it. `claim` is called once
   /// before the first update is written, and may clear entries of `writable`.

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/host.h"
+#include "runtime/back_to_back.h"
 #include "runtime/backend.h"
 
 namespace plait::runtime {
@@ -29,6 +30,8 @@ struct Launch {
   /// Whether work on a GPU that may have failed must be checked first: it is the first to write a
   /// variable, or it may act on the host, as a print or the read of a dataset does.
   bool checks = false;
+  /// Whether the GPU could make that check by itself, since all the variables lie there.
+  bool may_skip = false;
   bool polls = false;
   /// For the first launch to write a variable, the operand that is the function to call before it.
   int on_commit = -1;
@@ -60,7 +63,11 @@ struct Sequence {
   void run(Operands operands, std::byte* arena, std::byte* host, const After& after_each) const {
     auto** list = reinterpret_cast<std::byte**>(host);
     for (const Launch& launch : launches) {
-      if (launch.checks) backend->check();
+      if (launch.may_skip && BackToBack::current() != nullptr) {
+        backend->skip_after_errors(true);
+      } else if (launch.checks) {
+        backend->check();
+      }
       // It may move outputs, so it comes before their addresses are read.
       if (launch.on_commit >= 0) {
         (*reinterpret_cast<const std::function<void()>*>(operands[launch.on_commit]))();
@@ -265,12 +272,14 @@ class Instantiation {
   Launch& begin_launch(int index) {
     Launch& launch = launches_.emplace_back();
     const Primitive primitive = graph_.nodes[index].primitive;
-    const bool is_seen = (setting_.is_outermost && index == program_.commit) ||
-                         primitive == Primitive::Effect || primitive == Primitive::Call;
-    if (setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true)) {
-      launch.on_commit = commit_operand();
-    }
-    launch.checks = is_seen && !is_on_cpu();
+    const bool commits =
+        setting_.is_outermost && index >= program_.commit && !std::exchange(has_commit_, true);
+    if (commits) launch.on_commit = commit_operand();
+    if (is_on_cpu()) return launch;
+    launch.may_skip = commits && std::ranges::none_of(graph_.updates, [&](const auto& update) {
+                        return graph_.on_host(graph_.inputs[update.input]);
+                      });
+    launch.checks = commits || primitive == Primitive::Effect || primitive == Primitive::Call;
     return launch;
   }
 

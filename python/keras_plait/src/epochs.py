@@ -12,10 +12,13 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.data_adapters.data_adapter_utils import pack_x_y_sample_weight
 from keras.src.trainers.epoch_iterator import EpochIterator
 
+import plait
 from plait._internal import flatten, phases
 
 # Batches are gathered together up to this size, which stays in cache.
 _CHUNK_BYTES = 256 << 10
+# The host waits for a GPU once for each chunk whose steps run back to back.
+_GPU_CHUNK_BYTES = 32 << 20
 _DEFAULT_BATCH_SIZE = 32
 
 
@@ -55,7 +58,7 @@ def only_batch(x: Any, batch_size: Any) -> Any:
 
 
 class Batches(EpochIterator):  # type: ignore[misc]
-    def chunks(self) -> Iterator[Any] | None:
+    def chunks(self, most_bytes: int = _CHUNK_BYTES) -> Iterator[Any] | None:
         """All of an epoch's batches, several in each chunk. None unless they come from arrays."""
         adapter = self.data_adapter
         if type(adapter) is not ArrayDataAdapter or adapter._shuffle == "batch":
@@ -64,7 +67,7 @@ class Batches(EpochIterator):  # type: ignore[misc]
         if adapter._num_data_shards != 1 or any(type(x) is not np.ndarray for x in leaves):
             return None
         batch_bytes = sum(leaf[: adapter.batch_size].nbytes for leaf in leaves)
-        batches = max(_CHUNK_BYTES // max(batch_bytes, 1), 1)
+        batches = max(most_bytes // max(batch_bytes, 1), 1)
 
         def read() -> Iterator[Any]:
             # Keras may ask for an epoch's iterator before it ends the last epoch. The copy waits
@@ -78,7 +81,8 @@ class Batches(EpochIterator):  # type: ignore[misc]
 
     def epoch_in_chunks(self) -> Iterator[Any] | None:
         """Stands in for iterating, if an epoch is all of the chunks."""
-        chunks = self.chunks() if self.steps_per_epoch is None else None
+        most_bytes = _CHUNK_BYTES if plait.default_device() == "cpu" else _GPU_CHUNK_BYTES
+        chunks = self.chunks(most_bytes) if self.steps_per_epoch is None else None
 
         def epoch(chunks: Iterator[Any]) -> Iterator[Any]:
             self.data_adapter.on_epoch_begin()

@@ -51,6 +51,7 @@ class CpuBackend final : public runtime::Backend {
   Kernel capture(Kernel steps) override { return steps; }
   void load_prepared() override {}
   void check() override {}
+  void skip_after_errors(bool /*skips*/) override {}
   void pace() override {}
   void finish() override {}
 

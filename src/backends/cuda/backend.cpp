@@ -72,6 +72,9 @@ class CudaBackend final : public runtime::Backend {
   }
   void load_prepared() override { gpu_.modules.load_wanted(); }
   void check() override { Faults::of_this_thread(queue()).check(); }
+  void skip_after_errors(bool skips) override {
+    queue().stop_at(skips ? Faults::of_this_thread(queue()).pending() : nullptr);
+  }
 
   /// The host stays at most two programs ahead, so that the inputs of many are never held at once.
   void pace() override {

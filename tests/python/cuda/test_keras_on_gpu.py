@@ -168,7 +168,8 @@ def dataset(x, y):
 @pytest.mark.parametrize(
     ("run", "arrays"),
     [
-        (lambda m, x, y: m.fit(x, y, **QUIET), 2),
+        # With no callback, all five batches go in one copy.
+        (lambda m, x, y: m.fit(x, y, **QUIET), 0),
         (lambda m, x, y: m.fit(x, y, callbacks=[Listener([])], **QUIET), 2),
         (lambda m, x, y: m.fit(dataset(x, y), shuffle=False), 2),
         (lambda m, x, y: m.fit(dataset(x, y), shuffle=False, class_weight={0: 1, 1: 2}), 3),
@@ -312,3 +313,24 @@ def test_importing_needs_no_driver_and_listing_does_not_hide_its_absence(tmp_pat
     """
     printed = run_python(source, PLAIT_DEVICE="cuda", PLAIT_CUDA_DRIVER=str(tmp_path / "absent.so"))
     assert printed.count("PLAIT_DEVICE is cuda, but") == 2
+
+
+@pytest.mark.parametrize("bad_step", [0, 3, 7])
+def test_a_bad_index_within_an_epoch_leaves_the_weights_of_the_steps_before_it(bad_step):
+    ids = np.arange(32) % 10
+    ids[4 * bad_step + 1] = 10
+
+    def after_the_error(device):
+        keras.utils.set_random_seed(0)
+        with plait.device(device):
+            stack = [keras.layers.Embedding(10, 3), keras.layers.Dense(1)]
+            model = keras.Sequential([keras.Input((), dtype="int32"), *stack])
+            model.compile("adam", "mse")
+            with pytest.raises(IndexError, match="index 10 is out of range"):
+                model.fit(ids, np.ones(32), batch_size=4, shuffle=False, verbose=0)
+            assert model.optimizer.iterations.numpy() == bad_step
+            model.fit(ids % 10, np.ones(32), batch_size=4, shuffle=False, verbose=0)
+            return model.get_weights()
+
+    for found, expected in zip(after_the_error("cuda"), after_the_error("cpu"), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -41,12 +41,11 @@ def counted(call, *names, warm_ups=1):
     return [count(name) - earlier for name, earlier in zip(names, before, strict=True)]
 
 
-def launches_of_a_step_of_fit(name, rows_of_steps):
-    """An epoch also resets and reads its metrics."""
-    one, three = (
-        counted(workload(name, rows_of_steps(n)), "launches", warm_ups=2)[0] for n in (1, 3)
-    )
-    return (three - one) / 2
+def for_a_step_of_fit(name, sizes_for):
+    """Its launches and waits, apart from those that begin and end an epoch."""
+    names = "launches", "synchronizations"
+    few, more = (counted(workload(name, sizes_for(n)), *names, warm_ups=2) for n in (2, 4))
+    return [(b - a) / 2 for a, b in zip(few, more, strict=True)]
 
 
 def ragged_step(jit):
@@ -82,13 +81,13 @@ def test_ragged_batches_keep_their_activations_out_of_memory():
     assert peak(18_000) - peak(9000) <= 9000 * 2 * 2 * 4
 
 
-def test_small_fit():
-    assert launches_of_a_step_of_fit("small_fit", lambda steps: {32_000: 32 * steps}) <= 4
+def test_small_fit_does_not_wait_between_steps():
+    assert for_a_step_of_fit("small_fit", lambda steps: {32_000: 32 * steps}) == [3, 0]
 
 
 @pytest.mark.slow
 def test_tabular_moves_no_more_for_larger_tables():
-    assert launches_of_a_step_of_fit("tabular", lambda steps: {100: steps}) <= 25
+    assert for_a_step_of_fit("tabular", lambda steps: {100: steps})[0] <= 25
     small, large = (
         counted(
             workload("tabular", {100: 1, (100_000, 1000, 256): (rows, 1000, 256)}), "global_bytes"
@@ -111,26 +110,31 @@ def test_top_k_stores_no_scores():
 @pytest.mark.parametrize(("name", "most"), [("convnet", 25), ("transformer", 70)])
 def test_a_step_at_full_size(name, most):
     launches, conflicts, accesses = counted(
-        workload(name), "launches", "bank_conflicts", "shared_accesses", warm_ups=0
+        workload(name), "launches", "bank_conflicts", "shared_accesses"
     )
     assert launches <= most
     assert conflicts < 0.1 * accesses
 
 
 @pytest.mark.slow
-def test_an_lstm_is_replayed():
-    call = workload("lstm", {(10_000, 128, 80, 256): (10_000, 128, 80, 16)})
-    assert counted(call, "graphs", "graph_launches", warm_ups=3) == [0, 1]
+@pytest.mark.parametrize("name", ["lstm", "deep_mlp"])
+def test_a_step_is_replayed_on_each_side_of_its_check_of_indices(name):
+    call = workload(name, {(10_000, 128, 80, 256): (10_000, 128, 80, 16), 4096: 128})
+    names = "graphs", "graph_launches", "launches", "launches_in_graphs"
+    graphs, replays, launches, replayed = counted(call, *names, warm_ups=4)
+    assert graphs == 0 and replays <= 2
+    # So few are not worth a graph.
+    assert launches - replayed < 4
 
 
 @pytest.mark.slow
 def test_sgd_stores_no_gradient_of_a_wide_layer():
-    call = workload("deep_mlp", {20: 3, 4096: 1024})
+    call = workload("deep_mlp", {20: 3, 4096: 2048})
     call()
     before = plait.device_stats().live_bytes
     plait.reset_peak("cuda")
     call()
-    assert plait.device_stats().peak_bytes - before < 1024 * 1024 * 4
+    assert plait.device_stats().peak_bytes - before < 2048 * 2048 * 4
 
 
 def autoencoder():

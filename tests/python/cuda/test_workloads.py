@@ -57,6 +57,7 @@ def test_the_race_says_what_it_ran_on(tmp_path):
     assert ("plait's simulator" in done.stdout) == IS_SIMULATED
     [heat] = json.loads((tmp_path / "race.json").read_text())["heats"]["predict_one"]
     assert heat["plait"]["gpu"] == plait.device_info("cuda").name
+    assert heat["plait"]["cold_step_s"] > 0
 
 
 def test_a_contestant_on_the_cpu_is_refused():

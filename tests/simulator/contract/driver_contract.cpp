@@ -285,6 +285,28 @@ TEST_F(Contract, MuchSharedMemoryNeedsAnOptIn) {
   EXPECT_EQ(read(word_, stream_), 1U);
 }
 
+TEST_F(Contract, AGraphRunsInOrderWithTheArgumentsThatItHadWhenLaunched) {
+  CUgraph graph = nullptr;
+  CUgraphNode first = nullptr;
+  CUgraphNode second = nullptr;
+  CUgraphExec executable = nullptr;
+  uint32_t term = 1;
+  void* arguments[] = {&word_, &term};
+  const CUDA_KERNEL_NODE_PARAMS node{step_, 1, 1, 1, 1, 1, 1, 0, arguments};
+  MUST(cuGraphCreate, &graph, 0);
+  MUST(cuGraphAddKernelNode, &first, graph, nullptr, 0, &node);
+  term = 0;
+  MUST(cuGraphAddKernelNode, &second, graph, &first, 1, &node);
+  MUST(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  MUST(cuGraphLaunch, executable, stream_);
+  term = 1;
+  MUST(cuGraphExecKernelNodeSetParams, executable, second, &node);
+  MUST(cuGraphLaunch, executable, stream_);
+  MUST(cuGraphExecDestroy, executable);
+  MUST(cuGraphDestroy, graph);
+  EXPECT_EQ(read(word_, stream_), 0b1011U);
+}
+
 TEST_F(Contract, AMissingKernelIsNotFound) {
   CUmodule module = nullptr;
   CUfunction function = nullptr;

@@ -21,6 +21,7 @@ int64_t plaitSimulatorCount(const char* name) {
         {"global_bytes", driver ? driver->interpreter.global_bytes() : 0},
         {"graphs", counters.graphs},
         {"graph_launches", counters.graph_launches},
+        {"launches_in_graphs", counters.launches_in_graphs},
         {"graph_updates", counters.graph_updates},
         {"allocations", counters.allocations},
         {"live_bytes", counters.live_bytes},

@@ -81,6 +81,7 @@ struct Counters {
   int64_t graphs = 0;
   int64_t graph_launches = 0;
   int64_t graph_updates = 0;
+  int64_t launches_in_graphs = 0;
 };
 
 // Owns objects whose addresses are the caller's handles, and refuses a handle that is stale.

@@ -57,6 +57,7 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     }
     for (const BoundLaunch& launch : executable.launches) enqueue_launch(driver, stream, launch);
     ++driver.counters.graph_launches;
+    driver.counters.launches_in_graphs += std::ssize(executable.launches);
   });
 }
 

@@ -23,13 +23,16 @@ struct Axes {
 struct Fault {
   /// 0 until a kernel has failed.
   int site;
+  int call;
   int64_t first;
   int64_t second;
 };
 
 struct Reporter {
   Fault* fault;
-  int64_t site;
+  int site;
+  /// As `runtime::BackToBack` numbers them.
+  int call;
 };
 
 // Maps

@@ -4,10 +4,15 @@
 #include "backends/cuda/device/arguments.h"
 #include "core/scalar_ops.h"
 
-/// A kernel reads its argument in place, so it can index the arrays in it.
-#define PLAIT_KERNEL(name, Arguments, threads)             \
-  extern "C" __global__ void __launch_bounds__(threads, 1) \
-      name(const __grid_constant__ Arguments with)
+/// A kernel reads its argument in place, so it can index the arrays in it. It does nothing if it is
+/// given a `stop` that holds a fault.
+#define PLAIT_KERNEL(name, Arguments, threads)                          \
+  __forceinline__ void run_##name(const Arguments& with);               \
+  extern "C" __global__ void __launch_bounds__(threads, 1)              \
+      name(const __grid_constant__ Arguments with, const Fault* stop) { \
+    if (stop == nullptr || stop->site == 0) run_##name(with);           \
+  }                                                                     \
+  __forceinline__ void run_##name(const Arguments& with)
 
 namespace plait::cuda {
 
@@ -59,7 +64,8 @@ void for_each_block(int64_t count, const Visit& visit) {
 
 /// The first report since the host last checked is kept.
 inline void report(const Reporter& to, int64_t first, int64_t second) {
-  if (atomicCAS(&to.fault->site, 0, static_cast<int>(to.site)) != 0) return;
+  if (atomicCAS(&to.fault->site, 0, to.site) != 0) return;
+  to.fault->call = to.call;
   to.fault->first = first;
   to.fault->second = second;
 }

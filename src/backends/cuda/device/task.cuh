@@ -26,7 +26,10 @@ struct Task {
   T number(int word) const {
     return std::bit_cast<T>(words[word]);
   }
-  Reporter reporter(int word) const { return {array<Fault>(word), number<int>(word + 1)}; }
+  Reporter reporter(int word) const {
+    const auto both = number<uint64_t>(word + 1);
+    return {array<Fault>(word), static_cast<int>(both), static_cast<int>(both >> 32U)};
+  }
 
   /// Shares [0, count) among groups of `kWidth` neighbouring threads.
   template <int kWidth = 1, class Visit>

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "plait/errors.h"
+#include "runtime/back_to_back.h"
 #include "runtime/operation.h"
 
 namespace plait::cuda {
@@ -22,7 +23,9 @@ Reporter Faults::watch(std::shared_ptr<const FaultSite> site) {
   // A loop launches the same few kernels again and again.
   auto known = std::ranges::find(watched_, site);
   if (known == watched_.end()) known = watched_.insert(known, std::move(site));
-  return {reinterpret_cast<Fault*>(record_), known - watched_.begin() + 1};
+  const runtime::BackToBack* calls = runtime::BackToBack::current();
+  return {reinterpret_cast<Fault*>(record_), static_cast<int>(known - watched_.begin()) + 1,
+          calls != nullptr ? calls->call : 0};
 }
 
 void Faults::check() {
@@ -32,6 +35,7 @@ void Faults::check() {
   queue_.copy_to_host(&fault, record_, sizeof(fault));
   if (fault.site == 0) return;
   queue_.clear(record_, sizeof(fault));
+  if (runtime::BackToBack* calls = runtime::BackToBack::current()) calls->failed_call = fault.call;
   const FaultSite& site = *sites[fault.site - 1];
   try {
     site.raise(fault.first, fault.second);

@@ -34,6 +34,8 @@ class Faults {
   void check();
 
   std::byte* record() const { return record_; }
+  /// The record, or null if no launch is watched.
+  const std::byte* pending() const { return watched_.empty() ? nullptr : record_; }
 
  private:
   Queue& queue_;

@@ -22,7 +22,7 @@ class Module {
     /// Compiles the module first if nothing has.
     template <class Arguments>
     void operator()(Grid grid, const Arguments& arguments) const {
-      static_assert(sizeof(Arguments) <= 4096, "A kernel's parameters have 4 KiB.");
+      static_assert(sizeof(Arguments) + sizeof(void*) <= 4096, "A kernel's parameters have 4 KiB.");
       static_assert(std::has_unique_object_representations_v<Arguments>,
                     "Graphs compare its bytes.");
       launch(grid, std::as_bytes(std::span(&arguments, 1)));

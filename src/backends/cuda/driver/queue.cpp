@@ -15,8 +15,9 @@ using api::check;
 /// By device. A block knows only its device when it is freed.
 std::array<std::atomic<Queue*>, kMaxDevices> queues;
 thread_local std::span<const uint64_t> launch_bounds;
-/// By device.
+// By device.
 thread_local std::array<LaunchSink*, kMaxDevices> sinks;
+thread_local std::array<const std::byte*, kMaxDevices> stops;
 
 api::Pointer pointer_to(const std::byte* data) { return reinterpret_cast<api::Pointer>(data); }
 
@@ -217,20 +218,25 @@ void Queue::clear(std::byte* data, int64_t bytes) {
 
 bool Queue::is_diverted() const { return sinks[index_of(device_)] != nullptr; }
 
+void Queue::stop_at(const std::byte* fault) { stops[index_of(device_)] = fault; }
+
+bool Queue::takes_only_kernels() const {
+  return is_diverted() || stops[index_of(device_)] != nullptr;
+}
+
 void Queue::launch(api::Function function, Grid grid, std::span<const std::byte> arguments) {
   if (grid.blocks == 0) return;
-  const KernelLaunch launch{function, grid, arguments, launch_bounds};
+  const KernelLaunch launch{function, grid, arguments, stops[index_of(device_)], launch_bounds};
   if (is_diverted()) return sinks[index_of(device_)]->add(launch);
   launch_now(launch);
 }
 
 void Queue::launch_now(const KernelLaunch& launch) {
-  const auto& [function, grid, arguments, bounds] = launch;
+  const auto& [function, grid, arguments, stop, bounds] = launch;
   const Current driver(*this);
   driver.bound_next_launch(bounds);
-  void* parameter = const_cast<std::byte*>(arguments.data());
   check(driver->launch(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes, stream_,
-                       &parameter, nullptr),
+                       launch.parameters().data(), nullptr),
         "launching a kernel");
   launches_.fetch_add(1, std::memory_order_relaxed);
 }

@@ -1,6 +1,7 @@
 // One GPU's memory, and the stream that all of plait's work on it runs in.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -35,10 +36,17 @@ template <template <class> class List>
 struct LaunchOf {
   api::Function function = nullptr;
   Grid grid;
-  /// The kernel's one parameter.
+  /// The kernel's two parameters.
   List<std::byte> arguments;
+  const std::byte* stop = nullptr;
   /// As for `LaunchBounds`.
   List<uint64_t> bounds;
+
+  /// As the driver takes them, and copies them.
+  std::array<void*, 2> parameters() const {
+    return {const_cast<std::byte*>(arguments.data()),
+            static_cast<void*>(const_cast<const std::byte**>(&stop))};
+  }
 };
 
 template <class T>
@@ -114,9 +122,13 @@ class Queue {
   void copy_to_host(void* to, const std::byte* from, int64_t bytes);
   void copy(std::byte* to, const std::byte* from, int64_t bytes);
   void clear(std::byte* data, int64_t bytes);
-  /// `arguments` is the kernel's one parameter.
+  /// `arguments` is the kernel's first parameter.
   void launch(api::Function function, Grid grid, std::span<const std::byte> arguments);
+  /// This thread's launches from now on do nothing if `fault` holds one. It may be null.
+  void stop_at(const std::byte* fault);
   bool is_diverted() const;
+  /// Whether this thread must copy by a kernel: graphs hold only those, and only those stop.
+  bool takes_only_kernels() const;
   /// These two pass by a `Diversion`.
   void launch_now(const KernelLaunch& launch);
   void launch_graph(api::GraphExec graph, int64_t kernels);

@@ -14,14 +14,12 @@ constexpr size_t kLeastInGraph = 4;
 constexpr size_t kMostInGraph = 4096;
 constexpr size_t kMostSegments = 8;
 
-/// The driver copies the arguments, through `parameter`.
-api::KernelNode node_of(const Command& command, void*& parameter) {
-  parameter = const_cast<std::byte*>(command.arguments.data());
+api::KernelNode node_of(const Command& command, std::array<void*, 2>& parameters) {
   return {.function = command.function,
           .grid = {static_cast<unsigned>(command.grid.blocks), 1, 1},
           .block = {static_cast<unsigned>(command.grid.threads), 1, 1},
           .shared_bytes = static_cast<unsigned>(command.grid.shared_bytes),
-          .parameters = &parameter};
+          .parameters = parameters.data()};
 }
 
 }  // namespace
@@ -52,6 +50,7 @@ void Replay::add(const KernelLaunch& launch) {
   Command& command = commands_[noted_++];
   command.function = launch.function;
   command.grid = launch.grid;
+  command.stop = launch.stop;
   command.arguments.assign(launch.arguments.begin(), launch.arguments.end());
   command.bounds.assign(launch.bounds.begin(), launch.bounds.end());
   if (noted_ == kMostInGraph) flush();
@@ -76,7 +75,8 @@ void Replay::launch(std::span<const Command> commands) {
       return queue_.launch_graph(segment.executable, std::ssize(commands));
   }
   for (const Command& command : commands) {
-    queue_.launch_now({command.function, command.grid, command.arguments, command.bounds});
+    queue_.launch_now(
+        {command.function, command.grid, command.arguments, command.stop, command.bounds});
   }
 }
 
@@ -94,9 +94,11 @@ bool Replay::update(Segment& segment, std::span<const Command> commands) {
   const Queue::Current driver(queue_);
   for (size_t i = 0; i < commands.size(); ++i) {
     Command& held = segment.commands[i];
-    if (held.grid == commands[i].grid && held.arguments == commands[i].arguments) continue;
-    void* parameter = nullptr;
-    const api::KernelNode node = node_of(commands[i], parameter);
+    if (held.grid == commands[i].grid && held.stop == commands[i].stop &&
+        held.arguments == commands[i].arguments)
+      continue;
+    auto parameters = commands[i].parameters();
+    const api::KernelNode node = node_of(commands[i], parameters);
     driver.bound_next_launch(commands[i].bounds);
     api::check(driver->set_kernel_node(segment.executable, segment.nodes[i], &node),
                "updating a graph");
@@ -111,8 +113,8 @@ void Replay::build(Segment& segment, std::span<const Command> commands) {
   const auto building = [](api::Result result) { api::check(result, "making a graph"); };
   building(driver->create_graph(&segment.graph, 0));
   for (const Command& command : commands) {
-    void* parameter = nullptr;
-    const api::KernelNode node = node_of(command, parameter);
+    auto parameters = command.parameters();
+    const api::KernelNode node = node_of(command, parameters);
     const api::GraphNode* previous = segment.nodes.empty() ? nullptr : &segment.nodes.back();
     api::GraphNode added = nullptr;
     driver.bound_next_launch(command.bounds);

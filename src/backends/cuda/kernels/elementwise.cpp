@@ -153,7 +153,7 @@ Kernel prepare_joining(Gpu& gpu, const Operation& operation) {
     copies.emplace_back(prepare_copy(gpu, operation.inputs[copies.size()], window.layout),
                         window.offset * size_of(out.dtype));
   }
-  // A kernel clears it, since graphs hold only those.
+  // A kernel clears it, since graphs hold only those, and only those stop at a fault.
   const Layout zero = Layout::contiguous(out.dtype, {});
   Kernel clear;
   if (operation.primitive == ir::Primitive::Pad)
@@ -177,8 +177,7 @@ Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out) {
     return {map};
   return {[&gpu, map, bytes = out.bytes()](Operands operands, std::byte* scratch) {
     if (operands[0] == operands[1]) return;
-    // Graphs hold only kernels.
-    if (gpu.queue.is_diverted()) return map(operands, scratch);
+    if (gpu.queue.takes_only_kernels()) return map(operands, scratch);
     gpu.queue.copy(operands[1], operands[0], bytes);
   }};
 }

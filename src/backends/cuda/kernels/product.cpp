@@ -6,6 +6,7 @@
 #include "backends/cuda/passes/attention.h"
 #include "backends/cuda/passes/convolutions.h"
 #include "backends/cuda/passes/narrow_products.h"
+#include "backends/cuda/passes/partial_products.h"
 #include "backends/cuda/passes/top_k.h"
 
 namespace plait::cuda {
@@ -24,16 +25,6 @@ Factor factor_of(const Layout& layout, bool is_left) {
               (depth_stride != 0 && std::abs(depth_stride) < std::abs(line_stride))}};
 }
 
-/// Where the tiles are too few to fill the GPU, as for a weight's gradient, blocks share the depth.
-void split_depth(ProductArguments& product, int64_t tiles) {
-  // Less would not pay for the second launch.
-  constexpr int64_t kLeastDepth = 256;
-  const int64_t wanted =
-      std::min(kBlocksToFill / std::max<int64_t>(tiles, 1), product.depth / kLeastDepth);
-  product.split_depth = round_up(divide_up(product.depth, std::max<int64_t>(wanted, 1)), kSlab);
-  product.splits = wanted > 1 ? divide_up(product.depth, product.split_depth) : 1;
-}
-
 /// `product` has its left side, its batch, its rows and its window.
 Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
                 std::string_view left, int axes) {
@@ -44,7 +35,10 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
   product.columns = right.sizes.back();
   const int64_t tiles =
       product.batch * divide_up(product.rows, kTile) * divide_up(product.columns, kTile);
-  split_depth(product, tiles);
+  const bool gives_parts = operation.attributes.native == &kPartialMatmul;
+  product.splits = gives_parts ? out.sizes[0] : operation.sizes(splits_of(product.depth, tiles));
+  product.split_depth = round_up(divide_up(product.depth, product.splits), kSlab);
+  const bool sums_parts = product.splits > 1 && !gives_parts;
 
   const bool uses_tf32 =
       out.dtype == DType::Float32 && tf32_enabled() && !operation.attributes.is_exact;
@@ -54,7 +48,7 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
                              define_window(axes, out.dtype), uses_tf32, left,
                              type_of(operation.inputs[0].dtype), type_of(right.dtype)));
   const auto run = [product, epilogue = operation.attributes.epilogue, count = out.count(), tiles,
-                    make_tiles = module.function("product"),
+                    sums_parts, make_tiles = module.function("product"),
                     add_partials = module.function("add_partials")](Operands operands,
                                                                     std::byte* scratch) {
     ProductArguments bound = product;
@@ -64,11 +58,11 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
     bound.epilogue = {next(epilogue.scale), next(epilogue.bias),     next(epilogue.addend),
                       next(epilogue.gate),  int{epilogue.subtracts}, int{epilogue.relu}};
     bound.out = next(true);
-    bound.partials = scratch;
+    bound.partials = sums_parts ? scratch : bound.out;
     make_tiles(grid_of(tiles * bound.splits, kProductThreads), bound);
-    if (bound.splits > 1) add_partials(grid_for_each(count), bound);
+    if (sums_parts) add_partials(grid_for_each(count), bound);
   };
-  return {run, product.splits > 1 ? product.splits * out.bytes() : 0};
+  return {run, sums_parts ? product.splits * out.bytes() : 0};
 }
 
 Kernel prepare_matmul(Gpu& gpu, const Operation& operation) {
@@ -132,8 +126,8 @@ Kernel prepare_native(Gpu& gpu, const Operation& operation) {
   const ir::NativeOp* op = operation.attributes.native;
   if (op == &kTopOfMatmul) return prepare_top_of_matmul(gpu, operation);
   if (op == &kAttend || op == &kAttendBack) return prepare_attention(gpu, operation);
-  return op == &kWideningMatmul ? prepare_matmul(gpu, operation)
-                                : prepare_convolution(gpu, operation);
+  return op == &kWideningMatmul || op == &kPartialMatmul ? prepare_matmul(gpu, operation)
+                                                         : prepare_convolution(gpu, operation);
 }
 
 }  // namespace

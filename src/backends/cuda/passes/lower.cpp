@@ -1,6 +1,7 @@
 // A GPU's pipeline of passes.
 #include "backends/cuda/kernels/source.h"
 #include "backends/cuda/passes/narrow_products.h"
+#include "backends/cuda/passes/partial_products.h"
 #include "backends/cuda/passes/passes.h"
 #include "backends/cuda/passes/top_k.h"
 #include "compile/passes.h"
@@ -29,7 +30,7 @@ runtime::Program lower(ir::Graph graph, Gpu& gpu, const runtime::Backend& backen
   if (options.fuse_epilogues) graph = select_in_products(fuse_epilogues(graph, Epilogues::Basic));
   graph = hoist_invariants(graph);
   if (options.tile) graph = fuse_rows(graph, Products::Outside, card, options);
-  if (options.share_launches) graph = copy_filled_tables(graph);
+  if (options.share_launches) graph = copy_filled_tables(split_deep_products(graph));
   graph = place(graph, backend);
   if (options.fuse_chains) graph = fuse_chains(graph, fits_chain);
   runtime::Program program =

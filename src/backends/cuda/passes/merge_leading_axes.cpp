@@ -91,14 +91,19 @@ class AxisMerger {
     if (std::ranges::all_of(with.axes, [&](int64_t axis) { return shape[axis].constant() == 1; }))
       return input;
     const int rank = static_cast<int>(shape.size());
-    const int last = with.axes.contains(rank - 1) ? 1 : 0;
-    const int leading = with.axes.size() - last;
-    if (rank < 3 || (leading > 0 && leading < rank - 1)) return std::nullopt;
+    if (rank < 3) return std::nullopt;
+    if (with.axes == Ints{rank - 1}) {
+      with.axes = {1};
+      return graph_.add(Primitive::Reduce, {view(input, as_matrix(shape))}, with);
+    }
     // That the merged axis is not empty may be past proving.
     const bool needs_elements = with.combiner == Combiner::Min || with.combiner == Combiner::Max;
-    if (leading > 0 && needs_elements) return std::nullopt;
-    with.axes = Ints::range(leading > 0 ? 0 : 1, 1 + last);
-    return graph_.add(Primitive::Reduce, {view(input, as_matrix(shape))}, with);
+    const int count = with.axes.size();
+    if (needs_elements || count < 2 || std::ranges::max(with.axes) >= count) return std::nullopt;
+    const auto kept = shape.begin() + std::min(count, rank - 1);
+    with.axes = Ints::range(0, count == rank ? 2 : 1);
+    const Shape matrix = {product(Shape(shape.begin(), kept)), product(Shape(kept, shape.end()))};
+    return graph_.add(Primitive::Reduce, {view(input, matrix)}, with);
   }
 
   const ir::Graph& old_;

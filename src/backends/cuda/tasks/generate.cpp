@@ -108,8 +108,8 @@ class SharedKernel {
         next += member->task.sizes;
         for (const auto& site : member->task.faults) {
           const Reporter reporter = Faults::of_this_thread(queue).watch(site);
-          *next++ = reinterpret_cast<uint64_t>(reporter.fault);
-          *next++ = reporter.site;
+          std::memcpy(next, &reporter, sizeof(reporter));
+          next += 2;
         }
       }
       function.launch(grid, std::as_bytes(std::span(bound).first(words.size())));

@@ -9,8 +9,8 @@
 
 namespace plait::cuda {
 
-/// A kernel's parameters have 4 KiB.
-inline constexpr int kMostWords = 512;
+/// A kernel's parameters have 4 KiB, and these are not all of them.
+inline constexpr int kMostWords = 480;
 
 /// Its arguments are words of 64 bits: the node's operands, its sizes, and two for each fault.
 struct Task {
