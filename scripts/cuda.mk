@@ -18,6 +18,7 @@ $(VENV)/cuda-wheels: | $(VENV)/build-tools
 	@touch $@
 
 configure-simulator: test-packages $(VENV)/cuda-wheels
+	@scripts/install-packages libblas3
 	cmake -S tests/simulator -B build/simulator -G Ninja --log-level=WARNING \
 	  -DCUDA_WHEELS=$(NVIDIA) -DSIMULATOR_OUTPUT=$(abspath build)
 

@@ -29,6 +29,9 @@ struct CompileOptions {
   bool share_launches = true;
   /// Whether a GPU replays the launches of a call whose sizes recur, as a CUDA graph.
   bool capture_graphs = true;
+  /// Whether a call on a GPU that can fail waits for all of its work, and not only for what comes
+  /// before its updates. That keeps it one graph, and suits a caller who reads a result at once.
+  bool waits_at_end = false;
 };
 
 }  // namespace plait

@@ -192,6 +192,7 @@ void bind_function(nb::module_& module) {
       .def_rw("winograd", &CompileOptions::winograd)
       .def_rw("share_launches", &CompileOptions::share_launches)
       .def_rw("capture_graphs", &CompileOptions::capture_graphs)
+      .def_rw("waits_at_end", &CompileOptions::waits_at_end)
       .def_rw("pack_weights", &CompileOptions::pack_weights)
       .def_rw("plan_memory", &CompileOptions::plan_memory)
       .def_rw("tile_rows", &CompileOptions::tile_rows);

@@ -139,7 +139,7 @@ void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
   BackToBack* calls = BackToBack::current();
   if (calls != nullptr && calls->admits(this) && std::ranges::all_of(graph().updates, is_in_place))
     return;
-  if (graph().updates.empty() || calls != nullptr) backend.check();
+  if (graph().updates.empty() || program_.waits_at_end || calls != nullptr) backend.check();
   backend.pace();
 }
 

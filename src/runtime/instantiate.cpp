@@ -47,6 +47,7 @@ struct Sequence {
   int64_t host_scratch_offset = 0;
   /// 0 on the CPU.
   int64_t host_bytes = 0;
+  bool waits_at_end = false;
 
   void operator()(Operands operands, std::byte* arena) const {
     run(operands, arena, [] {});
@@ -63,7 +64,7 @@ struct Sequence {
   void run(Operands operands, std::byte* arena, std::byte* host, const After& after_each) const {
     auto** list = reinterpret_cast<std::byte**>(host);
     for (const Launch& launch : launches) {
-      if (launch.may_skip && BackToBack::current() != nullptr) {
+      if (launch.may_skip && (waits_at_end || BackToBack::current() != nullptr)) {
         backend->skip_after_errors(true);
       } else if (launch.checks) {
         backend->check();
@@ -164,8 +165,9 @@ class Instantiation {
     }
     const int64_t host_bytes = checked_add(host_bytes_, host_scratch_bytes);
     const int64_t bytes = checked_add(arena_bytes_, is_on_cpu() ? host_bytes : scratch_bytes);
-    Sequence sequence{std::move(launches_), &backend_, arena_bytes_, host_bytes_,
-                      is_on_cpu() ? 0 : host_bytes};
+    Sequence sequence{
+        std::move(launches_), &backend_, arena_bytes_, host_bytes_, is_on_cpu() ? 0 : host_bytes,
+        program_.waits_at_end};
     if (setting_.probe.recorder == nullptr) return {std::move(sequence), bytes};
     for (size_t i = 0; i < tallied_.size(); ++i) {
       const Launch& launch = sequence.launches[i];

@@ -65,6 +65,8 @@ struct Program {
   std::map<int, GeneratedKernel> generated;
   /// Whether its kernel goes through `Backend::capture`.
   bool is_captured = false;
+  /// As in `CompileOptions`.
+  bool waits_at_end = false;
 };
 
 /// By node, the bytes of the arena's buffers that hold a value while it runs.

@@ -35,7 +35,7 @@ add_library(cuda-simulator SHARED)
 foreach(folder ptx decode machine driver)
   add_folder(cuda-simulator ${folder})
 endforeach()
-target_link_libraries(cuda-simulator PRIVATE fmt::fmt-header-only Threads::Threads)
+target_link_libraries(cuda-simulator PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 # A register is read as whatever type an instruction names, and no product may be fused with a sum.
 target_compile_options(cuda-simulator PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off
   -fno-math-errno -fno-trapping-math -fno-semantic-interposition)

@@ -47,7 +47,9 @@ class ScoredStep:
         self._body = body
         self._accumulating = Step(model, body, mode=mode)
         # Metrics are made on first use, and a trace can reset only those that exist before it.
-        self._alone = Step(model, self._named(lambda b: self._from_zero(b)), build_first=True)
+        self._alone = Step(
+            model, self._named(lambda b: self._from_zero(b)), build_first=True, is_awaited=True
+        )
         self._weighted: dict[range, tuple[ClassWeights, Step]] = {}
         self.is_prepared = False
         self._orders: dict[tuple[str, ...], str | list[str]] = {}

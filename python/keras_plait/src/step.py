@@ -53,7 +53,7 @@ def _as_result(value: Any) -> Any:
 
 class Step:
     """Calls `body(data)`, where `data` is any nest of arrays, as the model's settings say, or in
-    the `mode` given."""
+    the `mode` given. `is_awaited` says that each result is read at once."""
 
     def __init__(
         self,
@@ -62,11 +62,13 @@ class Step:
         *,
         build_first: bool = False,
         mode: str | None = None,
+        is_awaited: bool = False,
     ) -> None:
         self._model = model
         self._body = body
         self._build_first = build_first
         self._mode = mode
+        self._is_awaited = is_awaited
         self._functions: dict[bool, Function] = {}
         self._eagerly: Callable[[Any], Any] | None = None
 
@@ -107,6 +109,7 @@ class Step:
                 functools.wraps(self._body)(lambda batch: self._run(batch)),
                 jit_compile=jit_compile,
                 share_leading_axis=True,
+                compile_options={"waits_at_end": self._is_awaited},
                 symbolic_axes=functools.partial(_symbolic_axes, self._model),
             )
         return function

@@ -11,6 +11,14 @@ from random_networks import Network
 import plait
 from plait._trace.function import Function
 
+SWITCHES = [
+    "tile",
+    "share_launches",
+    "capture_graphs",
+    "fuse_chains",
+    "fuse_epilogues",
+    "plan_memory",
+]
 # One size recurs, so that graphs are made and replayed.
 ROWS = (19, 1, 0, 70, 70, 70, 70)
 
@@ -59,27 +67,32 @@ def test_blocks_that_take_many_tiles_keep_their_totals(seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(300, 304))
-@pytest.mark.parametrize(
-    "name",
-    ["tile", "share_launches", "capture_graphs", "fuse_chains", "fuse_epilogues", "plan_memory"],
-)
+@pytest.mark.parametrize("name", SWITCHES)
 def test_each_optimisation_can_be_off(name, seed):
     assert_trains_as_the_cpu(seed, **{name: False})
 
 
-@simulator_only
-@pytest.mark.parametrize(
-    "card", ["t4", *(pytest.param(c, marks=pytest.mark.slow) for c in ("a100", "sm86"))]
-)
-def test_a_network_too_wide_for_one_loop_trains_on_any_card(card):
-    source = """
-        import plait, random_networks, test_fusion
+def assert_on_and_off(seed, name):
+    for is_on in (True, False):
+        assert_trains_as_the_cpu(seed, **{name: is_on})
 
-        random_networks.WIDTHS = (5, 130, 170)
-        plait.set_tf32_enabled(False)
-        test_fusion.assert_trains_as_the_cpu(2, sizes=(19, 40))
-    """
-    run_python(source, PLAIT_SIMULATOR_CARD=card, PYTHONPATH=str(Path(__file__).parent))
+
+def on_card(card, source):
+    prelude = "from test_fusion import *; plait.set_tf32_enabled(False)\n"
+    run_python(prelude + source, PLAIT_SIMULATOR_CARD=card, PYTHONPATH=str(Path(__file__).parent))
+
+
+@simulator_only
+def test_a_network_too_wide_for_one_loop_trains_on_the_smallest_card():
+    widen = "import random_networks; random_networks.WIDTHS = (5, 130, 170)\n"
+    on_card("t4", widen + "assert_trains_as_the_cpu(2, sizes=(19, 40))")
+
+
+@pytest.mark.slow
+@simulator_only
+@pytest.mark.parametrize("card", ["t4", "a100", "sm86"])
+def test_each_optimisation_can_be_off_on_other_cards(card):
+    on_card(card, "for seed, name in enumerate(SWITCHES, 400): assert_on_and_off(seed, name)")
 
 
 @pytest.fixture
@@ -90,14 +103,15 @@ def on_the_gpu():
 
 @pytest.mark.usefixtures("on_the_gpu")
 class TestFusedLoops:
-    def test_a_bad_index_in_one_names_its_line_and_changes_no_variable(self):
+    @pytest.mark.parametrize("waits_at_end", [False, True])
+    def test_a_bad_index_in_one_names_its_line_and_changes_no_variable(self, waits_at_end):
         weights = plait.Variable(np.ones((4, 3), "float32"))
 
-        @plait.function
         def step(x, labels):
             picked = plait.take_along_axis(plait.tanh(x @ weights), labels[:, None], axis=1)
             weights.assign_sub(plait.sum(picked) * weights)
 
+        step = Function(step, compile_options={"waits_at_end": waits_at_end})
         x = np.ones((3, 4), "float32")
         with pytest.raises(IndexError, match=r"index 3 is out of range.*test_fusion.py"):
             step(x, np.array([0, 3, 1]))

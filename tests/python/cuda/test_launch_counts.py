@@ -118,13 +118,11 @@ def test_a_step_at_full_size(name, most):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["lstm", "deep_mlp"])
-def test_a_step_is_replayed_on_each_side_of_its_check_of_indices(name):
+def test_a_step_is_one_graph(name):
     call = workload(name, {(10_000, 128, 80, 256): (10_000, 128, 80, 16), 4096: 128})
     names = "graphs", "graph_launches", "launches", "launches_in_graphs"
     graphs, replays, launches, replayed = counted(call, *names, warm_ups=4)
-    assert graphs == 0 and replays <= 2
-    # So few are not worth a graph.
-    assert launches - replayed < 4
+    assert (graphs, replays, replayed) == (0, 1, launches)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "decode/addressing.h"
+#include "decode/halves.h"
 #include "decode/opcodes.h"
 #include "fault.h"
 
@@ -18,19 +19,6 @@ void require_whole_warp(const Warp& warp) {
 
 // The tensor cores ignore the low 13 bits of a TF32 factor.
 float tf32_in(uint32_t word, int /*half*/) { return std::bit_cast<float>(word & ~0x1fffU); }
-
-float bf16_in(uint32_t word, int half) { return std::bit_cast<float>(word >> (16 * half) << 16); }
-
-float f16_in(uint32_t word, int half) {
-  const uint32_t bits = word >> (16 * half);
-  const int exponent = static_cast<int>(bits >> 10 & 31);
-  const auto fraction = static_cast<float>(bits & 1023);
-  const float special = fraction == 0 ? INFINITY : NAN;
-  const float magnitude = exponent == 31 ? special
-                                         : std::ldexp(fraction + (exponent > 0 ? 1024.0F : 0.0F),
-                                                      std::max(exponent, 1) - 25);
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
 
 // D (16 x 8) = A (16 x 8) B (8 x 8) + C. Operands: four of D, four of A, two of B, four of C.
 //

@@ -19,6 +19,7 @@ int64_t plaitSimulatorCount(const char* name) {
         {"bank_conflicts", driver ? driver->interpreter.bank_conflicts() : 0},
         {"shared_accesses", driver ? driver->interpreter.shared_accesses() : 0},
         {"global_bytes", driver ? driver->interpreter.global_bytes() : 0},
+        {"library_products", counters.library_products},
         {"graphs", counters.graphs},
         {"graph_launches", counters.graph_launches},
         {"launches_in_graphs", counters.launches_in_graphs},

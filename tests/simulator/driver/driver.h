@@ -78,6 +78,7 @@ struct Counters {
   int64_t live_bytes = 0;
   int64_t modules = 0;
   int64_t overlapped_uploads = 0;
+  int64_t library_products = 0;
   int64_t graphs = 0;
   int64_t graph_launches = 0;
   int64_t graph_updates = 0;

@@ -7,7 +7,6 @@
 
 #include "backends/cuda/driver/api.h"
 #include "backends/cuda/driver/shared_library.h"
-#include "core/host.h"
 
 namespace plait::cuda {
 namespace {
@@ -48,41 +47,20 @@ void load_builtins(const fs::path& folder) {
   }
 }
 
-SharedLibrary open_with_builtins(const fs::path& path) {
-  SharedLibrary library(path);
-  if (library && path.has_parent_path()) load_builtins(path.parent_path());
-  return library;
-}
-
 SharedLibrary find_nvrtc() {
   if (const char* named = std::getenv("PLAIT_NVRTC"); named != nullptr && *named != '\0') {
-    SharedLibrary library = open_with_builtins(named);
+    SharedLibrary library(named);
     if (!library) fail<DeviceError>("PLAIT_NVRTC cannot be loaded: {}.", library.error());
     return library;
   }
-  // A driver loads the cubins of its own major version and of earlier ones.
-  std::vector<std::string> names = {"libnvrtc.so.12"};
-  if (api::driver().version >= 13000) names.insert(names.begin(), "libnvrtc.so.13");
-  for (const std::string& name : names) {
-    if (SharedLibrary loaded(name, RTLD_NOLOAD); loaded) return loaded;
-  }
-  std::vector<fs::path> folders;
-  for (const fs::path packages : host().package_folders) {
-    folders.insert(folders.end(),
-                   {packages / "nvidia/cu13/lib", packages / "nvidia/cuda_nvrtc/lib"});
-  }
-  folders.insert(folders.end(), {"", "/usr/local/cuda/lib64"});
-  for (const fs::path& folder : folders) {
-    for (const std::string& name : names) {
-      if (SharedLibrary library = open_with_builtins(folder / name)) return library;
-    }
-  }
+  if (auto library = find_toolkit_library("libnvrtc", "cuda_nvrtc")) return *library;
   fail<DeviceError>(
       "NVRTC, which compiles plait's kernels, is not installed. Run: pip install \"plait[cuda]\"");
 }
 
 NvrtcLibrary load_nvrtc() {
   const SharedLibrary library = find_nvrtc();
+  if (!library.folder().empty()) load_builtins(library.folder());
   NvrtcLibrary loaded{};
   library.require(loaded.create, "nvrtcCreateProgram");
   library.require(loaded.compile, "nvrtcCompileProgram");

@@ -220,9 +220,7 @@ bool Queue::is_diverted() const { return sinks[index_of(device_)] != nullptr; }
 
 void Queue::stop_at(const std::byte* fault) { stops[index_of(device_)] = fault; }
 
-bool Queue::takes_only_kernels() const {
-  return is_diverted() || stops[index_of(device_)] != nullptr;
-}
+bool Queue::may_stop() const { return stops[index_of(device_)] != nullptr; }
 
 void Queue::launch(api::Function function, Grid grid, std::span<const std::byte> arguments) {
   if (grid.blocks == 0) return;

@@ -126,9 +126,8 @@ class Queue {
   void launch(api::Function function, Grid grid, std::span<const std::byte> arguments);
   /// This thread's launches from now on do nothing if `fault` holds one. It may be null.
   void stop_at(const std::byte* fault);
+  bool may_stop() const;
   bool is_diverted() const;
-  /// Whether this thread must copy by a kernel: graphs hold only those, and only those stop.
-  bool takes_only_kernels() const;
   /// These two pass by a `Diversion`.
   void launch_now(const KernelLaunch& launch);
   void launch_graph(api::GraphExec graph, int64_t kernels);

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
+#include <optional>
 #include <string>
 
 #include "core/fail.h"
@@ -17,6 +19,8 @@ class SharedLibrary {
   }
 
   explicit operator bool() const { return handle_ != nullptr; }
+  /// Empty if the system found it by its name.
+  std::filesystem::path folder() const { return std::filesystem::path(path_).parent_path(); }
   const std::string& error() const { return error_; }
 
   template <class F>
@@ -35,5 +39,10 @@ class SharedLibrary {
   void* handle_;
   std::string error_;
 };
+
+/// A copy of a library such as "libnvrtc" that suits the driver: one that is loaded already, else
+/// that of NVIDIA's `wheel`, else the system's.
+std::optional<SharedLibrary> find_toolkit_library(const std::string& stem,
+                                                  const std::string& wheel);
 
 }  // namespace plait::cuda

@@ -177,7 +177,8 @@ Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out) {
     return {map};
   return {[&gpu, map, bytes = out.bytes()](Operands operands, std::byte* scratch) {
     if (operands[0] == operands[1]) return;
-    if (gpu.queue.takes_only_kernels()) return map(operands, scratch);
+    // Graphs hold only kernels, and only those stop at a fault.
+    if (gpu.queue.is_diverted() || gpu.queue.may_stop()) return map(operands, scratch);
     gpu.queue.copy(operands[1], operands[0], bytes);
   }};
 }

@@ -6,6 +6,7 @@
 #include "backends/cuda/device/arguments.h"
 #include "backends/cuda/driver/faults.h"
 #include "backends/cuda/driver/modules.h"
+#include "backends/cuda/kernels/library_products.h"
 #include "core/kernel.h"
 #include "runtime/operation.h"
 
@@ -20,6 +21,7 @@ struct Gpu {
 
   Queue queue;
   Modules modules;
+  LibraryProducts library_products;
 };
 
 using PrepareKernel = Kernel (*)(Gpu& gpu, const runtime::Operation& operation);

@@ -47,8 +47,13 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
                              "using LeftElement = {};\nusing RightElement = {};\n",
                              define_window(axes, out.dtype), uses_tf32, left,
                              type_of(operation.inputs[0].dtype), type_of(right.dtype)));
-  const auto run = [product, epilogue = operation.attributes.epilogue, count = out.count(), tiles,
-                    sums_parts, make_tiles = module.function("product"),
+  // An addend may lie where the result goes, and must not be lost under the plain product.
+  const Epilogue& epilogue = operation.attributes.epilogue;
+  const bool suits_library = left == "Matrix" && !gives_parts && !epilogue.addend;
+  const auto library =
+      suits_library ? gpu.library_products.prepare(gpu, operation, uses_tf32) : nullptr;
+  const auto run = [&gpu, library, product, epilogue, count = out.count(), tiles, sums_parts,
+                    make_tiles = module.function("product"),
                     add_partials = module.function("add_partials")](Operands operands,
                                                                     std::byte* scratch) {
     ProductArguments bound = product;
@@ -58,6 +63,14 @@ Kernel multiply(Gpu& gpu, const Operation& operation, ProductArguments product,
     bound.epilogue = {next(epilogue.scale), next(epilogue.bias),     next(epilogue.addend),
                       next(epilogue.gate),  int{epilogue.subtracts}, int{epilogue.relu}};
     bound.out = next(true);
+    // Only plait's own kernels stop at a fault.
+    if (library && !gpu.queue.may_stop()) {
+      library(bound.left.data, bound.right.data, bound.out);
+      bound.splits = 1;
+      bound.partials = bound.out;
+      if (epilogue != Epilogue{}) add_partials(grid_for_each(count), bound);
+      return;
+    }
     bound.partials = sums_parts ? scratch : bound.out;
     make_tiles(grid_of(tiles * bound.splits, kProductThreads), bound);
     if (sums_parts) add_partials(grid_for_each(count), bound);

@@ -39,6 +39,7 @@ runtime::Program lower(ir::Graph graph, Gpu& gpu, const runtime::Backend& backen
       });
   generate_kernels(gpu, program);
   program.is_captured = options.capture_graphs && repeats_launches(program.graph);
+  program.waits_at_end = options.waits_at_end;
   return program;
 }
 
