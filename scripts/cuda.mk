@@ -44,6 +44,7 @@ BY_DEFAULT := $(SIMULATED) PLAIT_DEVICE=cuda PLAIT_TF32=0
 dump_to = PLAIT_CUDA_DUMP=$(abspath build/cuda/sources/$(1))
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 WORKLOADS := tests/python/cuda/test_workloads.py
+COUNTS := tests/python/cuda/test_launch_counts.py
 # The tests of the engine, which hold on any device.
 ENGINE_TESTS := $(addprefix tests/python/,data export ops summary trace transforms test_concurrency.py)
 
@@ -59,7 +60,8 @@ test-cuda-quick: test-simulator test-cpp develop mpi-packages $(VENV)/extra-test
 	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/race --refuse-spills --for 75 120
 
 test-cuda: test-cuda-quick
-	$(SIMULATED) $(call dump_to,other) $(PYTEST) tests/python/cuda -m slow
+	$(SIMULATED) $(call dump_to,other) $(PYTEST) tests/python/cuda --ignore $(COUNTS) -m slow
+	$(SIMULATED) $(call dump_to,race) $(PYTEST) $(COUNTS)
 	$(BY_DEFAULT) $(call dump_to,other) $(PYTEST) $(ENGINE_TESTS)
 	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/race --refuse-spills
 	$(BIN)/python tests/python/cuda/assemble.py build/cuda/sources/other

@@ -20,11 +20,11 @@ class BackToBack {
   /// Null outside all of them.
   static BackToBack* current();
 
-  /// Only the first program that asks is one of the calls. A signal's handler may run others.
-  bool admits(const void* program);
   /// Waits, and throws the error of the first call that has failed. Call it last.
   void finish();
 
+  /// From 1. A signal's handler may begin another.
+  const int depth;
   /// The caller's number for the call that is being made.
   int32_t call = 0;
   /// That of the call whose error the device has reported.
@@ -33,7 +33,10 @@ class BackToBack {
  private:
   Device device_;
   BackToBack* outer_;
-  const void* program_ = nullptr;
 };
+
+/// As `poll_interrupt`. What a signal's handler runs is none of the calls, and hears no error of
+/// theirs.
+void poll_between_calls();
 
 }  // namespace plait::runtime

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "core/host.h"
+#include "runtime/back_to_back.h"
 #include "runtime/backend.h"
 
 namespace plait::runtime {
@@ -69,7 +69,7 @@ class Body {
 
   void iterate(Operands list, std::byte* scratch) const {
     iteration_.run(list, scratch);
-    if (interruptible_) poll_interrupt();
+    if (interruptible_) poll_between_calls();
   }
 
  private:

@@ -136,9 +136,8 @@ void Executable::run_on_gpu(const Kernel& kernel, Operands operands) const {
   const auto is_in_place = [&](const ir::Graph::Update& update) {
     return operands[update.input] == operands[graph().inputs.size() + update.output];
   };
-  BackToBack* calls = BackToBack::current();
-  if (calls != nullptr && calls->admits(this) && std::ranges::all_of(graph().updates, is_in_place))
-    return;
+  const BackToBack* calls = BackToBack::current();
+  if (calls != nullptr && std::ranges::all_of(graph().updates, is_in_place)) return;
   if (graph().updates.empty() || program_.waits_at_end || calls != nullptr) backend.check();
   backend.pace();
 }

@@ -5,7 +5,6 @@
 #include "core/allocator.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "core/host.h"
 #include "runtime/back_to_back.h"
 #include "runtime/backend.h"
 
@@ -88,7 +87,7 @@ struct Sequence {
         rethrow_with_origin(launch.origin);
       }
       after_each();
-      if (launch.polls) poll_interrupt();
+      if (launch.polls) poll_between_calls();
     }
   }
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/device.h"
-#include "core/host.h"
 #include "runtime/back_to_back.h"
 #include "runtime/evaluate.h"
 
@@ -35,7 +34,7 @@ void run_the_rest(const TraceCache::Call& call, const Tensors& wholes, int64_t c
     arrays.push_back(array.device() == wanted ? array : runtime::fetch(array, wanted));
   }
   for (; done.calls < count; ++done.calls) {
-    poll_interrupt();
+    runtime::poll_between_calls();
     std::vector<Array> slices;
     slices.reserve(call.function->input_count());
     for (const Array& whole : arrays) {

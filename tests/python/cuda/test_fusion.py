@@ -1,6 +1,7 @@
 """Fused loops, shared launches and graphs change no result."""
 
 import gc
+import io
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,30 @@ class TestFusedLoops:
             step(x, np.array([0, 3, 1]))
         assert "fused loop" in step.explain()
         assert (weights.numpy() == 1).all()
+
+    def test_a_product_with_a_vector_is_stored_after_its_epilogue(self):
+        def scaled(x, u):
+            read_again = x @ u * 0.5
+            return read_again, plait.max(read_again), plait.nn.relu(plait.abs(x) @ u + 1)
+
+        x, u = plait.arange(12.0).reshape(3, 4), plait.asarray([1.0, -2.0, 3.0, -1.0])
+        for found, expected in zip(plait.function(scaled)(x, u), scaled(x, u), strict=True):
+            assert found.tolist() == expected.tolist()
+
+    def test_an_error_keeps_its_place_among_prints(self):
+        lines = io.StringIO()
+
+        @plait.function
+        def step(x, labels):
+            weights = plait.nn.softmax(x)
+            print("before", plait.argmax(weights[0]), file=lines)
+            picked = plait.take_along_axis(weights, labels, axis=1)
+            print("after", file=lines)
+            return plait.sum(picked)
+
+        with pytest.raises(IndexError):
+            step(plait.ones((7, 6)), np.full((7, 1), 6))
+        assert lines.getvalue().startswith("before") and "after" not in lines.getvalue()
 
     @pytest.mark.parametrize("dtype", ["float64", "int8", "uint64", "bool", "bfloat16"])
     def test_reductions_of_rows_and_columns_are_those_of_single_ops(self, dtype):

@@ -1,7 +1,9 @@
 """Keras models on a GPU, against the same models on the CPU."""
 
+import contextlib
 import json
 import shutil
+import signal
 
 import keras
 import numpy as np
@@ -334,3 +336,29 @@ def test_a_bad_index_within_an_epoch_leaves_the_weights_of_the_steps_before_it(b
 
     for found, expected in zip(after_the_error("cuda"), after_the_error("cpu"), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_signals_handler_does_not_take_the_error_of_an_earlier_step():
+    ids = np.arange(1600) % 10
+    ids[13] = 10
+    with plait.device("cuda"):
+        model = keras.Sequential([keras.Input((), dtype="int32"), keras.layers.Embedding(10, 1)])
+        model.compile("sgd", "mse")
+        model.fit(ids[:8], np.ones(8), batch_size=4, verbose=0)
+        seen = []
+
+        def checkpoint(*_):
+            with contextlib.suppress(IndexError):
+                seen.append(int(model.optimizer.iterations.numpy()))
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+
+        previous = signal.signal(signal.SIGALRM, checkpoint)
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+        try:
+            with pytest.raises(IndexError):
+                model.fit(ids, np.ones(1600), batch_size=4, shuffle=False, verbose=0)
+        finally:
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+    assert max(seen) <= model.optimizer.iterations.numpy() == 2 + 3

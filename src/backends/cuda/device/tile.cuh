@@ -8,11 +8,19 @@
 
 namespace plait::cuda {
 
+/// `threadIdx.x`, read again at each use. The compiler would otherwise keep the addresses of every
+/// loop in registers from one tile to the next, and spill.
+inline unsigned fresh_thread_index() {
+  unsigned index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index;
+}
+
 /// `kUnrolled` elements of each thread are on their way from memory at once.
 template <int kUnrolled = 1, class Visit>
 void for_each_in_tile(unsigned count, const Visit& visit) {
 #pragma unroll kUnrolled
-  for (unsigned i = threadIdx.x; i < count; i += kThreads) visit(i);
+  for (unsigned i = fresh_thread_index(); i < count; i += kThreads) visit(i);
 }
 
 template <class State>
@@ -28,10 +36,10 @@ State from_lane_after(State state, int distance) {
 /// Gives `put` each of `results` reductions, which `kLanes` neighbours of a warp share.
 template <class Reducer, int kLanes, class Element, class Put>
 void reduce_in_tile(unsigned results, unsigned length, const Element& element, const Put& put) {
-  const unsigned lane = threadIdx.x % kLanes;
+  const unsigned lane = fresh_thread_index() % kLanes;
 #pragma unroll 1
   for (unsigned first = 0; first < results; first += kThreads / kLanes) {
-    const unsigned result = first + threadIdx.x / kLanes;
+    const unsigned result = first + fresh_thread_index() / kLanes;
     auto state = Reducer::empty();
     if (result < results) {
 #pragma unroll 2
@@ -73,10 +81,11 @@ class Totals {
     auto* others = reinterpret_cast<Wide*>(shared);
 #pragma unroll 1
     for (int half = kLanes / 2; half > 0; half /= 2) {
-      if (lane() >= half && lane() < 2 * half) others[threadIdx.x] = totals_[0];
+      if (lane() >= half && lane() < 2 * half) others[fresh_thread_index()] = totals_[0];
       __syncthreads();
       if (lane() < half) {
-        totals_[0] = Total<combiner, Wide>::merge(totals_[0], others[threadIdx.x + half * kCount]);
+        totals_[0] =
+            Total<combiner, Wide>::merge(totals_[0], others[fresh_thread_index() + half * kCount]);
       }
     }
     if (kLanes > 1) __syncthreads();
@@ -89,13 +98,13 @@ class Totals {
   using Wide = std::conditional_t<std::is_same_v<T, float> && combiner == Combiner::Sum, double, T>;
   static constexpr int kOwn = (kCount + kThreads - 1) / kThreads;
 
-  static unsigned lane() { return threadIdx.x / kCount; }
+  static unsigned lane() { return fresh_thread_index() / kCount; }
 
   template <class Visit>
   void for_each_own(const Visit& visit) {
 #pragma unroll
     for (int i = 0; i < kOwn; ++i) {
-      const unsigned result = threadIdx.x % kCount + i * kThreads;
+      const unsigned result = fresh_thread_index() % kCount + i * kThreads;
       if (lane() < kLanes && result < kCount) visit(result, totals_[i]);
     }
   }

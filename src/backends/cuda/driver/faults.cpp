@@ -9,8 +9,9 @@
 namespace plait::cuda {
 
 Faults& Faults::of_this_thread(Queue& queue) {
-  thread_local std::map<const Queue*, Faults> all;
-  return all.try_emplace(&queue, queue).first->second;
+  thread_local std::map<std::pair<const Queue*, int>, Faults> all;
+  const runtime::BackToBack* calls = runtime::BackToBack::current();
+  return all.try_emplace({&queue, calls != nullptr ? calls->depth : 0}, queue).first->second;
 }
 
 Faults::Faults(Queue& queue) : queue_(queue), record_(queue.allocate_uncounted(sizeof(Fault))) {

@@ -18,7 +18,8 @@ struct FaultSite {
   std::shared_ptr<const ir::Origin> origin;
 };
 
-/// Each thread has its own for each GPU, so that it hears only of its own errors.
+/// Each thread has its own for each GPU, so that it hears only of its own errors. So have calls
+/// that run back to back.
 class Faults {
  public:
   static Faults& of_this_thread(Queue& queue);

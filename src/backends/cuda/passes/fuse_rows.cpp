@@ -9,6 +9,7 @@
 #include "backends/cuda/passes/cut_rows.h"
 #include "backends/cuda/passes/passes.h"
 #include "backends/cuda/tasks/tile_plan.h"
+#include "compile/may_throw.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "compile/tile_loops.h"
@@ -38,6 +39,12 @@ int64_t power_of_two_in(int64_t wanted, Range range) {
 
 bool is_kernel(const ir::Node& node) {
   return !ir::is_view(node.primitive) && !node.inputs.empty();
+}
+
+/// A loop runs its nodes together, so an error could pass a print in either direction.
+bool has_effects_among_errors(const ir::Graph& graph) {
+  const auto effects = std::ranges::count(graph.nodes, Primitive::Effect, &ir::Node::primitive);
+  return effects > 0 && std::ranges::count(compile::find_throwing_nodes(graph), true) > effects;
 }
 
 class RowFuser {
@@ -110,7 +117,10 @@ class RowFuser {
       return std::ranges::count(body.nodes, primitive, &ir::Node::primitive) > 0;
     };
     const auto kernels = std::ranges::count_if(body.nodes, is_kernel);
-    if (kernels > kMostKernelsInLoop) return false;
+    int64_t parts = 0;
+    for (const ir::Node& node : body.nodes)
+      parts += node.primitive == Primitive::Concatenate ? std::ssize(node.inputs) : 0;
+    if (kernels + parts > kMostKernelsInLoop) return false;
     if (products_ == Products::Inside) return kernels > 1 && has(Primitive::Matmul);
     // A bias's gradient can then share a launch.
     const bool is_row_of_totals =
@@ -121,7 +131,7 @@ class RowFuser {
 
   /// Adds the region's loop to `loops`, or gives the nodes that must leave it.
   std::vector<int> plan(const Region& region, std::vector<TiledLoop>& loops) const {
-    const std::vector<int> all = kernels_of(region, [](const auto&...) { return true; });
+    std::vector<int> all = kernels_of(region, [](const auto&...) { return true; });
     const bool is_wanted = std::ranges::any_of(all, [&](int index) {
       const Primitive primitive = graph_.nodes[index].primitive;
       if (products_ == Products::Inside) return primitive == Primitive::Matmul;
@@ -131,6 +141,10 @@ class RowFuser {
     TiledLoop loop = outline(graph_, cuts_, region, {.takes_view = is_fixed_view});
     if (options_.fuse_epilogues)
       loop.body = compile::fuse_epilogues(loop.body, compile::Epilogues::Basic);
+    // An epilogue may leave a reshape last, and only kernels store.
+    for (ir::Value& output : loop.body.outputs) {
+      if (!is_kernel(*loop.body.producer(output))) output = compile::copy_of(loop.body, output);
+    }
     if (options_.fuse_chains) loop.body = compile::fuse_chains(loop.body, fits_chain);
     // Each kernel may be a gather, with two words for its fault.
     const auto words =
@@ -206,7 +220,8 @@ ir::Graph fuse_rows(const ir::Graph& graph, Products products, const Card& card,
   for (const ir::Node& node : graph.nodes) {
     rewriter.copy(node, rewriter[node.inputs], compile::with_nested(node.attributes, pass));
   }
-  const ir::Graph nested = std::move(rewriter).finish();
+  ir::Graph nested = std::move(rewriter).finish();
+  if (has_effects_among_errors(nested)) return nested;
   return RowFuser(nested, products, card, options).run();
 }
 

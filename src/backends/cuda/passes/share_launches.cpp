@@ -47,7 +47,11 @@ class LaunchSharer {
       const bool is_barrier =
           node.primitive == Primitive::Effect || node.primitive == Primitive::Call ||
           (!node.attributes.graphs.empty() && node.primitive != Primitive::Tiled);
-      while (is_barrier ? !waiting_.empty() : !is_ready(i)) launch_ready();
+      const auto may_throw = [&](int index) { return nodes_[index].may_throw; };
+      while (is_barrier
+                 ? !waiting_.empty()
+                 : !is_ready(i) || (may_throw(i) && std::ranges::any_of(waiting_, may_throw)))
+        launch_ready();
       emit(i, false);
     }
     while (!waiting_.empty()) launch_ready();

@@ -152,6 +152,7 @@ __syncthreads();
   void add_node(const ir::Node& node) {
     const Value out = node.outputs[0];
     if (ir::is_view(node.primitive)) {
+      if (output_word(out) >= 0) fail<InternalError>("a fused loop cannot give a view.");
       const Value in = node.inputs[0];
       return define(out, at(in, viewed_indices(node, indices(out), sizes(in), sizes(out))));
     }
