@@ -183,6 +183,14 @@ Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out) {
   }};
 }
 
+Kernel prepare_start(Gpu& gpu, const Operation& operation) {
+  return {[copy = prepare_copy(gpu, operation.inputs[0], operation.output()),
+           output = operation.inputs.size()](Operands operands, std::byte* /*scratch*/) {
+    if (operands[0] != operands[output])
+      copy.run(std::array{operands[0], operands[output]}.data(), nullptr);
+  }};
+}
+
 Kernel on_contiguous(Gpu& gpu, const Operation& operation, size_t count, Kernel kernel) {
   for (size_t i = 0; i < count; ++i) {
     const Layout& input = operation.inputs[i];

@@ -113,7 +113,7 @@ Kernel prepare_scatter(Gpu& gpu, const Operation& operation) {
   const Layout& indices = operation.inputs[1];
   const Layout& updates = operation.inputs[2];
   const Layout& out = operation.output();
-  const Kernel copy = prepare_copy(gpu, operation.inputs[0], out);
+  const Kernel start = prepare_start(gpu, operation);
   const Grouping group(gpu, operation, indices,
                        Ints(out.sizes.begin(), out.sizes.begin() + operation.axis() + 1));
   const auto scatter =
@@ -122,8 +122,7 @@ Kernel prepare_scatter(Gpu& gpu, const Operation& operation) {
   const Axes rows = axes_of(updates, Ints::range(0, indices.rank()));
   const Axes columns = axes_of(updates, Ints::range(indices.rank(), updates.rank()));
   return {[=, width = count_of(columns)](Operands operands, std::byte* scratch) {
-            if (operands[0] != operands[3])
-              copy.run(std::array{operands[0], operands[3]}.data(), nullptr);
+            start.run(operands, nullptr);
             GroupArguments arguments = group(operands[1], operands[3], scratch);
             arguments.columns = width;
             arguments.updates = operands[2];

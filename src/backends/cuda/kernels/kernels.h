@@ -49,6 +49,8 @@ std::shared_ptr<const FaultSite> index_fault_site(ir::Primitive primitive,
 // What some families are made of by others. Operands are as for the CPU's kernels of these names.
 
 Kernel prepare_copy(Gpu& gpu, const Layout& in, const Layout& out);
+/// Takes a node's operands, and copies its first input to its output unless that has its memory.
+Kernel prepare_start(Gpu& gpu, const runtime::Operation& operation);
 /// The positions of the first `kept` of each line, with ties in their order.
 Kernel prepare_sort(Gpu& gpu, const Layout& in, int64_t kept, bool is_descending);
 /// For `kAttend` and `kAttendBack`.

@@ -84,27 +84,21 @@ class RowFuser {
   }
 
  private:
-  template <class Test>
-  std::vector<int> kernels_of(const Region& region, const Test& test) const {
-    std::vector<int> nodes;
-    for (const int node : region.nodes) {
-      if (is_kernel(graph_.nodes[node]) && test(graph_.nodes[node], cuts_.of_node[node].value()))
-        nodes.push_back(node);
-    }
+  std::vector<int> kernels_of(const Region& region) const {
+    std::vector<int> nodes = region.nodes;
+    std::erase_if(nodes, [&](int node) { return !is_kernel(graph_.nodes[node]); });
     return nodes;
   }
 
-  /// The region's kernels for which `measure` is greatest.
+  /// Those of `nodes` for which `measure` is greatest.
   template <class Measure>
-  std::vector<int> largest(const Region& region, const Measure& measure) const {
-    int64_t most = 0;
-    kernels_of(region, [&](const ir::Node& node, const compile::Cut& cut) {
-      most = std::max<int64_t>(most, measure(node, cut));
-      return false;
-    });
-    return kernels_of(region, [&](const ir::Node& node, const compile::Cut& cut) {
-      return measure(node, cut) == most;
-    });
+  std::vector<int> largest(std::vector<int> nodes, const Measure& measure) const {
+    const auto size = [&](int node) {
+      return measure(graph_.nodes[node], cuts_.of_node[node].value());
+    };
+    const int64_t most = size(std::ranges::max(nodes, {}, size));
+    std::erase_if(nodes, [&](int node) { return size(node) < most; });
+    return nodes;
   }
 
   int64_t elements_seen(ir::Value value) const {
@@ -131,7 +125,7 @@ class RowFuser {
 
   /// Adds the region's loop to `loops`, or gives the nodes that must leave it.
   std::vector<int> plan(const Region& region, std::vector<TiledLoop>& loops) const {
-    std::vector<int> all = kernels_of(region, [](const auto&...) { return true; });
+    std::vector<int> all = kernels_of(region);
     const bool is_wanted = std::ranges::any_of(all, [&](int index) {
       const Primitive primitive = graph_.nodes[index].primitive;
       if (products_ == Products::Inside) return primitive == Primitive::Matmul;
@@ -153,12 +147,12 @@ class RowFuser {
 
     const TilePlan plan = choose_rows(loop);
     if (plan.registers > kMostRegistersOfTotals) {
-      return largest(region, [&](const ir::Node& node, const compile::Cut& cut) {
+      return largest(all, [&](const ir::Node& node, const compile::Cut& cut) {
         return cut.reduces() ? elements_seen(node.outputs[0]) : 0;
       });
     }
     if (plan.shared_bytes > card_.shared_bytes) {
-      return largest(region, [&](const ir::Node& node, const compile::Cut& cut) {
+      return largest(all, [&](const ir::Node& node, const compile::Cut& cut) {
         if (!plan.multiplies) return elements_seen(node.outputs[0]);
         if (node.primitive != Primitive::Matmul) return int64_t{0};
         return elements_seen(cut.reduces() ? node.outputs[0] : node.inputs[1]);

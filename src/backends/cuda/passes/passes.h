@@ -17,7 +17,8 @@ enum class Products : uint8_t { Inside, Outside };
 ir::Graph fuse_rows(const ir::Graph& graph, Products products, const Card& card,
                     const CompileOptions& options);
 
-/// Starts each small scatter from a copy of its table, which can share an earlier launch.
+/// Starts each scatter into a view, such as of zeros, from a copy, which can share an earlier
+/// launch.
 ir::Graph copy_filled_tables(const ir::Graph& graph);
 
 /// Puts off each small node until it is needed, and gives one launch to those that are then ready.

@@ -49,7 +49,7 @@ class SharedKernel {
         launch.grid.blocks += extent->blocks;
         std::ranges::copy(extent->sizes, launch.words.data() + word + task.operands);
         launch.bindings.push_back({&members_[i], operand, word});
-        own = task.updates_first_input ? prepare_start(operations[i]) : Kernel{};
+        own = task.updates_first_input ? prepare_start(gpu_, operations[i]) : Kernel{};
       }
       launch.words[i] = std::bit_cast<uint64_t>(TaskEntry{static_cast<int32_t>(launch.grid.blocks),
                                                           static_cast<int16_t>(word),
@@ -115,15 +115,6 @@ class SharedKernel {
       function.launch(grid, std::as_bytes(std::span(bound).first(words.size())));
     }
   };
-
-  /// Copies a node's first input to its output, unless that has its memory.
-  Kernel prepare_start(const Operation& operation) const {
-    return {[copy = prepare_copy(gpu_, operation.inputs[0], operation.output()),
-             output = operation.inputs.size()](Operands operands, std::byte* /*scratch*/) {
-      if (operands[0] != operands[output])
-        copy.run(std::array{operands[0], operands[output]}.data(), nullptr);
-    }};
-  }
 
   void write_source(std::span<const std::string_view> bodies) {
     std::set<std::string_view> headers = {"task"};
