@@ -10,30 +10,22 @@ import plait.keras as _backend
 from plait import Tensor, name_scope
 from plait.tf import _names, keras, linalg, math, nn, random, summary
 from plait.tf._arrays import *  # noqa: F403
+from plait.tf._autodiff import *  # noqa: F403
+from plait.tf._control_flow import *  # noqa: F403
 from plait.tf._devices import Graph, device, disable_eager_execution, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
 from plait.tf._dtypes import DType, as_dtype
-from plait.tf._functions import (
-    GradientTape,
-    TensorShape,
-    TensorSpec,
-    cond,
-    function,
-    map_fn,
-    print,
-    while_loop,
-)
+from plait.tf._functions import TensorShape, TensorSpec, function, print
+from plait.tf._input import *  # noqa: F403
 from plait.tf._modules import (
     UnconnectedGradients,
     compat,
     config,
-    data,
     dtypes,
     estimator,
     feature_column,
     get_logger,
     nest,
-    strings,
     test,
 )
 from plait.tf._variables import Module, Variable

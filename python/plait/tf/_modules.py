@@ -4,7 +4,6 @@ import logging
 
 import keras
 
-import plait.data
 import plait.estimator
 import plait.feature_column
 from plait.tf import _arrays, _devices, _dtypes, _functions
@@ -43,9 +42,6 @@ compat = module(
         enable_eager_execution=_devices.enable_eager_execution,
     ),
 )
-data = module(
-    "data", plait.data, experimental=module("data.experimental", AUTOTUNE=plait.data.AUTOTUNE)
-)
 dtypes = module(
     "dtypes", **_dtypes.BY_NAME, DType=_dtypes.DType, as_dtype=_dtypes.as_dtype, cast=_arrays.cast
 )
@@ -62,7 +58,6 @@ nest = module(
     map_structure=keras.tree.map_structure,
     pack_sequence_as=keras.tree.pack_sequence_as,
 )
-strings = module("strings", to_hash_bucket_fast=_arrays.to_hash_bucket_fast)
 test = module(
     "test",
     gpu_device_name=_devices.gpu_device_name,
