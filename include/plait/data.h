@@ -34,7 +34,7 @@ class Iterator {
 
   /// A bool scalar.
   Tensor has_next() const;
-  /// In a traced function it takes an element on every call, and all sizes must be fixed.
+  /// In a traced function it takes an element on every call.
   Tensors next() const;
 
   const std::shared_ptr<Reader>& reader() const { return reader_; }

@@ -1,7 +1,12 @@
 // Binds branches and loops on flat lists of tensors.
 #include "plait/control_flow.h"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
 #include "bindings.h"
+#include "core/sizes/size_scope.h"
 #include "trace/conversion.h"
 #include "trace/subtrace.h"
 
@@ -71,6 +76,21 @@ void bind_control_flow(nb::module_& module) {
         if (Trace* trace = context().trace) trace->root().keeps_unused_checks = true;
       },
       "Makes the open trace raise even where nothing uses the result of the op that does.");
+  module.def("is_run_time_size", is_run_time_size, "size"_a);
+  module.def(
+      "open_sizes",
+      [] { return context().trace != nullptr ? context().trace->open_sizes.size() : 0; },
+      "How many run-time sizes the innermost function, branch or loop's body has computed.");
+  module.def("is_in_branch",
+             [] { return context().trace != nullptr && context().trace->is_branch(); });
+  module.def(
+      "first_guess",
+      []() -> std::optional<std::pair<std::string, std::string>> {
+        const auto& guess = SizeScope::current()->first_guess();
+        if (!guess) return std::nullopt;
+        return std::pair(to_string(guess->condition), guess->location);
+      },
+      "The first condition that the open trace assumes of a computed size, and its line.");
   module.def("assignments_traced", [] {
     return context().trace != nullptr ? context().trace->root().assignment_count : 0;
   });

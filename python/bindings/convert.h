@@ -36,6 +36,8 @@ DType to_dtype(std::string_view op, nb::handle value);
 int64_t to_integer(std::string_view op, nb::handle value);
 /// Whether it is a `plait._trace.numbers.Number`.
 bool is_symbolic_number(nb::handle value);
+/// An integer scalar, or a Python int, that has a value only while the traced function runs.
+bool is_traced_integer(nb::handle value);
 Dim to_dim(std::string_view op, nb::handle value);
 /// A sequence of sizes, or one.
 Shape to_sizes(std::string_view op, nb::handle value);

@@ -2,6 +2,7 @@
 #include "convert.h"
 #include "core/fail.h"
 #include "numpy.h"
+#include "trace/trace.h"
 
 namespace plait::python {
 
@@ -31,8 +32,19 @@ bool is_symbolic_number(nb::handle value) {
   return !PyLong_CheckExact(value.ptr()) && nb::hasattr(value.type(), "__plait_size__");
 }
 
+bool is_traced_integer(nb::handle value) {
+  if (context().trace == nullptr || PyLong_CheckExact(value.ptr()) || value.is_none()) return false;
+  if (is_symbolic_number(value)) return nb::cast<bool>(value.attr("_is_run_time_size")());
+  if (!nb::isinstance<Tensor>(value) && !as_variable(value)) return false;
+  const Tensor x = to_tensor("size", value);
+  return !x.is_concrete() && x.rank() == 0 && is_integer(x.dtype());
+}
+
 Dim to_dim(std::string_view op, nb::handle value) {
   if (nb::isinstance<Dim>(value)) return nb::cast<Dim>(value);
+  if (is_traced_integer(value)) {
+    return run_time_size(to_tensor(op, value), {std::string(op), Interval::kLowest});
+  }
   return is_symbolic_number(value) ? to_dim(op, value.attr("__plait_size__")())
                                    : Dim(to_integer(op, value));
 }
@@ -54,6 +66,8 @@ Ints to_integers(std::string_view op, nb::handle value) {
 }
 
 DType default_dtype(const Dim& size) {
+  // To assume it would cost each mask a check.
+  if (as_symbol(size) && is_run_time_size(size) && proven(size >= 0)) return DType::Int32;
   return decide(size <= INT32_MAX) && decide(size >= INT32_MIN) ? DType::Int32 : DType::Int64;
 }
 

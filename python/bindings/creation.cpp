@@ -1,6 +1,7 @@
 // Binds the ops that make tensors.
 #include "plait/ops/creation.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "bindings.h"
@@ -52,11 +53,27 @@ struct Bound {
   std::optional<Dim> size;
 };
 
+bool is_traced_bound(nb::handle value) {
+  return nb::isinstance<Tensor>(value) ? !nb::cast<const Tensor&>(value).is_concrete()
+                                       : is_traced_integer(value);
+}
+
 Tensor range(Raw<Tensor> first, Raw<Tensor> second, Raw<Tensor> third, Chosen dtype) {
   const bool from_zero = second.value.is_none();
-  const Bound start(from_zero ? nb::int_(0) : nb::borrow(first.value));
-  const Bound stop(from_zero ? first.value : second.value);
-  const Bound step(third.value.is_none() ? nb::int_(1) : nb::borrow(third.value));
+  const std::array<nb::object, 3> given = {
+      from_zero ? nb::int_(0) : nb::borrow(first.value),
+      nb::borrow(from_zero ? first.value : second.value),
+      third.value.is_none() ? nb::int_(1) : nb::borrow(third.value)};
+  if (std::ranges::any_of(given, is_traced_bound)) {
+    Tensors bounds;
+    for (const nb::handle bound : given) bounds.push_back(to_tensor("arange", bound));
+    const bool is_real = is_float(result_type(bounds));
+    return arange_between(bounds[0], bounds[1], bounds[2],
+                          dtype.value_or(is_real ? DType::Float32 : DType::Int32));
+  }
+  const Bound start(given[0]);
+  const Bound stop(given[1]);
+  const Bound step(given[2]);
   if (!dtype && (start.is_real || stop.is_real || step.is_real)) dtype = DType::Float32;
   if (!start.size || !stop.size || !step.size) {
     return arange_real(start.as_real(), stop.as_real(), step.as_real(), *dtype);

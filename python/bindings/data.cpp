@@ -15,7 +15,6 @@ namespace {
 
 using data::Dataset;
 using data::Iterator;
-using data::SizedBlock;
 
 TensorSpec to_spec(nb::handle shape, DType dtype) {
   TensorSpec spec{{}, dtype};
@@ -161,6 +160,8 @@ void bind_iterator(nb::module_& module) {
              }
              return sizes;
            })
+      .def("bind_next_sizes",
+           [](const Iterator& self) { return data::bind_next_sizes(*self.reader()); })
       .def("bind_next", [](const Iterator& self, Raw<Shape> sizes) {
         return data::bind_next(*self.reader(), to_sizes("next", sizes.value));
       });
@@ -174,22 +175,6 @@ void bind_iterator(nb::module_& module) {
         return reader->varying_in(*element);
       },
       "The varying sizes of an element to come, if there is one.");
-
-  using Block = Opened<SizedBlock>;
-  nb::class_<Block>(module, "SizedBlock")
-      .def("__init__",
-           [](Block* self, const Iterator& iterator) {
-             (new (self) Block)->enter(*iterator.reader());
-           })
-      .def("sizes", [](const Block& self) { return self.scope->sizes(); })
-      .def("defines", [](const Block& self, const Dim& size) { return self.scope->defines(size); })
-      .def("close",
-           [](Block& self, Tensors results) { return self.scope->close(std::move(results)); })
-      .def("abandon", [](Block& self) { self.scope.reset(); });
-  module.def(
-      "place", [] { return reinterpret_cast<uintptr_t>(context().trace); },
-      "Tells apart the traces and the branches that are open.");
-  module.def("is_taping", [] { return context().is_taping(); });
 }
 
 }  // namespace

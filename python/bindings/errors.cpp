@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "core/sizes/size_scope.h"
-#include "trace/tracing_error.h"
+#include "core/tracing_error.h"
 
 namespace plait::python {
 namespace {

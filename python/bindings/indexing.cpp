@@ -5,9 +5,11 @@
 
 #include "bindings.h"
 #include "numpy.h"
+#include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
-#include "trace/tracing_error.h"
+#include "ops/array/subscript.h"
+#include "ops/support.h"
 
 namespace plait::python {
 namespace {
@@ -24,6 +26,12 @@ std::optional<Dim> to_bound(nb::handle value) {
   if (value.is_none()) return std::nullopt;
   if (PyLong_Check(value.ptr())) return PyNumber_AsSsize_t(value.ptr(), nullptr);
   return to_dim("index", value);
+}
+
+bool has_traced_bound(nb::handle item) {
+  const auto* slice = reinterpret_cast<PySliceObject*>(item.ptr());
+  return PySlice_Check(item.ptr()) &&
+         (is_traced_integer(slice->start) || is_traced_integer(slice->stop));
 }
 
 Subscript to_subscript(nb::handle item) {
@@ -45,10 +53,26 @@ Subscript to_subscript(nb::handle item) {
 }
 
 Tensor get_item(const Tensor& x, nb::handle key) {
-  if (!PyTuple_Check(key.ptr())) return subscript(x, {to_subscript(key)});
+  if (!PyTuple_Check(key.ptr()) && !has_traced_bound(key)) return subscript(x, {to_subscript(key)});
+  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   std::vector<Subscript> subscripts;
-  for (const nb::handle item : key) subscripts.push_back(to_subscript(item));
-  return subscript(x, subscripts);
+  std::vector<size_t> traced;
+  for (const nb::handle item : items) {
+    if (has_traced_bound(item)) traced.push_back(subscripts.size());
+    const bool is_traced = !traced.empty() && traced.back() == subscripts.size();
+    subscripts.push_back(is_traced ? Slice{} : to_subscript(item));
+  }
+  Tensor cut = x;
+  for (const size_t i : traced) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(nb::handle(items[i]).ptr());
+    const auto bound = [](nb::handle value) {
+      if (value.is_none()) return Tensor();
+      return is_traced_integer(value) ? to_tensor("index", value) : from_size(*to_bound(value));
+    };
+    cut = slice_between(cut, ops::axis_of_subscript(subscripts, i, x.rank()), bound(slice->start),
+                        bound(slice->stop), specialize(to_bound(slice->step).value_or(1)));
+  }
+  return subscript(cut, subscripts);
 }
 
 void set_item(nb::handle /*self*/, nb::handle /*key*/, nb::handle /*value*/) {
@@ -81,9 +105,8 @@ Tensor scatter_by_name(const Tensor& x, const Tensor& indices, const Tensor& upd
 }
 
 Dim count_segments(const Tensor& ids) {
-  if (!ids.is_concrete()) fail<TracingError>("segment ids that are traced need num_segments.");
-  const std::vector<int64_t> values = ids.to_vector<int64_t>();
-  return values.empty() ? 0 : max(Dim(*std::max_element(values.begin(), values.end())) + 1, 0);
+  if (!is_integer(ids.dtype())) fail<TypeError>("segment ids are integers, not {}.", ids.dtype());
+  return ops::count_up_to("segment ids", ids);
 }
 
 template <Tensor (*combine)(const Tensor&, const Tensor&, const Dim&)>

@@ -8,7 +8,7 @@
 #include "plait/ops/nan_reduction.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
-#include "trace/tracing_error.h"
+#include "ops/support.h"
 
 namespace plait::python {
 namespace {
@@ -44,12 +44,7 @@ Tensor at_fraction(const Tensor& x, Raw<Tensor> q, const Axes& axes, const std::
 Tensor counted(const Tensor& x, const Maybe& weights, const Dim& least,
                const std::optional<Dim>& length) {
   if (length) return bincount(x, weights.value_or(Tensor()), *length);
-  const bool is_empty = x.is_concrete() && x.array().layout().count() == 0;
-  const Tensor largest = is_empty ? -1 : max(x);
-  if (!largest.is_concrete()) {
-    fail<TracingError>("bincount: the largest of traced numbers is not known yet. Give a length.");
-  }
-  return bincount(x, weights.value_or(Tensor()), max(least, Dim(largest.item<int64_t>()) + 1));
+  return bincount(x, weights.value_or(Tensor()), max(least, ops::count_up_to("bincount", x)));
 }
 
 std::pair<Tensor, Tensor> binned(const Tensor& x, Raw<Tensor> bins,

@@ -64,4 +64,7 @@ Tensor scatter(const Tensor& table, const Tensor& indices, const Tensor& updates
 /// resize or a pseudo-inverse, and so expect all the digits of.
 Tensor exact_matmul(const Tensor& a, const Tensor& b);
 
+/// One more than the largest of the integers `ids`, and at least 0.
+Dim count_up_to(std::string_view op, const Tensor& ids);
+
 }  // namespace plait::ops

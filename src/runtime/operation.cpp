@@ -132,7 +132,7 @@ void rethrow_with_origin(const ir::Origin* origin) {
 }
 
 Bindings with_size_set(Bindings sizes, const Attributes& attributes, int64_t size) {
-  if (size < 0) fail("with_size: a size cannot be {}.", size);
+  if (size < bounds_of(attributes.starts[0]).low) fail("with_size: a size cannot be {}.", size);
   sizes.set(*as_symbol(attributes.starts[0]), size);
   return sizes;
 }

@@ -113,7 +113,7 @@ std::shared_ptr<const ir::Graph> Subtrace::finish(const Tensors& inputs, const T
     values.push_back(seen.insert(value).second ? value : graph().add_input(graph().type(value)));
   }
   graph().inputs = std::move(values);
-  return std::make_shared<const ir::Graph>(std::move(graph()));
+  return std::make_shared<const ir::Graph>(with_sizes_bound(std::move(graph()), open_sizes));
 }
 
 Tensor as_predicate(std::string_view op, const Tensor& value) {

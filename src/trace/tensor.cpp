@@ -7,7 +7,7 @@
 #include "runtime/evaluate.h"
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
-#include "trace/tracing_error.h"
+#include "core/tracing_error.h"
 
 namespace plait {
 namespace {

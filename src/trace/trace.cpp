@@ -11,7 +11,7 @@
 #include "runtime/interpret.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
-#include "trace/tracing_error.h"
+#include "core/tracing_error.h"
 
 namespace plait {
 namespace {

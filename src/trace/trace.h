@@ -8,6 +8,7 @@
 #include "ir/graph.h"
 #include "plait/variable.h"
 #include "trace/placement.h"
+#include "trace/run_time_size.h"
 #include "trace/tape.h"
 
 namespace plait {
@@ -84,6 +85,8 @@ class Trace {
   /// The position of `variable` in `loaded`, where it is added if it was never read.
   int load(const Variable& variable);
 
+  /// The sizes that this graph computes, the oldest first.
+  std::vector<OpenSize> open_sizes;
   /// What ran at once, because its operands were concrete.
   compile::Amount folded;
   /// Only that of `root` counts.

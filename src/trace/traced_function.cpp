@@ -14,6 +14,7 @@
 #include "runtime/evaluate.h"
 #include "runtime/executable.h"
 #include "runtime/interpret.h"
+#include "trace/held_arrays.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -37,6 +38,11 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
   scope.seal();
   guards_ = scope.guards();
   graph_ = map_sizes(std::move(graph_), [&](const Dim& size) { return scope.resolve(size); });
+  check_sizes_bound(graph_);
+  for (ir::Type& type : result_types_) {
+    for (Dim& size : type.shape) size = scope.resolve(size);
+  }
+  usual_sizes_ = scope.seen();
   if (device == Device::Cpu) {
     for (const ir::Value input : graph_.inputs) graph_.values[input].on_host = false;
   }
@@ -98,7 +104,10 @@ compile::Amount TracedFunction::trace(const Body& body) {
   keep_unused_checks(trace, result.tensors);
   note_ = std::move(result.note);
   for (const Tensor& tensor : result.tensors) {
-    graph.outputs.push_back(trace.value_of(tensor));
+    result_types_.push_back(type_of(tensor));
+    const bool is_held = std::ranges::any_of(tensor.shape(), is_run_time_size);
+    held_results_.push_back(is_held ? std::make_shared<char>() : nullptr);
+    graph.outputs.push_back(trace.value_of(is_held ? hold(tensor, held_results_.back()) : tensor));
     weak_results_.push_back(is_weak(tensor) && !is_literal(tensor));
   }
   supplied_sizes_ = std::move(result.supplied_sizes);
@@ -118,7 +127,7 @@ compile::Amount TracedFunction::trace(const Body& body) {
     graph.inputs.push_back(input);
   }
   graph.variables = static_cast<int>(variables_.size());
-  graph_ = std::move(graph);
+  graph_ = with_sizes_bound(std::move(graph), trace.open_sizes);
   placement_ = trace.placement;
   placement_.settle();
   return trace.folded;
@@ -254,7 +263,13 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   };
   if (scoped_device() && std::ranges::any_of(graph_.updates, is_elsewhere))
     writable.assign(writable.size(), false);
+  const HeldArrays held;
   std::vector<Array> outputs = execute(sizes, inputs, writable, transaction, derived);
+  for (size_t i = 0; i < held_results_.size(); ++i) {
+    if (!held_results_[i]) continue;
+    const Array& result = HeldArrays::at(held_results_[i].get()).at(0);
+    outputs[i] = runtime::fetch(result, device_for(result.dtype(), report_.device));
+  }
   std::vector<Transaction::Assignment> assignments;
   assignments.reserve(graph_.updates.size());
   for (const ir::Graph::Update& update : graph_.updates) {

@@ -67,6 +67,10 @@ class TracedFunction {
                  const FunctionOptions& options, Turns turns);
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
+  /// A size in them may be one that is known only while the function runs.
+  const std::vector<ir::Type>& result_types() const { return result_types_; }
+  /// The symbols' values in the traced call, with a stand-in for each such size.
+  const Bindings& usual_sizes() const { return usual_sizes_; }
   const std::any& note() const { return note_; }
   std::string graph_text() const { return to_string(graph_); }
 
@@ -113,7 +117,11 @@ class TracedFunction {
   std::vector<VariableState*> states_;
   /// By derivation of the executable.
   std::vector<std::shared_ptr<DerivedState>> derived_;
+  std::vector<ir::Type> result_types_;
+  Bindings usual_sizes_;
   std::vector<bool> weak_results_;
+  /// For each result with a run-time size its key in `HeldArrays`, and for the others null.
+  std::vector<std::shared_ptr<const void>> held_results_;
   Shape supplied_sizes_;
   const VariableState* effect_token_ = nullptr;
   bool reaches_host_ = false;

@@ -8,7 +8,7 @@
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
-#include "trace/tracing_error.h"
+#include "core/tracing_error.h"
 
 namespace plait {
 namespace {

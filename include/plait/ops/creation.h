@@ -21,6 +21,8 @@ Tensor arange(const Dim& count, DType dtype = DType::Int64);
 Tensor arange(const Dim& start, const Dim& stop, const Dim& step, DType dtype = DType::Int64);
 /// The same for real numbers, computed in float64.
 Tensor arange_real(double start, double stop, double step, DType dtype = DType::Float32);
+/// For scalars that may be traced. An integer that `dtype` cannot hold throws `OverflowError`.
+Tensor arange_between(const Tensor& start, const Tensor& stop, const Tensor& step, DType dtype);
 /// `count` evenly spaced values along a new first axis, computed in float64.
 Tensor linspace(const Tensor& start, const Tensor& stop, const Dim& count, bool endpoint = true,
                 DType dtype = DType::Float32);

@@ -13,7 +13,7 @@ namespace plait {
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
 /// `indices` has the rank of `x`, and the two broadcast along every other axis.
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
-/// For each axis, the int64 indices of the elements that are not zero. `x` must be concrete.
+/// For each axis, the int64 indices of the elements that are not zero.
 Tensors nonzero(const Tensor& x);
 
 /// Python's `start:stop:step`, which is cut to fit its axis. Symbolic sizes need no guard.
@@ -25,11 +25,16 @@ struct Slice {
 struct NewAxis {};
 struct Ellipsis {};
 
-/// A tensor holds integers, or is a mask, which must be concrete.
+/// A tensor holds integers, or is a mask.
 using Subscript = std::variant<Dim, Slice, NewAxis, Ellipsis, Tensor>;
 
 /// NumPy's `x[subscripts]`.
 Tensor subscript(const Tensor& x, const std::vector<Subscript>& subscripts);
+
+/// Python's `start:stop:step` along `axis`, for integer scalars that may be traced. One without a
+/// value is left out.
+Tensor slice_between(const Tensor& x, int axis, const Tensor& start, const Tensor& stop,
+                     int64_t step = 1);
 
 /// The block of shape `sizes` at `starts`, an integer scalar for each axis. As in JAX, a block that
 /// would cross an edge is moved until it fits.

@@ -30,7 +30,7 @@ struct Unique {
   Tensor inverse;
   Tensor counts;
 };
-/// The distinct slices along `axis`. A traced `x` needs a `size`, to which they are cut, or padded
+/// The distinct slices along `axis`. If there is a `size` they are cut to it, or padded
 /// with `fill` or else with the first.
 Unique unique(const Tensor& x, int axis, const std::optional<Dim>& size = {},
               const Tensor& fill = {});

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core
-from plait._trace import sized, text
+from plait._trace import text
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert
 from plait._trace.numbers import Number
@@ -36,6 +36,8 @@ class Note:
     may_catch: bool = False
     has_effects: bool = False
     reads_data: bool = False
+    # See `Session.sizing`.
+    sizing: frozenset[Site] = frozenset()
 
     def __post_init__(self) -> None:
         # `supply` runs on every call, where each lookup shows.
@@ -120,6 +122,18 @@ def _failing_as_first(session: Session) -> Iterator[None]:
         raise session.failure
 
 
+def _check_guesses(session: Session) -> None:
+    """A call in which a guess about a size fails is run again, which would repeat its effects."""
+    guess = _core.first_guess()
+    if guess and (session.has_effects or session.reads_data or _core.distributed.size() > 1):
+        file, _, line = guess[1].rpartition(":")
+        raise session.refuse_call(
+            f"it needs {guess[0]} of a size that depends on a tensor's elements, and has effects "
+            "that could not be taken back if that failed",
+            Site(file, int(line or 0), 0, False),
+        )
+
+
 def trace(
     fn: Callable[..., Any],
     cache: _core.TraceCache,
@@ -146,13 +160,13 @@ def trace(
     is_new = (lambda value: value not in watch.start) if as_function else None
 
     def body(tensors: list[_core.Tensor]) -> tuple[list[Any], Note, list[_core.Dim]]:
-        session = Session(plan.unstaged, keeps_arrays=plan.keeps_arrays)
+        session = Session(plan.unstaged, keeps_arrays=plan.keeps_arrays, may_run_again=as_function)
         sessions.append(session)
         if as_function:
             _core.keep_unused_checks()
             pairs = zip(tensors, arguments.tensors, strict=True)
             session.arguments = {id(x): (x, isinstance(given, np.ndarray)) for x, given in pairs}
-        with in_session(session), sized.region() as region:
+        with in_session(session):
             numbers = _symbolic(session.recipe, arguments, names, plan.plain_numbers)
             args, kwargs = arguments.rebuild(tensors, numbers)
             converted = convert(fn)
@@ -163,11 +177,13 @@ def trace(
             results, outputs = Outputs.split(returned, is_new=is_new)
             if as_function:
                 text.check_all_shown(session)
-            results = region.close([_core.as_operand(result) for result in results])
+                _check_guesses(session)
+            results = [_core.as_operand(result) for result in results]
         guards = watch.finish()
         note = Note(number, reason, outputs, session.recipe, dict(plan.unstaged), guards)
         note.may_catch, note.reads_data = watch.may_catch or session.runs_ahead, session.reads_data
         note.has_effects = session.has_effects or session.reads_data
+        note.sizing = frozenset(session.sizing)
         notes.append(note)
         for check in session.final_checks:
             check()
@@ -177,8 +193,10 @@ def trace(
         try:
             call = cache.trace(arguments.tensors, arguments.numbers, body)
         except Exception as error:
-            if notes or not sessions:
+            # Only once the graph is finished does it show where a run-time size is used.
+            if (notes and not isinstance(error, _core.TracingError)) or not sessions:
                 raise
+            notes.clear()
             session = sessions.pop()
             if plan.give_way(session, error, bool(names)):
                 watch.rewind()

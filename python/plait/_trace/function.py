@@ -77,6 +77,8 @@ class Function:
         # The kinds of call that run eagerly.
         self._refusals: dict[tuple[Hashable, ...], fallback.Refusal] = {}
         self._may_catch = self._has_effects = False
+        # Sites that Python could run, on whose numbers a size in some trace depends.
+        self._sizing: set[Site] = set()
         self._tracing = threading.RLock()
         self._methods: dict[int, Function] = {}
         self._trace_count = 0
@@ -113,7 +115,20 @@ class Function:
         is_programs = not vars(error).pop("_plait_final", False) and not isinstance(
             error, _FAILURES
         )
+        if is_programs and isinstance(error, _core.TracingError):
+            return self._give_up_guess(error)
         return is_programs and self._may_catch and not self._has_effects and not self._strict
+
+    def _give_up_guess(self, error: Exception) -> bool:
+        """A run has broken what its trace assumed of a size. Tells whether to run it eagerly."""
+        with self._tracing:
+            if self._sizing:
+                self._unstaged |= dict.fromkeys(self._sizing, str(error).rstrip("."))
+                self._sizing, self._caches, self._by_plain_key = set(), {}, {}
+                return True
+        if not self._strict:
+            fallback.Refusal(str(error).rstrip("."), *Site.of_user()[:2]).warn(self._name)
+        return not self._strict
 
     def _call_on_slices(self, first: Any, whole: Any) -> tuple[Any, int]:
         """Calls on `first`, a nest of the first rows of the arrays in `whole`, and perhaps on some
@@ -269,6 +284,7 @@ class Function:
                 )
                 trace = explain.Trace(*cache.describe(1)[0])
             self._trace_count += 1
+            self._sizing |= trace.note.sizing
             self._may_catch |= trace.note.may_catch
             self._has_effects |= trace.note.has_effects or _core.distributed.size() > 1
             older = [entry for entry in self._caches.items() if entry[1] is not cache]

@@ -109,6 +109,15 @@ class Number:
             self._dtype = "int32" if narrow else "int64"
         return _core.as_literal(self.exact(), self._dtype)
 
+    def _is_run_time_size(self) -> bool:
+        """Whether an op that needs it as a size is to compute that while the program runs."""
+        session = current_session()
+        if session is None or self.kind is not int or self.is_known or self._size is not None:
+            return False
+        # Otherwise Python runs those sites, after which this is a plain number.
+        session.sizing.update(session.staged)
+        return session.may_run_again or not session.staged
+
     def __plait_size__(self) -> _core.Dim | int:
         if self._recipe is None and self._size is not None:
             return self._size
@@ -248,10 +257,11 @@ def is_number(value: object) -> bool:
 
 def lift_late(value: Any) -> Any:
     """A size that is known only while the program runs, as a Number. All else stays as it is."""
-    session = current_session() if type(value) is _core.Dim else None
-    if session is not None and any(block.defines(value) for block in session.sized):
-        return Number.traced(_core.as_operand(value))
-    return value
+    if type(value) is not _core.Dim or not current_session() or not _core.is_run_time_size(value):
+        return value
+    number = Number.traced(_core.as_operand(value))
+    number._size = value
+    return number
 
 
 def lift(value: Any) -> Any:

@@ -82,9 +82,10 @@ class Session:
     unshown: dict[int, Site] = field(default_factory=dict)
     # By id, the function's tensor arguments, each with whether the caller gave a NumPy array.
     arguments: dict[int, tuple[Any, bool]] = field(default_factory=dict)
-    # The open regions and blocks of `plait._trace.sized`, the outermost first.
-    regions: list[Any] = field(default_factory=list)
-    sized: list[_core.data.SizedBlock] = field(default_factory=list)
+    # Whether a run that breaks what the trace assumed can be made up for, by another trace or eagerly.
+    may_run_again: bool = False
+    # The sites among `staged` on whose numbers a size may depend.
+    sizing: set[Site] = field(default_factory=set)
     # Whether it is still certain which element each `next` takes, and the recipe's count of them.
     may_look_ahead: bool = True
     taken_slot: int | None = None

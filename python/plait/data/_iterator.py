@@ -15,7 +15,6 @@ from typing import Any
 import optree
 
 from plait import _core
-from plait._trace import sized
 from plait._trace.numbers import Number
 from plait._trace.session import Session, current_session
 from plait._trace.signature import TensorSpec
@@ -107,12 +106,11 @@ class Iterator:
         are as good as an argument's."""
         if not self._core.usual_sizes():
             return []
-        region, session = sized.innermost(), current_session()
-        assert session is not None
-        if len(session.regions) > 1 or region.has_sizes or not self._exists_before_call:
+        session = current_session()
+        if session and (_core.is_in_branch() or not self._exists_before_call):
             session.may_look_ahead = False
-        if not session.may_look_ahead:
-            return region.learn_sizes(self._core)
+        if session is None or not session.may_look_ahead:
+            return self._core.bind_next_sizes()
         return _look_ahead(session, self._id, self._core.usual_sizes())
 
     def __reduce__(self) -> Any:

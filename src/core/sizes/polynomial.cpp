@@ -48,6 +48,20 @@ bool mentions(const Dim& size, SymbolId symbol) {
   return false;
 }
 
+Shape symbols_of(const Dim& size) {
+  Shape symbols;
+  if (size.is_constant()) return symbols;
+  for (const Term& term : size.polynomial()->terms) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Atom::Kind::Symbol) symbols.push_back(detail::from_terms({{1, {atom}}}));
+      for (const Dim& part : {atom->left, atom->right}) {
+        std::ranges::copy(symbols_of(part), std::back_inserter(symbols));
+      }
+    }
+  }
+  return symbols;
+}
+
 Dim substitute(const Dim& size, const std::function<std::optional<Dim>(SymbolId)>& replacement) {
   if (size.is_constant()) return size;
   if (const auto symbol = as_symbol(size)) return replacement(*symbol).value_or(size);

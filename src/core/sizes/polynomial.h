@@ -61,6 +61,8 @@ Dim make_symbol(std::string name, Interval bounds = {0, Interval::kHighest});
 std::optional<SymbolId> as_symbol(const Dim& size);
 
 bool mentions(const Dim& size, SymbolId symbol);
+/// The symbols in `size`, each as often as it occurs.
+Shape symbols_of(const Dim& size);
 
 /// Replaces each symbol for which `replacement` returns a value.
 Dim substitute(const Dim& size, const std::function<std::optional<Dim>(SymbolId)>& replacement);

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/host.h"
+#include "core/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -50,12 +51,67 @@ Dim SizeScope::add_symbol(std::string name, int64_t seen, Interval bounds) {
   return symbols_.emplace_back(std::move(symbol));
 }
 
-std::vector<Guard> SizeScope::release_guards_on(SymbolId symbol) {
-  std::vector<Guard> released;
-  for (Guard& guard : std::exchange(guards_, {})) {
-    (mentions(guard.condition.expression, symbol) ? released : guards_).push_back(std::move(guard));
+Dim SizeScope::add_run_time_symbol(std::string name, std::optional<int64_t> usual,
+                                   Interval bounds) {
+  // Large enough to index and to pool, and most small numbers divide it.
+  constexpr int64_t kStandIn = 720;
+  if (!run_time_.empty()) name += std::to_string(run_time_.size());
+  const Dim symbol = add_symbol(std::move(name), usual.value_or(kStandIn), bounds);
+  // A stand-in would mislead in a message.
+  if (!usual) symbols_.pop_back();
+  return run_time_.emplace_back(RunTimeSymbol{symbol, usual.has_value()}).symbol;
+}
+
+std::vector<Guard> SizeScope::close(SymbolId run_time_symbol) {
+  RunTimeSymbol& closed = *std::ranges::find(
+      run_time_, run_time_symbol, [](const RunTimeSymbol& each) { return as_symbol(each.symbol); });
+  closed.is_open = false;
+  return std::move(closed.assumptions);
+}
+
+std::vector<SymbolId> SizeScope::run_time_symbols_in(const Dim& size) const {
+  std::vector<SymbolId> found;
+  for (const RunTimeSymbol& each : run_time_) {
+    if (mentions(size, *as_symbol(each.symbol))) found.push_back(*as_symbol(each.symbol));
   }
-  return released;
+  return found;
+}
+
+SizeScope::RunTimeSymbol* SizeScope::newest_run_time_symbol(const Dim& size) {
+  for (auto each = run_time_.rbegin(); each != run_time_.rend(); ++each) {
+    if (mentions(size, *as_symbol(each->symbol))) return &*each;
+  }
+  return nullptr;
+}
+
+bool SizeScope::lacks_usual_value(const Dim& size) const {
+  return std::ranges::any_of(run_time_, [&](const RunTimeSymbol& each) {
+    return !each.has_usual && mentions(size, *as_symbol(each.symbol));
+  });
+}
+
+bool SizeScope::assume(const Condition& condition, RunTimeSymbol& newest) {
+  if (!newest.is_open) {
+    fail<TracingError>("whether {} is known only inside the block that computes that size.",
+                       condition);
+  }
+  const bool is_guess = lacks_usual_value(condition.expression);
+  bool outcome = seen_(condition);
+  // An op asks whether a size is 0 or 1 to treat that apart, and any other equality it needs.
+  if (is_guess && condition.relation != Relation::NonNegative && seen_(condition.expression) != 0) {
+    const auto is_zero_at = [&](int64_t value) {
+      const auto at = [&](SymbolId id) {
+        return id == as_symbol(newest.symbol) ? std::optional<Dim>(value) : std::nullopt;
+      };
+      return substitute(condition.expression, at).constant() == 0;
+    };
+    outcome = (condition.relation == Relation::Zero) != (is_zero_at(0) || is_zero_at(1));
+  }
+  const Guard assumption{outcome ? condition : !condition, host().user_location()};
+  newest.assumptions.push_back(assumption);
+  if (is_guess && !first_guess_) first_guess_ = assumption;
+  learn(assumption.condition);
+  return outcome;
 }
 
 std::string SizeScope::explain(std::string_view message) const {
@@ -115,6 +171,9 @@ bool SizeScope::decide(const Condition& condition) {
   if (const Truth truth = prove(condition); truth != Truth::Unknown) return truth == Truth::True;
   if (sealed_) fail<InternalError>("the compiler has no proof of {}.", condition);
   const Condition resolved{resolve(condition.expression), condition.relation};
+  if (RunTimeSymbol* newest = newest_run_time_symbol(resolved.expression)) {
+    return assume(resolved, *newest);
+  }
   const bool outcome = seen_(resolved);
   // batch*n == batch would leave two ways to write one size, where n == 1 leaves one.
   const bool is_zero =
@@ -131,12 +190,37 @@ bool SizeScope::decide(const Condition& condition) {
   return outcome;
 }
 
+int64_t SizeScope::specialize(const Dim& size) {
+  if (lacks_usual_value(resolve(size))) {
+    fail<TracingError>(
+        "the size {} depends on a tensor's elements, so it is known only while the function runs.",
+        resolve(size));
+  }
+  const int64_t value = seen_(resolve(size));
+  decide(size == value);
+  return value;
+}
+
+/// What was assumed of a run-time symbol is checked only if its block runs. So it must be decided
+/// anew for the sizes that have taken that symbol's place.
+void SizeScope::restate_facts() {
+  std::vector<Condition> assumed;
+  for (const Condition& fact : std::exchange(facts_, {})) {
+    const Condition now{resolve(fact.expression), fact.relation};
+    if (run_time_symbols_in(fact.expression) != run_time_symbols_in(now.expression)) {
+      assumed.push_back(now);
+    } else {
+      narrow(facts_.emplace_back(now));
+    }
+  }
+  for (const Condition& condition : assumed) {
+    if (!decide(condition)) fail<TracingError>("a size computed at run time needs {}.", condition);
+  }
+}
+
 void SizeScope::learn(const Condition& condition) {
   if (condition.relation == Relation::Zero && eliminate_symbol(condition.expression)) {
-    for (Condition& fact : facts_) {
-      fact.expression = resolve(fact.expression);
-      narrow(fact);
-    }
+    restate_facts();
   } else {
     facts_.push_back(condition);
     narrow(condition);
@@ -150,12 +234,15 @@ void SizeScope::learn(const Condition& condition) {
 /// Solves `zero == 0` for its newest symbol that allows it, so that equal sizes become identical.
 bool SizeScope::eliminate_symbol(const Dim& zero) {
   const auto& terms = zero.polynomial()->terms;
+  // No other symbol may come to stand for one that has a value only later.
+  const RunTimeSymbol* newest = newest_run_time_symbol(zero);
   for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
     if (term->factors.size() != 1) continue;
     const Dim factor = first_factor(*term);
     const auto symbol = as_symbol(factor);
     const Dim rest = factor * term->coefficient - zero;
     if (!symbol || mentions(rest, *symbol)) continue;
+    if (newest != nullptr && symbol != as_symbol(newest->symbol)) continue;
     if (const auto value = divide_exactly(rest, term->coefficient)) {
       // What was known of the symbol's sign must not be lost with it.
       if (const int64_t low = bounds(factor).low; low != Interval::kLowest)
@@ -205,9 +292,7 @@ bool decide(const Condition& condition) {
 
 int64_t specialize(const Dim& size) {
   if (size.is_constant() || current_scope == nullptr) return Bindings()(size);
-  const int64_t value = current_scope->seen()(size);
-  decide(size == value);
-  return value;
+  return current_scope->specialize(size);
 }
 
 Dim resolve(const Dim& size) {

@@ -33,8 +33,17 @@ class SizeScope {
   /// The symbols' values in the call being traced. They may guide a schedule, never a result.
   const Bindings& seen() const { return seen_; }
   const std::vector<Guard>& guards() const { return guards_; }
-  /// Removes the guards on a symbol that has a value only at run time. The caller must check them.
-  std::vector<Guard> release_guards_on(SymbolId symbol);
+
+  /// A size that has a value only while the program runs. Conditions on it are decided as for its
+  /// `usual` value; without one, as ops most often need them. Either way they are assumptions,
+  /// which `close` hands over to be checked.
+  Dim add_run_time_symbol(std::string name, std::optional<int64_t> usual, Interval bounds);
+  /// Gives the assumptions on it, and refuses any more.
+  std::vector<Guard> close(SymbolId run_time_symbol);
+  std::vector<SymbolId> run_time_symbols_in(const Dim& size) const;
+  bool has_run_time_symbols() const { return !run_time_.empty(); }
+  /// The first assumption that no usual value supports.
+  const std::optional<Guard>& first_guess() const { return first_guess_; }
 
   /// " Here batch is 3.", for the symbols that `message` names; "" if it names none.
   std::string explain(std::string_view message) const;
@@ -46,12 +55,24 @@ class SizeScope {
   Dim resolve(const Dim& size) const;
   Truth prove(const Condition& condition) const;
   bool decide(const Condition& condition);
+  int64_t specialize(const Dim& size);
 
  private:
+  struct RunTimeSymbol {
+    Dim symbol;
+    bool has_usual = false;
+    bool is_open = true;
+    std::vector<Guard> assumptions;
+  };
+
+  RunTimeSymbol* newest_run_time_symbol(const Dim& size);
+  bool lacks_usual_value(const Dim& size) const;
+  bool assume(const Condition& condition, RunTimeSymbol& newest);
   bool is_fact(const Condition& condition) const;
   Interval bounds(const Dim& size) const;
   void learn(const Condition& condition);
   bool eliminate_symbol(const Dim& zero);
+  void restate_facts();
   void narrow(const Condition& condition);
 
   SizeScope* outer_;
@@ -63,6 +84,8 @@ class SizeScope {
   std::vector<Condition> facts_;
   std::unordered_map<SymbolId, Dim> replacements_;
   std::unordered_map<SymbolId, Interval> narrowed_;
+  std::vector<RunTimeSymbol> run_time_;
+  std::optional<Guard> first_guess_;
   bool sealed_ = false;
 };
 

@@ -99,21 +99,27 @@ class Mapper {
     Tensors arguments = {Tensor(scalar(counter))};
     for (size_t i = 0; i < element.size(); ++i) arguments.emplace_back(element[i]);
     TraceCache::Call call = source_.prepare(arguments).call;
-    const std::vector<ir::Type> types = result_types(call);
+    const std::vector<ir::Type>& types = call.function->result_types();
+    const auto sizes_of = [&](const ir::Type& type) {
+      Ints sizes;
+      for (const Dim& size : type.shape) sizes.push_back(size_in(call, size));
+      return sizes;
+    };
     for (size_t i = 0; i < std::max(types.size(), results_.size()); ++i) {
       if (types.size() != results_.size() || types[i].dtype != results_[i].dtype ||
-          !results_[i].accepts(call.sizes(types[i].shape))) {
+          !results_[i].accepts(sizes_of(types[i]))) {
         fail("{}: the dtypes or the fixed sizes of its results differ between elements.", op_);
       }
     }
     return call;
   }
 
-  static std::vector<ir::Type> result_types(const TraceCache::Call& call) {
-    const ir::Graph& graph = call.function->graph();
-    std::vector<ir::Type> types(graph.outputs.size() - graph.updates.size());
-    for (size_t i = 0; i < types.size(); ++i) types[i] = graph.type(graph.outputs[i]);
-    return types;
+  /// A size that the function computes has no value before it runs, and gets a stand-in.
+  static int64_t size_in(const TraceCache::Call& call, const Dim& size) {
+    const Dim known = substitute(size, [&](SymbolId symbol) -> std::optional<Dim> {
+      return call.sizes.find(symbol);
+    });
+    return call.function->usual_sizes()(known);
   }
 
   void describe_results(const TraceCache::Call& call, const Fields& inputs) {
@@ -129,9 +135,9 @@ class Mapper {
       for (const auto& [other, extent] : known) {
         if (identical(size, other)) return extent;
       }
-      return known.emplace_back(size, Extent::free(call.sizes(size))).second;
+      return known.emplace_back(size, Extent::free(size_in(call, size))).second;
     };
-    for (const ir::Type& type : result_types(call)) {
+    for (const ir::Type& type : call.function->result_types()) {
       results_.push_back({type.dtype});
       for (const Dim& size : type.shape) results_.back().shape.push_back(extent_of(size));
     }
@@ -147,12 +153,12 @@ class Mapper {
       // Then no element has such sizes, or its error is raised when it comes.
       return;
     }
-    const std::vector<ir::Type> types = result_types(other);
+    const std::vector<ir::Type>& types = other.function->result_types();
     if (other.function == first.function || types.size() != results_.size()) return;
     for (size_t i = 0; i < types.size(); ++i) {
       for (int axis = 0; axis < std::min<int>(types[i].rank(), results_[i].shape.size()); ++axis) {
         Extent& extent = results_[i].shape[axis];
-        if (!extent.varies() && other.sizes(types[i].shape[axis]) != extent.usual) {
+        if (!extent.varies() && size_in(other, types[i].shape[axis]) != extent.usual) {
           extent = Extent::free(extent.usual);
         }
       }

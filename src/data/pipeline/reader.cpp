@@ -8,6 +8,7 @@
 #include "plait/debug.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
+#include "trace/trace.h"
 
 namespace plait::data {
 namespace {
@@ -209,92 +210,24 @@ Tensors bind_next(const Reader& reader, const Shape& sizes) {
   return bind_step("next", reader, std::move(types), step);
 }
 
-SizedBlock::SizedBlock(const Reader& reader) {
-  for (const Extent& extent : reader.varying()) {
-    const std::string name = symbols_.empty() ? "size" : fmt::format("size{}", symbols_.size());
-    symbols_.push_back(
-        SizeScope::current()->add_symbol(name, extent.usual, {extent.least, Interval::kHighest}));
-  }
-  const auto step = [symbols = symbols_, guards = guards_](Reader& from, std::span<const Layout>,
-                                                           Operands outputs) {
+Shape bind_next_sizes(const Reader& reader) {
+  const std::vector<Extent> varying = reader.varying();
+  if (varying.empty()) return {};
+  const auto step = [](Reader& from, std::span<const Layout>, Operands outputs) {
     const std::optional<Element> element = from.peek(0);
     // `take` has the error to raise.
     const std::vector<int64_t> sizes =
         from.varying_in(element && element->arrays ? *element : take_one(from));
-    Bindings bindings;
-    std::string here;
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      bindings.set(*as_symbol(symbols[i]), ops::element<int64_t>(outputs[i]) = sizes[i]);
-      if (!guards->empty())
-        here += fmt::format("{}{} is {}", i > 0 ? ", " : "", symbols[i], sizes[i]);
-    }
-    for (const auto& [condition, location] : *guards) {
-      if (bindings(condition)) continue;
-      fail(
-          "next: {} relies on {}, but in this element {}. If the last batch is the cause, pass "
-          "drop_remainder=True to batch.",
-          location.empty() ? "the function" : location, condition, here);
-    }
+    for (size_t i = 0; i < sizes.size(); ++i) ops::element<int64_t>(outputs[i]) = sizes[i];
   };
-  values_ = bind_step("next_sizes", reader, {symbols_.size(), {DType::Int64}}, step);
-  for (size_t i = 0; i < symbols_.size(); ++i) {
-    auto trace = std::make_unique<Subtrace>();
-    auto scope = std::make_unique<ContextScope>(trace.get());
-    levels_.emplace_back(std::move(trace), std::move(scope));
+  const Tensors values = bind_step("next_sizes", reader, {varying.size(), {DType::Int64}}, step);
+  Shape sizes;
+  for (size_t i = 0; i < values.size(); ++i) {
+    sizes.push_back(run_time_size(
+        values[i], {"next", varying[i].least, varying[i].usual,
+                    "If the last batch is the cause, pass drop_remainder=True to batch."}));
   }
-}
-
-SizedBlock::~SizedBlock() {
-  if (levels_.empty()) return;
-  while (!levels_.empty()) levels_.pop_back();
-  // The trace may go on without the block, and could not check guards on its sizes.
-  if (SizeScope* scope = SizeScope::current()) {
-    for (const Dim& symbol : symbols_) scope->release_guards_on(*as_symbol(symbol));
-  }
-}
-
-bool SizedBlock::defines(const Dim& size) const {
-  return std::ranges::any_of(
-      symbols_, [&](const Dim& symbol) { return mentions(resolve(size), *as_symbol(symbol)); });
-}
-
-void SizedBlock::defer_guards() {
-  for (const Dim& symbol : symbols_) {
-    for (Guard& guard : SizeScope::current()->release_guards_on(*as_symbol(symbol))) {
-      const Dim rest = substitute(guard.condition.expression, [&](SymbolId id) {
-        const auto is_it = [&](const Dim& own) { return as_symbol(own) == id; };
-        return std::ranges::any_of(symbols_, is_it) ? std::optional<Dim>(1) : std::nullopt;
-      });
-      if (rest.is_constant()) {
-        guards_->push_back(std::move(guard));
-      } else if (!resolve(guard.condition.expression).is_constant()) {
-        // An equality with an outer size would have made them one, which `bind_next` checks.
-        fail<TypeError>("{} relies on {}, but that size is known only while the function runs.",
-                        guard.location.empty() ? "the function" : guard.location, guard.condition);
-      }
-    }
-  }
-}
-
-Tensors SizedBlock::close(Tensors results) {
-  for (const Tensor& x : results) {
-    if (std::ranges::any_of(x.shape(), [&](const Dim& size) { return defines(size); })) {
-      fail<TypeError>(
-          "a {} cannot leave the block that took its element from the iterator, since its size is "
-          "known only there. Reduce it, or pass drop_remainder=True to batch.",
-          to_string(type_of(x)));
-    }
-  }
-  defer_guards();
-  for (size_t i = levels_.size(); i-- > 0;) {
-    levels_[i].second = nullptr;
-    // A symbol that a guard has replaced is in no type, and cannot be set.
-    const bool remains = identical(resolve(symbols_[i]), symbols_[i]);
-    const Dim symbol = remains ? symbols_[i] : SizeScope::current()->add_symbol("unused", 0);
-    results = bind_with_size(values_[i], symbol, *levels_[i].first, std::move(results));
-    levels_.pop_back();
-  }
-  return results;
+  return sizes;
 }
 
 Tensor Iterator::has_next() const {
@@ -306,11 +239,7 @@ Tensor Iterator::has_next() const {
 }
 
 Tensors Iterator::next() const {
-  if (is_tracing()) {
-    if (reader_->varying().empty()) return bind_next(*reader_, {});
-    fail<TypeError>(
-        "next: the sizes of these elements vary. Use Dataset::reduce, or drop the last batch.");
-  }
+  if (is_tracing()) return bind_next(*reader_, bind_next_sizes(*reader_));
   const Element element = take_one(*reader_);
   Tensors tensors;
   tensors.reserve(element.size());
@@ -335,12 +264,7 @@ Iterator Dataset::iterate() const {
 
 Tensors Dataset::reduce(Tensors state, const Reducer& body) const {
   const Iterator iterator = iterate();
-  const Reader& reader = *iterator.reader();
-  const auto turn = [&](const Tensors& now) {
-    if (!is_tracing() || reader.varying().empty()) return body(now, iterator.next());
-    SizedBlock block(reader);
-    return block.close(body(now, bind_next(reader, block.sizes())));
-  };
+  const auto turn = [&](const Tensors& now) { return body(now, iterator.next()); };
   return while_loop([&](const Tensors&) { return iterator.has_next(); }, turn, std::move(state));
 }
 

@@ -4,9 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "core/sizes/size_scope.h"
 #include "data/pipeline/stage.h"
-#include "trace/subtrace.h"
 
 namespace plait::data {
 
@@ -59,29 +57,7 @@ class Reader {
 /// In a trace, the next element, whose varying sizes must be `sizes`.
 Tensors bind_next(const Reader& reader, const Shape& sizes);
 
-/// While it is open, ops go to a graph in which the varying sizes of the reader's next element are
-/// symbols. What relies on their values is checked before that graph runs.
-class SizedBlock {
- public:
-  explicit SizedBlock(const Reader& reader);
-  ~SizedBlock();
-  SizedBlock(const SizedBlock&) = delete;
-  SizedBlock& operator=(const SizedBlock&) = delete;
-
-  const Shape& sizes() const { return symbols_; }
-  /// Whether `size` is known only inside.
-  bool defines(const Dim& size) const;
-  /// Ends the block, and gives the tensors that stand for `results` after it.
-  Tensors close(Tensors results);
-
- private:
-  void defer_guards();
-
-  Shape symbols_;
-  Tensors values_;
-  std::shared_ptr<std::vector<Guard>> guards_ = std::make_shared<std::vector<Guard>>();
-  /// One for each symbol, the innermost last.
-  std::vector<std::pair<std::unique_ptr<Subtrace>, std::unique_ptr<ContextScope>>> levels_;
-};
+/// In a trace, the sizes that vary in the next element, which are known only while it runs.
+Shape bind_next_sizes(const Reader& reader);
 
 }  // namespace plait::data

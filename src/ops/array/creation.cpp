@@ -8,6 +8,8 @@
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
+#include "plait/ops/math.h"
+#include "trace/conversion.h"
 #include "trace/placement.h"
 #include "trace/trace.h"
 
@@ -65,6 +67,23 @@ Tensor arange_real(double start, double stop, double step, DType dtype) {
   }
   return astype(arange(static_cast<int64_t>(std::max(count, 0.0)), DType::Float64) * step + start,
                 dtype);
+}
+
+Tensor arange_between(const Tensor& start, const Tensor& stop, const Tensor& step, DType dtype) {
+  Tensors bounds = {start, stop, step};
+  const bool is_real = is_float(result_type(bounds));
+  for (Tensor& bound : bounds) {
+    if (bound.rank() != 0) fail<TypeError>("arange: a bound must be a scalar, not {}.", bound.shape());
+    bound = astype(bound, is_real ? DType::Float64 : DType::Int64);
+  }
+  const Tensor span = bounds[1] - bounds[0];
+  const Tensor count = is_real ? ceil(span / bounds[2]) : -floor_divide(-span, bounds[2]);
+  // No size is negative, so a step of 0 fails.
+  const Tensor checked = where(bounds[2] == 0, -1, astype(maximum(count, 0), DType::Int64));
+  const Tensor values =
+      arange(run_time_size(checked, {"arange"}), bounds[0].dtype()) * bounds[2] + bounds[0];
+  return !is_real && is_integer(dtype) ? convert_exactly("arange", values, dtype)
+                                       : astype(values, dtype);
 }
 
 Tensor linspace(const Tensor& start, const Tensor& stop, const Dim& count, bool endpoint,

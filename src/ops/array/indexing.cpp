@@ -14,7 +14,9 @@
 #include "trace/conversion.h"
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
-#include "trace/tracing_error.h"
+#include "plait/ops/reduction.h"
+#include "trace/bind.h"
+#include "trace/run_time_size.h"
 
 namespace plait {
 namespace {
@@ -93,6 +95,26 @@ Tensor lowest(DType dtype) {
                              []<class T>() { return Tensor(std::numeric_limits<T>::min()); });
 }
 
+/// Each picked element writes its position at its rank among them, and the rest to a spare place.
+Tensors traced_nonzero(const Tensor& x) {
+  const Tensor picks = ravel(astype(x, DType::Bool));
+  const Dim length = picks.shape()[0];
+  const Tensor ones = astype(picks, DType::Int64);
+  const Tensor places = where(picks, cumsum(ones, 0) - 1, from_size(length));
+  const Tensor all =
+      ops::scatter(zeros({length + 1}, DType::Int64), places, arange(length), 0, Combiner::Replace);
+  Tensor rest = bind(ir::Primitive::Slice, {all},
+                     {.shape = {run_time_size(sum(ones), {"nonzero"})}, .starts = {0}, .steps = {1}});
+  Tensors result(x.rank());
+  for (int axis = x.rank() - 1; axis > 0; --axis) {
+    const Tensor size = from_size(max(x.shape()[axis], 1));
+    result[axis] = remainder(rest, size);
+    rest = floor_divide(rest, size);
+  }
+  if (!result.empty()) result[0] = rest;
+  return result;
+}
+
 }  // namespace
 
 Tensor take(const Tensor& x, const Tensor& indices, int axis) {
@@ -118,12 +140,8 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
 }
 
 Tensors nonzero(const Tensor& x) {
-  if (!x.is_concrete()) {
-    fail<TracingError>(
-        "nonzero: how many elements a traced mask {} picks is not known yet. Use plait.where.",
-        x.shape());
-  }
   if (x.dtype() == DType::String) fail<TypeError>("nonzero: is not defined for strings.");
+  if (!x.is_concrete()) return traced_nonzero(x);
   const Array mask = runtime::copy_as(x.array(), DType::Bool);
   const std::span elements(mask.data_as<bool>(), mask.layout().count());
   const int64_t count = std::count(elements.begin(), elements.end(), true);

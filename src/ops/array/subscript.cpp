@@ -1,12 +1,17 @@
 // NumPy's `x[...]`: one window for the integers and slices, then one gather for the tensors.
 #include <algorithm>
+#include <numeric>
 
 #include "ir/rules/rules.h"
 #include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/indexing.h"
 #include "plait/ops/shape.h"
+#include "plait/ops/elementwise.h"
+#include "ops/array/subscript.h"
 #include "trace/bind.h"
+#include "trace/run_time_size.h"
+#include "trace/tensor_data.h"
 
 namespace plait {
 namespace {
@@ -137,6 +142,47 @@ class Selection {
 };
 
 }  // namespace
+
+int ops::axis_of_subscript(const std::vector<Subscript>& subscripts, size_t index, int rank) {
+  const auto item = subscripts.begin() + static_cast<int64_t>(index);
+  const auto is_ellipsis = [](const Subscript& x) { return std::holds_alternative<Ellipsis>(x); };
+  const auto count = [](auto first, auto last) {
+    return std::transform_reduce(first, last, 0, std::plus(), axes_used);
+  };
+  if (count(subscripts.begin(), subscripts.end()) > rank) {
+    fail<IndexError>("index: there are too many indices for {} axes.", rank);
+  }
+  return std::any_of(subscripts.begin(), item, is_ellipsis) ? rank - count(item, subscripts.end())
+                                                            : count(subscripts.begin(), item);
+}
+
+Tensor slice_between(const Tensor& x, int axis, const Tensor& start, const Tensor& stop,
+                     int64_t step) {
+  if (step == 0) fail("index: the step of a slice cannot be 0.");
+  step = std::clamp(step, -ops::kBeyondAnySize, ops::kBeyondAnySize);
+  axis = ops::checked_axis("index", x, axis);
+  const Tensor size = astype(from_size(x.shape()[axis]), DType::Int64);
+  const Tensor low = astype(step > 0 ? 0 : -1, DType::Int64);
+  const Tensor high = size + low;
+  const auto position = [&](const Tensor& bound, const Tensor& otherwise) {
+    if (!bound.has_value()) return otherwise;
+    if (!is_integer(bound.dtype()) || bound.rank() != 0) {
+      fail<TypeError>("index: a slice's bound must be an integer scalar, not {}.", type_of(bound));
+    }
+    const Tensor wide = astype(bound, DType::Int64);
+    return minimum(maximum(where(wide < 0, wide + size, wide), low), high);
+  };
+  const Tensor first = position(start, step > 0 ? low : high);
+  const Tensor last = position(stop, step > 0 ? high : low);
+  const Dim count = run_time_size(maximum(-floor_divide(first - last, step), 0), {"slice"});
+  // A view has its start built in, so a loop would prepare its kernels anew for each.
+  if (start.has_value() || step < 0) return take(x, arange(count) * step + first, axis);
+  ir::Attributes window{
+      .shape = x.shape(), .starts = Shape(x.rank()), .steps = Ints::filled(x.rank(), 1)};
+  window.shape[axis] = count;
+  window.steps[axis] = step;
+  return bind(ir::Primitive::Slice, {x}, window);
+}
 
 Tensor subscript(const Tensor& x, const std::vector<Subscript>& subscripts) {
   int used = 0;

@@ -17,7 +17,7 @@
 #include "plait/ops/statistics.h"
 #include "trace/bind.h"
 #include "trace/tensor_data.h"
-#include "trace/tracing_error.h"
+#include "trace/run_time_size.h"
 
 namespace plait {
 namespace {
@@ -174,11 +174,7 @@ Unique unique(const Tensor& x, int axis, const std::optional<Dim>& size, const T
   const Tensor is_new =
       any(sorted != take(sorted, maximum(positions - 1, 0), 0), 1) | (positions == 0);
   const Tensor group = cumsum(astype(is_new, DType::Int64), 0) - 1;
-  if (!size && !group.is_concrete()) {
-    fail<TracingError>("unique: how many of traced {} differ is not known yet. Give a size.",
-                       type_of(x));
-  }
-  const Dim count = size ? *size : Dim(max(group).item<int64_t>() + 1);
+  const Dim count = size ? *size : run_time_size(max(group) + 1, {"unique", 1});
   const Tensor counts = astype(bincount(group, {}, count), DType::Int64);
   const Tensor indices = where(counts > 0, segment_min(order, group, count), slice(order, 0, 0, 1));
   Tensor values = take(moved, indices, 0);

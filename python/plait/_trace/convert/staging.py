@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from plait import _core
 from plait._nest import flatten_fully
-from plait._trace import sized
 from plait._trace.convert.forms import Joiner, Pattern, forms_in, rebuild, same, tensors_of
 from plait._trace.convert.jumps import RETURNED
 from plait._trace.effects import raise_on_every_call
-from plait._trace.numbers import Number
+from plait._trace.numbers import Number, lift_late
 from plait._trace.session import CannotStageError, Session, Site, current_session
 from plait._trace.state import libraries
 from plait._trace.state.objects import MISSING
@@ -105,22 +104,26 @@ class _Statement:
         # Dead names that a block binds. They end unbound, so no stale value can ever be read.
         self.dropped: Values = {}
 
-    def run_region(self, block: Block) -> None:
-        """Sizes that the block learns at run time end with it."""
-        with sized.region() as region:
-            block()
-            if region.has_sizes:
-                changed = self.snapshot.changes().places
-                live = {place: value for place, value in changed.items() if place not in self._dead}
-                leaves, structure = flatten_fully(list(live.values()))
-                values: Any = structure.unflatten(region.close(leaves))
-                self.snapshot.write(dict(zip(live, values, strict=True)))
+    def run(self, block: Block) -> None:
+        """A size that the block computes can leave it only as a number."""
+        before = _core.open_sizes()
+        block()
+        if _core.open_sizes() > before:
+            changed = self.snapshot.changes().places
+            nests = {place: flatten_fully(value) for place, value in changed.items()}
+            self.snapshot.write(
+                {
+                    place: structure.unflatten(map(lift_late, leaves))
+                    for place, (leaves, structure) in nests.items()
+                    if any(type(leaf) is _core.Dim for leaf in leaves)
+                }
+            )
 
     def trace(self, block: Block) -> _End:
         session = current_session()
         ignored: set[Place] | None = set()
         try:
-            self.run_region(block)
+            self.run(block)
             jump = self.scope.jump()
             if type(jump) is int and jump == RETURNED:
                 ignored = _cells_of(self.scope.dead_on_return)
@@ -276,7 +279,7 @@ def _trace_iteration(
 
     def iteration() -> None:
         statement.write(state, parameters)
-        statement.run_region(body)
+        statement.run(body)
         continues[0] = test()
 
     return statement.trace(iteration), continues[0]
