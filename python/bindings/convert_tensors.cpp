@@ -12,6 +12,7 @@
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "watched_places.h"
 
 namespace plait::python {
 namespace {
@@ -187,7 +188,10 @@ Tensor held_to_its_device(Tensor x) {
 /// A tensor, a variable, or an object that stands for one.
 std::optional<Tensor> as_own_tensor(std::string_view op, nb::handle value) {
   if (nb::isinstance<Tensor>(value)) return held_to_its_device(nb::cast<Tensor>(value));
-  if (nb::isinstance<Variable>(value)) return nb::cast<const Variable&>(value).value();
+  if (nb::isinstance<Variable>(value)) {
+    check_watched_places();
+    return nb::cast<const Variable&>(value).value();
+  }
   if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) || is_numpy(value) ||
       !nb::hasattr(value.type(), "__plait_tensor__")) {
     return std::nullopt;
@@ -255,6 +259,7 @@ Array exact_scalar(nb::handle number) {
 }
 
 std::optional<Variable> as_variable(nb::handle value) {
+  check_watched_places();
   if (nb::isinstance<Variable>(value)) return nb::cast<Variable>(value);
   if (!nb::hasattr(value.type(), "__plait_variable__")) return std::nullopt;
   const nb::object result = value.attr("__plait_variable__")();

@@ -3,8 +3,11 @@
 
 #include "bindings.h"
 #include "numpy.h"
+#include "ops/support.h"
 #include "plait/ops/linalg.h"
 #include "plait/ops/math.h"
+#include "tf_dialect.h"
+#include "trace/tensor_data.h"
 
 namespace plait::python {
 namespace {
@@ -31,6 +34,31 @@ struct Binary {
     return function(left, to_tensor_beside(name, b, left));
   }
 };
+
+/// `b`, which throws if it holds an integer zero that is to divide integers.
+Tensor checked_divisor(const Tensor& a, const Tensor& b) {
+  const auto* number = std::get_if<int64_t>(&b.data().literal);
+  const bool may_fail = is_integer(a.dtype()) && is_integer(b.dtype()) && (!number || *number == 0);
+  return may_fail ? ops::elementwise(Opcode::Divisor, {b}) : b;
+}
+
+Tensor checked_indices(const Tensor& indices) {
+  return ops::elementwise(Opcode::AtLeast, {ops::as_indices("indices", indices), 0});
+}
+
+/// The operator `//` or `%`. TensorFlow's refuses to divide integers by zero.
+template <Tensor (*function)(const Tensor&, const Tensor&)>
+Tensor whole_division_operator(const Tensor& a, const Tensor& b) {
+  return function(a, is_integer(b.dtype()) && caller_imports_tf() ? checked_divisor(a, b) : b);
+}
+
+/// TensorFlow's `/` keeps the digits of 64-bit integers, such as times and ids.
+Tensor division_operator(const Tensor& a, const Tensor& b) {
+  const auto is_long = [](const Tensor& x) { return size_of(x.dtype()) == 8 && !is_weak(x); };
+  const bool widens = is_integer(a.dtype()) && is_integer(b.dtype()) &&
+                      (is_long(a) || is_long(b)) && caller_imports_tf();
+  return widens ? divide(astype(a, DType::Float64), astype(b, DType::Float64)) : divide(a, b);
+}
 
 constexpr Unary kUnary[] = {
     {"negative", negative, "__neg__"},
@@ -78,10 +106,10 @@ constexpr Binary kBinary[] = {
     {"add", add, "__add__", "__radd__"},
     {"subtract", subtract, "__sub__", "__rsub__"},
     {"multiply", multiply, "__mul__", "__rmul__"},
-    {"divide", divide, "__truediv__", "__rtruediv__"},
+    {"divide", divide},
     {"true_divide", divide},
-    {"floor_divide", floor_divide, "__floordiv__", "__rfloordiv__"},
-    {"remainder", remainder, "__mod__", "__rmod__"},
+    {"floor_divide", floor_divide},
+    {"remainder", remainder},
     {"mod", remainder},
     {"power", power, "__pow__", "__rpow__"},
     {"matmul", matmul, "__matmul__", "__rmatmul__"},
@@ -103,6 +131,12 @@ constexpr Binary kBinary[] = {
     {"logical_and", logical_and},
     {"logical_or", logical_or},
     {"logical_xor", logical_xor},
+};
+
+constexpr Binary kDividingOperators[] = {
+    {"divide", division_operator, "__truediv__", "__rtruediv__"},
+    {"floor_divide", whole_division_operator<floor_divide>, "__floordiv__", "__rfloordiv__"},
+    {"remainder", whole_division_operator<remainder>, "__mod__", "__rmod__"},
 };
 
 void def_operator(OperandClass& operand, const Binary& op, bool reflected) {
@@ -136,6 +170,13 @@ void bind_elementwise(Namespace& names) {
     if (op.method != nullptr) def_operator(names.operand, op, false);
     if (op.reflected != nullptr) def_operator(names.operand, op, true);
   }
+  for (const Binary& op : kDividingOperators) {
+    for (const bool reflected : {false, true}) def_operator(names.operand, op, reflected);
+  }
+  def(module, "checked_indices", checked_indices, "indices"_a,
+      "`indices` as int64, which raises if one is negative.");
+  def(module, "checked_divisor", checked_divisor, "dividend"_a, "divisor"_a,
+      "`divisor`, which raises if it holds a zero and both are integers.");
   names.def_with_method(
       "astype", [](Raw<Tensor> x, DType dtype) { return asarray("astype", x.value, dtype); }, "x"_a,
       "dtype"_a);

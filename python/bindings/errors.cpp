@@ -5,6 +5,7 @@
 
 #include "core/sizes/size_scope.h"
 #include "core/tracing_error.h"
+#include "tf_dialect.h"
 
 namespace plait::python {
 namespace {
@@ -19,7 +20,7 @@ PyObject* value_error_like(nb::module_& module, const char* name, PyObject* buil
 }
 
 void set_error(PyObject* type, std::string_view message) {
-  PyErr_SetObject(type, lenient_text(message).ptr());
+  PyErr_SetObject(error_for_callers(type), lenient_text(message).ptr());
 }
 
 }  // namespace

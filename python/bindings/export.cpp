@@ -2,6 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 #include "errors.h"
 #include "export/program.h"
@@ -29,6 +31,25 @@ nb::list describe_ports(const std::vector<LoadedFunction::Port>& ports) {
   return described;
 }
 
+/// Makes functions from several files share their state.
+LoadedFunction with_other_variables(const LoadedFunction& self, std::vector<Variable> variables) {
+  const auto is_like = [](const Variable& a, const Variable& b) {
+    return a.dtype() == b.dtype() && identical(a.shape(), b.shape());
+  };
+  if (!std::ranges::equal(variables, self.variables(), is_like)) {
+    fail("load: {} was saved with other variables than these.", self.program().name);
+  }
+  for (auto each = variables.begin(); each != variables.end(); ++each) {
+    const auto is_same = [&](const Variable& other) { return other.state() == each->state(); };
+    if (std::any_of(variables.begin(), each, is_same)) {
+      fail("load: {} is given one variable twice.", self.program().name);
+    }
+  }
+  auto program = std::make_shared<stored::Program>(self.program());
+  program->variables = std::move(variables);
+  return LoadedFunction(std::move(program));
+}
+
 }  // namespace
 
 void bind_export(nb::module_& module) {
@@ -49,6 +70,14 @@ void bind_export(nb::module_& module) {
             path_of(path));
       },
       "call"_a, "path"_a, "arguments"_a, "results"_a, "example_sizes"_a, "nesting"_a);
+
+  module.def(
+      "variables_of", [](const TraceCache::Call& call) { return call.function->variables(); },
+      "call"_a, "Those that the trace uses, in the order that its file has them.");
+  module.def(
+      "variable_id",
+      [](const Variable& variable) { return reinterpret_cast<uintptr_t>(variable.state().get()); },
+      "variable"_a, "The same for all the objects that stand for one variable.");
 
   nb::class_<LoadedFunction>(module, "StoredFunction")
       .def(
@@ -72,6 +101,7 @@ void bind_export(nb::module_& module) {
       .def("arguments", [](const LoadedFunction& self) { return describe_ports(self.arguments()); })
       .def("results", [](const LoadedFunction& self) { return describe_ports(self.results()); })
       .def("variables", [](const LoadedFunction& self) { return self.variables(); })
+      .def("with_variables", with_other_variables, "variables"_a)
       .def("nesting",
            [](const LoadedFunction& self) { return lenient_text(self.program().nesting); });
 }

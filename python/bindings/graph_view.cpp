@@ -120,6 +120,13 @@ nb::dict show_trace(const TraceCache::Call& call, std::vector<std::string> argum
 
 void bind_graph_view(nb::module_& module) {
   module.def("_view_trace", graph_view::show_trace, "call"_a, "argument_names"_a);
+  module.def(
+      "_view_graph",
+      [](const TraceCache::Call& call) {
+        return nb::make_tuple(graph_view::show_graph(call.function->graph()),
+                              std::any_cast<nb::object>(call.function->note()));
+      },
+      "call"_a, "The trace's graph, and its note.");
 }
 
 }  // namespace plait::python

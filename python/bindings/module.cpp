@@ -4,6 +4,8 @@
 #include "families.h"
 #include "gil.h"
 #include "numpy.h"
+#include "tf_dialect.h"
+#include "watched_places.h"
 
 NB_MODULE(_core, module) {
   using namespace plait::python;
@@ -18,6 +20,8 @@ NB_MODULE(_core, module) {
   bind_tensor(names);
   bind_dlpack(names);
   bind_variable(names);
+  bind_watched_places(module);
+  bind_tf_dialect(module);
   bind_device(module);
   bind_measure(module);
   bind_function(module);

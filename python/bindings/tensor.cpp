@@ -7,6 +7,7 @@
 #include "numpy.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
+#include "tf_dialect.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -121,10 +122,10 @@ void bind_reads(OperandClass& operand) {
   operand.attr("__array_priority__") = kArrayPriority;
   operand
       .def_prop_ro(
-          "dtype", [](nb::handle self) { return to_python(type_of_operand(self).dtype); },
+          "dtype", [](nb::handle self) { return dtype_for_caller(type_of_operand(self).dtype); },
           nb::sig("def dtype(self) -> numpy.dtype[typing.Any]"))
       .def_prop_ro(
-          "shape", [](nb::handle self) { return to_python(type_of_operand(self).shape); },
+          "shape", [](nb::handle self) { return shape_for_caller(type_of_operand(self).shape); },
           nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
           "Integers, and in a traced function a Dim for each size that may vary.")
       .def_prop_ro(
@@ -135,9 +136,8 @@ void bind_reads(OperandClass& operand) {
         return any(to_python(product(type_of_operand(self).shape)));
       });
   operand.def("__len__", length);
-  def(
-      operand, "numpy", [](const Tensor& x) { return to_numpy(x.array()); },
-      nb::sig("def numpy(self) -> plait._typing.NumPyArray"), "A copy of the elements.");
+  def(operand, "numpy", numpy_for_caller, nb::sig("def numpy(self) -> plait._typing.NumPyArray"),
+      "A copy of the elements.");
   def(operand, "__array__", as_numpy_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
       nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
               "plait._typing.NumPyArray"));

@@ -8,6 +8,7 @@
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "watched_places.h"
 
 namespace plait::python {
 namespace {
@@ -29,6 +30,7 @@ void def_assignment(nb::class_<Variable>& variable, const char* name,
   variable.def(
       name,
       [name, assign](const Variable& self, Raw<Tensor> value) -> const Variable& {
+        check_watched_places();
         const bool exact = self.dtype() == DType::Float64;
         (self.*assign)(exact ? asarray(name, value.value, DType::Float64)
                              : to_tensor(name, value.value));
@@ -37,7 +39,13 @@ void def_assignment(nb::class_<Variable>& variable, const char* name,
       "value"_a, nb::rv_policy::none);
 }
 
+Tensor read_variable(const Variable& self) {
+  check_watched_places();
+  return self.value();
+}
+
 nb::str describe_variable(const Variable& self) {
+  check_watched_places();
   return nb::str("Variable({!r}, shape={}, dtype={}, value={})")
       .format(self.name(), to_python(self.shape()), std::string(name_of(self.dtype())),
               to_numpy(self.state()->load()));
@@ -85,15 +93,16 @@ void bind_variable(Namespace& names) {
            "name"_a = nb::none(), "dtype"_a = nb::none())
       .def_prop_ro("name", &Variable::name)
       .def_prop_rw("trainable", &Variable::trainable, &Variable::set_trainable)
-      .def("value", &Variable::value, "The value now, which later assignments leave alone.")
+      .def("value", read_variable, "The value now, which later assignments leave alone.")
       .def("_mark_as_optimizer_state",
            [](const Variable& self) { self.state()->mark_as_optimizer_state(); })
       .def("__repr__", describe_variable)
-      .def("__str__", [](const Variable& self) { return nb::str(nb::cast(self.value())); })
+      .def("__str__", [](const Variable& self) { return nb::str(nb::cast(read_variable(self))); })
       .def("__deepcopy__", copy_deeply, "memo"_a)
       .def("__getstate__",
            [](const Variable& self) {
-             return nb::make_tuple(to_numpy(self.value().array()), self.trainable(), self.name());
+             return nb::make_tuple(to_numpy(read_variable(self).array()), self.trainable(),
+                                   self.name());
            })
       .def("__setstate__", [](Variable* self, const nb::tuple& state) {
         new (self) Variable(to_tensor("pickle", state[0]), to_flag("pickle", state[1]),

@@ -18,8 +18,9 @@ IMPORTED_ERROR = "from plait import DeviceError as DeviceError\n"
 
 class Generator(StubGen):
     def put(self, value: object, name: str | None = None, parent: object = None) -> None:
-        # `plait._trace.sizes` adds these.
-        if not (parent is _core.Dim and isinstance(value, types.FunctionType | property)):
+        # `plait._trace.sizes` and `plait.tf` add these.
+        is_added = isinstance(getattr(value, "fget", value), types.FunctionType)
+        if not (parent in (_core.Dim, _core.Operand, _core.Tensor) and is_added):
             super().put(value, name, parent)
 
 

@@ -1,6 +1,7 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
 from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
+from plait._checkpoint import Checkpoint, CheckpointManager, latest_checkpoint
 from plait._core import (
     DeviceError,
     Dim,
@@ -46,6 +47,8 @@ _sizes.install()
 __version__ = _core.version()
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointManager",
     "DeviceError",
     "Dim",
     "EagerWarning",
@@ -79,6 +82,7 @@ __all__ = [
     "grad",
     "image",
     "jvp",
+    "latest_checkpoint",
     "linalg",
     "load",
     "name_scope",

@@ -8,9 +8,10 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class KerasBackend:
-    # These two give modules that need all of Keras, so they cannot be imported with the backend.
+    # These three give modules that need all of Keras, so they cannot be imported with the backend.
     measuring: Callable[[], ModuleType]
     exporting: Callable[[], ModuleType]
+    checkpointing: Callable[[], ModuleType]
     # The generator that Keras's unseeded random ops draw from, or None before their first use.
     global_generator: Callable[[], Any]
     set_global_generator: Callable[[Any], None]

@@ -34,7 +34,9 @@ void refuse(Opcode opcode, int64_t a, int64_t b) {
         fail<OverflowError>(
             "math domain error: a number is outside the function's domain or range.");
       [[fallthrough]];
-    case AtLeast: fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
+    case AtLeast:
+      if (b == 0) fail<OverflowError>("{} does not fit: it must not be negative.", a);
+      fail<OverflowError>("{} does not fit a dtype that ends at {}.", a, b);
     default:
       if (b < 0) fail("power: an integer cannot have the negative power {}.", b);
       fail<OverflowError>("{} ** {} exceeds 64 bits.", a, b);

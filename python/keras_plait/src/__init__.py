@@ -11,6 +11,7 @@ from plait._internal import hooks
 hooks.keras_backend = hooks.KerasBackend(
     measuring=lambda: importlib.import_module("keras_plait.measure"),
     exporting=lambda: importlib.import_module("keras_plait.exporting"),
+    checkpointing=lambda: importlib.import_module("keras_plait.checkpointing"),
     global_generator=random.global_generator,
     set_global_generator=random.set_global_generator,
 )

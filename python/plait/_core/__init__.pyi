@@ -195,18 +195,6 @@ class Operand:
 
     def __rmul__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
 
-    def __truediv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
-    def __rtruediv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
-    def __floordiv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
-    def __rfloordiv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
-    def __mod__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
-    def __rmod__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
-
     def __pow__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
 
     def __rpow__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
@@ -246,6 +234,18 @@ class Operand:
     def __gt__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
 
     def __ge__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __truediv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __rtruediv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __floordiv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __rfloordiv__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __mod__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
+
+    def __rmod__(self, other: plait._typing.TensorLike, /) -> Tensor: ...
 
     def astype(self, dtype: plait._typing.DTypeLike) -> Tensor: ...
 
@@ -390,6 +390,26 @@ class Variable(Operand):
 def read_together(variables: Any) -> list[Tensor]:
     """
     Their values at one moment, even while another thread's compiled calls assign them.
+    """
+
+def watch_places(places: Sequence[tuple[object, tuple]], on_change: object) -> None:
+    """
+    Calls `on_change` once, when a variable is next used after one of `places` changed.
+    Each is a weak reference and a path from it. They replace any earlier ones.
+    """
+
+def set_tf_dialect(module: object, shape_type: type, dtypes: dict, dress_array: object, errors: dict) -> None: ...
+
+def with_bytes_buffer(base: object) -> object:
+    """
+    A subclass of `base` whose objects pass for their `__bytes__` where bytes are read.
+    """
+
+def caller_imports_tf() -> bool: ...
+
+def numpy_for_user(array: object) -> object:
+    """
+    A tensor's array, as `numpy()` would give it to the code that called plait.
     """
 
 class device:
@@ -845,6 +865,12 @@ def stand_ins(specs: Any, example_sizes: Sequence[int]) -> list[Tensor]: ...
 
 def save(call: Call, path: bytes, arguments: Sequence[str], results: Sequence[str], example_sizes: Sequence[int], nesting: str) -> None: ...
 
+def variables_of(call: Call) -> list[Variable]:
+    """Those that the trace uses, in the order that its file has them."""
+
+def variable_id(variable: Variable) -> int:
+    """The same for all the objects that stand for one variable."""
+
 class StoredFunction:
     def __init__(self, path: bytes) -> None: ...
 
@@ -856,9 +882,14 @@ class StoredFunction:
 
     def variables(self) -> list[Variable]: ...
 
+    def with_variables(self, variables: Sequence[Variable]) -> StoredFunction: ...
+
     def nesting(self) -> str: ...
 
 def _view_trace(call: Call, argument_names: Sequence[str]) -> dict: ...
+
+def _view_graph(call: Call) -> tuple:
+    """The trace's graph, and its note."""
 
 def cond(predicate: plait._typing.TensorLike, if_true: Any, if_false: Any) -> list[Tensor]: ...
 
@@ -882,6 +913,20 @@ def add_parameter(body: Any, shape: plait._typing.ShapeLike, dtype: plait._typin
 def keep_unused_checks() -> None:
     """
     Makes the open trace raise even where nothing uses the result of the op that does.
+    """
+
+def is_run_time_size(size: Dim) -> bool: ...
+
+def open_sizes() -> int:
+    """
+    How many run-time sizes the innermost function, branch or loop's body has computed.
+    """
+
+def is_in_branch() -> bool: ...
+
+def first_guess() -> tuple[str, str] | None:
+    """
+    The first condition that the open trace assumes of a computed size, and its line.
     """
 
 def assignments_traced() -> int: ...
@@ -1184,6 +1229,12 @@ def logical_and(x1: plait._typing.TensorLike, x2: plait._typing.TensorLike) -> T
 def logical_or(x1: plait._typing.TensorLike, x2: plait._typing.TensorLike) -> Tensor: ...
 
 def logical_xor(x1: plait._typing.TensorLike, x2: plait._typing.TensorLike) -> Tensor: ...
+
+def checked_indices(indices: plait._typing.TensorLike) -> Tensor:
+    """`indices` as int64, which raises if one is negative."""
+
+def checked_divisor(dividend: plait._typing.TensorLike, divisor: plait._typing.TensorLike) -> Tensor:
+    """`divisor`, which raises if it holds a zero and both are integers."""
 
 def astype(x: plait._typing.TensorLike, dtype: plait._typing.DTypeLike) -> Tensor: ...
 
