@@ -112,6 +112,15 @@ def _from_keras(model: Any, signature: Any) -> Sequence[Any]:
     return specs
 
 
+def default_signatures(model: Any) -> list[Sequence[Any]]:
+    """Those to try in turn where Keras would choose one."""
+    if (inputs := _inputs_of(model)) is None:
+        return [_from_keras(model, export_utils.get_input_signature(model))]
+    # Keras frees the batch even where an Input fixes it, though some layers cannot follow.
+    is_fixed = any(x.shape[:1] != (None,) for x in tree.flatten(inputs))
+    return [_declared(inputs, True), *([_declared(inputs, False)] if is_fixed else [])]
+
+
 def export_model(
     model: Any,
     filepath: Any,
@@ -125,15 +134,8 @@ def export_model(
             f'export: plait does not write the format {format!r}. Pass format="onnx" for ONNX '
             'Runtime, OpenVINO and others, or format="plait" for plait.load.'
         )
-    if input_signature is not None:
-        signatures = [_from_keras(model, input_signature)]
-    elif (inputs := _inputs_of(model)) is None:
-        signatures = [_from_keras(model, export_utils.get_input_signature(model))]
-    else:
-        # Keras frees the batch even where an Input fixes it, though some layers cannot follow.
-        signatures = [_declared(inputs, True)]
-        if any(x.shape[:1] != (None,) for x in tree.flatten(inputs)):
-            signatures.append(_declared(inputs, False))
+    is_given = input_signature is not None
+    signatures = [_from_keras(model, input_signature)] if is_given else default_signatures(model)
     *preferred, last = signatures
     for signature in preferred:
         with contextlib.suppress(ValueError):

@@ -11,6 +11,8 @@ from plait import distributed
 class _Local(threading.local):
     # The `Replica` whose step is being traced, or run eagerly.
     replica: Any = None
+    # The `Mirror` that takes in new variables.
+    mirror: Any = None
 
 
 local = _Local()

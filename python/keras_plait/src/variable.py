@@ -33,6 +33,8 @@ class Variable(KerasVariable):  # type: ignore[misc]
 
     def _initialize(self, value: Any) -> None:
         initial = convert_to_tensor(value, self._dtype)
+        if mirror := ranks.local.mirror:
+            initial = mirror.adopt(self, initial)
         self._storage = plait.Variable(initial, trainable=self._trainable, name=self.path)
         self._is_optimizer_state = is_in_optimizer()
         if self._is_optimizer_state:

@@ -42,6 +42,11 @@ class LoadedFunction:
         )
         self._variables = tuple(self._stored.variables())
 
+    def _share(self, variables: list[_core.Variable]) -> None:
+        """From now on it uses these in place of the file's own."""
+        self._stored = self._stored.with_variables(variables)
+        self._variables = tuple(variables)
+
     @property
     def input_signature(self) -> list[Any]:
         """A TensorSpec, or a nest of them, for each argument."""

@@ -82,13 +82,13 @@ def names(pattern: Any) -> list[str]:
     return [name for _, name in sorted(visit(pattern, ()))]
 
 
-def _encoded(node: Any) -> Any:
+def encoded(node: Any) -> Any:
     if type(node) is Slot:
         return {"tensor": node.index}
     if isinstance(node, Mapping) and all(isinstance(key, str | int) for key in node):
-        return {"dict": [[key, _encoded(part)] for key, part in node.items()]}
+        return {"dict": [[key, encoded(part)] for key, part in node.items()]}
     if isinstance(node, tuple | list):
-        return {"list" if isinstance(node, list) else "tuple": [*map(_encoded, node)]}
+        return {"list" if isinstance(node, list) else "tuple": [*map(encoded, node)]}
     if type(node) in _PLAIN:
         return {"value": node}
     what = "set, object or text made of tensors" if type(node) is Deferred else type(node).__name__
@@ -99,20 +99,20 @@ def _encoded(node: Any) -> Any:
 
 
 def to_json(arguments: Any, results: Any) -> str:
-    return json.dumps({"arguments": _encoded(arguments), "results": _encoded(results)})
+    return json.dumps({"arguments": encoded(arguments), "results": encoded(results)})
 
 
-def _decoded(node: Any, slots: list[int]) -> Any:
+def decoded(node: Any, slots: list[int]) -> Any:
     match node:
         case {"tensor": int(index)}:
             slots.append(index)
             return Slot(index)
         case {"dict": list(pairs)}:
-            return {key: _decoded(part, slots) for key, part in pairs}
+            return {key: decoded(part, slots) for key, part in pairs}
         case {"list": list(parts)}:
-            return [_decoded(part, slots) for part in parts]
+            return [decoded(part, slots) for part in parts]
         case {"tuple": list(parts)}:
-            return tuple(_decoded(part, slots) for part in parts)
+            return tuple(decoded(part, slots) for part in parts)
         case {"value": value} if type(value) in _PLAIN:
             return value
     raise ValueError
@@ -127,7 +127,7 @@ def parse(path: str, text: str, arguments: int, results: int) -> tuple[Any, Any]
         stored = json.loads(text)
         taken: list[int] = []
         given: list[int] = []
-        patterns = _decoded(stored["arguments"], taken), _decoded(stored["results"], given)
+        patterns = decoded(stored["arguments"], taken), decoded(stored["results"], given)
         counted = sorted(taken) == [*range(arguments)] and sorted(given) == [*range(results)]
         if counted and type(patterns[0]) is tuple:
             return patterns

@@ -143,6 +143,7 @@ def trace(
     reason: str,
     unstaged: dict[Site, str],
     watch: Watch | None = None,
+    finish: Callable[[Any], Any] | None = None,
 ) -> _core.Call:
     """`unstaged` holds what earlier traces had to leave to Python, and gains what this one does.
 
@@ -172,7 +173,7 @@ def trace(
             converted = convert(fn)
             with _failing_as_first(session), watch.attempt(args, kwargs):
                 returned = converted(*args, **kwargs)
-            for wrap in watch.on_return:
+            for wrap in ([finish] if finish else []) + watch.on_return:
                 returned = wrap(returned)
             results, outputs = Outputs.split(returned, is_new=is_new)
             if as_function:

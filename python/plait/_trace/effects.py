@@ -19,6 +19,8 @@ def formatted(formatter: Callable[..., str], *values: Any) -> Any:
 
 class _Local(threading.local):
     is_muted = False
+    # If it is a list, a trace leaves prints out, and notes their lines in it.
+    left_out: list[str] | None = None
 
 
 _local = _Local()
@@ -32,6 +34,17 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _local.is_muted = outer
+
+
+@contextlib.contextmanager
+def without_prints() -> Iterator[list[str]]:
+    """For a trace that goes to a file, which cannot print."""
+    places: list[str] = []
+    outer, _local.left_out = _local.left_out, places
+    try:
+        yield places
+    finally:
+        _local.left_out = outer
 
 
 def run_effect(action: Callable[[list[Any]], object], operands: list[Any]) -> None:
@@ -83,6 +96,9 @@ def print(
     Variables print as their values. `file` defaults to `sys.stdout` as it is at that time.
     """
     session, watch = current_session(), state.current()
+    if session is not None and _local.left_out is not None:
+        _local.left_out.append(_core.user_location())
+        return
     if session is not None and watch is not None:
         stream = sys.stdout if file is None else file
         is_standard = any(stream is known for known in session.streams)

@@ -31,6 +31,9 @@ _FAILURES = (MemoryError, _core.DeviceError, RecursionError)
 class Function:
     """A function that is traced and compiled on its first call. See `plait.function`."""
 
+    # A subclass's last step on the results, which becomes part of each trace.
+    _finish: Callable[[Any], Any] | None = None
+
     def __init__(
         self,
         fn: Callable[..., Any],
@@ -281,6 +284,7 @@ class Function:
                     reason=self._reason_to_trace(cache, arguments),
                     unstaged=self._unstaged,
                     watch=watch,
+                    finish=self._finish,
                 )
                 trace = explain.Trace(*cache.describe(1)[0])
             self._trace_count += 1

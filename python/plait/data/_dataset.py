@@ -261,7 +261,8 @@ class Dataset:
 
 
 def _as_numpy(element: Any) -> Any:
-    return optree.tree_map(lambda x: x.numpy()[()], element, namespace="plait")
+    tensors, structure = optree.tree_flatten(element, namespace="plait")
+    return structure.unflatten([_core.numpy_for_user(x.numpy()[()]) for x in tensors])
 
 
 def _signature(signature: Any, types: Any, shapes: Any) -> tuple[list[TensorSpec], Structure]:

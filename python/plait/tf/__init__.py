@@ -8,17 +8,33 @@ import plait.keras as _backend
 
 # isort: split
 from plait import Tensor, name_scope
-from plait.tf import _names, keras, linalg, math, nn, random, summary
+from plait.tf import (
+    _forwarding,
+    _names,
+    debugging,
+    distribute,
+    errors,
+    keras,
+    linalg,
+    math,
+    nn,
+    random,
+    saved_model,
+    summary,
+)
 from plait.tf._arrays import *  # noqa: F403
 from plait.tf._autodiff import *  # noqa: F403
 from plait.tf._control_flow import *  # noqa: F403
 from plait.tf._devices import Graph, device, disable_eager_execution, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
 from plait.tf._dtypes import DType, as_dtype
-from plait.tf._functions import TensorShape, TensorSpec, function, print
+from plait.tf._functions import function, init_scope, print
+from plait.tf._initializers import constant_initializer
 from plait.tf._input import *  # noqa: F403
 from plait.tf._modules import (
     UnconnectedGradients,
+    autograph,
+    bitwise,
     compat,
     config,
     dtypes,
@@ -27,8 +43,12 @@ from plait.tf._modules import (
     get_logger,
     nest,
     test,
+    train,
+    types,
 )
-from plait.tf._variables import Module, Variable
+from plait.tf._shapes import TensorShape, TensorSpec
+from plait.tf._variables import Module, Variable, VariableAggregation
+from plait.tf.debugging import Assert, assert_equal, assert_greater, assert_less, assert_rank
 from plait.tf.keras import losses, optimizers
 from plait.tf.linalg import einsum, eye, matmul, norm, tensordot
 from plait.tf.math import (
@@ -73,6 +93,7 @@ from plait.tf.math import (
     reduce_prod,
     reduce_sum,
     round,
+    scalar_mul,
     sigmoid,
     sign,
     sin,
@@ -83,6 +104,8 @@ from plait.tf.math import (
     tan,
     tanh,
     truediv,
+    truncatediv,
+    truncatemod,
 )
 
 bool = _DTYPES["bool"]
@@ -103,7 +126,6 @@ uint32 = _DTYPES["uint32"]
 uint64 = _DTYPES["uint64"]
 
 initializers = keras.initializers
-constant_initializer = initializers.Constant
 ones_initializer = initializers.Ones
 random_normal_initializer = initializers.RandomNormal
 random_uniform_initializer = initializers.RandomUniform
@@ -115,3 +137,4 @@ newaxis = None
 __version__ = "2.15.0+plait"
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _names.fallback(globals())
+_forwarding.install(__name__)

@@ -4,17 +4,21 @@ import builtins
 import itertools
 import math
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 
 import plait
 from plait import Tensor, _core
 from plait._core import as_operand
 from plait._trace.convert import rows
+from plait.tf._dtypes import as_dtype, exactly
 from plait.tf._op import op
+from plait.tf._shapes import TensorShape
 from plait.tf._sizes import SizeOf, Sizes
 from plait.tf.linalg import global_norm
+from plait.tf.math import _root, maximum, minimum, reduce_max
 
 
 def is_tensor(x: Any) -> bool:
@@ -23,7 +27,7 @@ def is_tensor(x: Any) -> bool:
 
 @op
 def constant(value: Any, dtype: Any = None, shape: Any = None) -> Tensor:
-    x = plait.asarray(value, dtype)
+    x = _converted("constant", value, dtype)
     if shape is None:
         return x
     return plait.broadcast_to(x.reshape(()), shape) if x.size == 1 else x.reshape(shape)
@@ -34,7 +38,13 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None) -> 
     if dtype is None and dtype_hint is not None and not hasattr(value, "dtype"):
         loses_fraction = as_operand(value).dtype.kind == "f" and not _is_float(dtype_hint)
         dtype = None if loses_fraction else dtype_hint
-    return plait.asarray(value, dtype)
+    return _converted("convert_to_tensor", value, dtype)
+
+
+def _converted(name: str, value: Any, dtype: Any) -> Tensor:
+    """As in TensorFlow, NumPy's arrays are cast."""
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return plait.asarray(value, dtype) if is_array else exactly(name, value, dtype)
 
 
 def _is_float(dtype: Any) -> bool:
@@ -68,12 +78,17 @@ def ones(shape: Any, dtype: Any = "float32") -> Tensor:
 
 @op
 def fill(dims: Any, value: Any) -> Tensor:
-    return plait.broadcast_to(plait.asarray(value), dims)
+    if (x := plait.asarray(value)).size != 1:
+        raise ValueError(f"fill: the value must be a scalar, not of the shape {x.shape}.")
+    return plait.broadcast_to(x.reshape(()), dims)
 
 
 @op
 def zeros_like(input: Any, dtype: Any = None) -> Tensor:
-    return plait.zeros_like(input, dtype)
+    x = as_operand(input)
+    return (
+        plait.zeros(x.shape, dtype or x.dtype) if x.dtype.hasobject else plait.zeros_like(x, dtype)
+    )
 
 
 @op
@@ -93,6 +108,9 @@ def _range_through(
 
 @op
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Any:
+    is_plain = all(type(bound) in (int, float) for bound in (start, limit, delta))
+    if is_plain and (limit - start) * delta < 0:
+        raise ValueError(f"range: steps of {delta} lead away from {limit}, starting at {start}.")
     return _range_through(plait.arange, start, limit, delta, dtype)
 
 
@@ -116,6 +134,8 @@ def one_hot(
     axis: int | None = None,
     dtype: Any = None,
 ) -> Tensor:
+    if _is_float(as_operand(indices).dtype):
+        raise TypeError("one_hot: the indices must be integers. Use tf.cast first.")
     given = [plait.asarray(value, dtype) for value in (on_value, off_value) if value is not None]
     dtype = given[0].dtype if given else dtype or "float32"
     place = -1 if axis is None else axis
@@ -128,7 +148,7 @@ def one_hot(
 
 @op
 def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = "bool") -> Tensor:
-    positions = plait.arange(plait.max(lengths) if maxlen is None else maxlen)
+    positions = plait.arange(maximum(reduce_max(lengths), 0) if maxlen is None else maxlen)
     return (positions < plait.expand_dims(lengths, -1)).astype(dtype)
 
 
@@ -169,7 +189,7 @@ def expand_dims(input: Any, axis: int) -> Tensor:
 
 @op
 def squeeze(input: Any, axis: Any = None) -> Tensor:
-    return plait.squeeze(input, axis)
+    return plait.squeeze(input, None if isinstance(axis, list | tuple) and not axis else axis)
 
 
 @op
@@ -179,6 +199,8 @@ def broadcast_to(input: Any, shape: Any) -> Tensor:
 
 @op
 def concat(values: Any, axis: int) -> Any:
+    if is_tensor(values):
+        return plait.asarray(values)
     if any(isinstance(part, Sizes) for part in values):
         return Sizes(itertools.chain(*values))
     return plait.concatenate(values, axis)
@@ -188,7 +210,7 @@ def concat(values: Any, axis: int) -> Any:
 def stack(values: Any, axis: int = 0) -> Any:
     if any(isinstance(part, plait.Dim | SizeOf) for part in values):
         return Sizes(values)
-    return plait.stack(values, axis)
+    return plait.stack(values, axis) if len(values) else plait.zeros([0])
 
 
 @op
@@ -215,6 +237,8 @@ def split(value: Any, num_or_size_splits: Any, axis: int = 0) -> list[Tensor]:
 
 @op
 def tile(input: Any, multiples: Any) -> Tensor:
+    if len(multiples) != len(shape := as_operand(input).shape):
+        raise ValueError(f"tile: {shape} needs a multiple for each axis, not {len(multiples)}.")
     return plait.tile(input, multiples)
 
 
@@ -226,7 +250,16 @@ def repeat(input: Any, repeats: Any, axis: int | None = None) -> Tensor:
 @op
 def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0) -> Tensor:
     widths = paddings.tolist() if hasattr(paddings, "tolist") else paddings
-    return plait.pad(tensor, widths, mode.lower(), constant_values)
+    x, how = as_operand(tensor), mode.lower()
+    if how not in ("constant", "reflect", "symmetric"):
+        raise ValueError(f"pad: mode is 'CONSTANT', 'REFLECT' or 'SYMMETRIC', not {mode!r}.")
+    if len(widths) != x.ndim:
+        raise ValueError(f"pad: {x.shape} needs a pair of widths for each axis, not {widths}.")
+    for length, pair in zip(x.shape, widths, strict=True) if how != "constant" else ():
+        if any(width and width > length - (how == "reflect") for width in pair):
+            raise ValueError(f"pad: {mode} cannot add {list(pair)} to an axis of {length}.")
+    is_blank = x.dtype.hasobject and type(constant_values) is int
+    return plait.pad(x, widths, how, "" if is_blank else constant_values)
 
 
 @op
@@ -280,12 +313,21 @@ def gather(
 
 
 @op
-def gather_nd(params: Any, indices: Any) -> Tensor:
-    return as_operand(params)[tuple(plait.unstack(indices, -1))]
+def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Tensor:
+    x, ids = as_operand(params), _core.checked_indices(indices)
+    if not 0 <= batch_dims < ids.ndim or x.shape[:batch_dims] != ids.shape[:batch_dims]:
+        raise ValueError(f"gather_nd: {x.shape} and {ids.shape} share no {batch_dims} batch axes.")
+    batch = [
+        plait.arange(size).reshape((size, *[1] * (ids.ndim - 2 - axis)))
+        for axis, size in enumerate(ids.shape[:batch_dims])
+    ]
+    return x[(*batch, *plait.unstack(ids, -1))]
 
 
 @op
 def boolean_mask(tensor: Any, mask: Any, axis: int | None = None) -> Tensor:
+    if as_operand(mask).ndim == 0:
+        raise ValueError("boolean_mask: the mask cannot be a scalar.")
     return as_operand(tensor)[(*[builtins.slice(None)] * (axis or 0), plait.astype(mask, "bool"))]
 
 
@@ -296,20 +338,44 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Tensor:
     return plait.where(condition, x, y)
 
 
+def _scattered(name: str, tensor: Any, indices: Any, updates: Any, how: str | None) -> Tensor:
+    x, ids = plait.asarray(tensor), _core.checked_indices(indices)
+    values = exactly(name, updates, x.dtype)
+    if ids.ndim and values.shape != (wanted := (*ids.shape[:-1], *x.shape[ids.shape[-1] :])):
+        raise ValueError(f"{name}: the updates must have the shape {wanted}, not {values.shape}.")
+    return plait.scatter_update(x, ids, values, how)
+
+
 @op
 def tensor_scatter_nd_update(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return plait.scatter_update(tensor, indices, updates)
+    return _scattered("tensor_scatter_nd_update", tensor, indices, updates, None)
 
 
 @op
 def tensor_scatter_nd_add(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return plait.scatter_update(tensor, indices, updates, "add")
+    return _scattered("tensor_scatter_nd_add", tensor, indices, updates, "add")
+
+
+@op
+def tensor_scatter_nd_sub(tensor: Any, indices: Any, updates: Any) -> Tensor:
+    negated = -exactly("tensor_scatter_nd_sub", updates, plait.asarray(tensor).dtype)
+    return _scattered("tensor_scatter_nd_sub", tensor, indices, negated, "add")
+
+
+@op
+def tensor_scatter_nd_max(tensor: Any, indices: Any, updates: Any) -> Tensor:
+    return _scattered("tensor_scatter_nd_max", tensor, indices, updates, "max")
+
+
+@op
+def tensor_scatter_nd_min(tensor: Any, indices: Any, updates: Any) -> Tensor:
+    return _scattered("tensor_scatter_nd_min", tensor, indices, updates, "min")
 
 
 @op
 def scatter_nd(indices: Any, updates: Any, shape: Any) -> Tensor:
     values = plait.asarray(updates)
-    return plait.scatter_update(plait.zeros(shape, values.dtype), indices, values, "add")
+    return _scattered("scatter_nd", plait.zeros(shape, values.dtype), indices, values, "add")
 
 
 def _is_descending(direction: str) -> bool:
@@ -320,6 +386,9 @@ def _is_descending(direction: str) -> bool:
 
 @op
 def sort(values: Any, axis: int = -1, direction: str = "ASCENDING") -> Tensor:
+    if _is_descending(direction) and _core.must_inline():
+        # Ties keep their order, which shows only in the gradient.
+        return plait.take_along_axis(values, argsort(values, axis, direction), axis)
     rising = plait.sort(values, axis)
     return plait.flip(rising, axis) if _is_descending(direction) else rising
 
@@ -336,16 +405,20 @@ def argsort(
 
 
 @op
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Tensor:
-    return plait.clip(t, clip_value_min, clip_value_max)
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Any:
+    """At a bound the slope is 1."""
+    x = as_operand(t)
+    capped = x if clip_value_max is None else minimum(x, clip_value_max)
+    clipped = capped if clip_value_min is None else maximum(capped, clip_value_min)
+    if clipped.shape != x.shape:
+        raise ValueError(f"clip_by_value: the bounds would broadcast {x.shape} to {clipped.shape}.")
+    return clipped
 
 
 @op
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None) -> Tensor:
     squares = plait.sum(plait.square(t), axes, keepdims=True)
-    # The root's slope is infinite at zero.
-    length = plait.sqrt(plait.where(squares > 0, squares, 1))
-    return plait.multiply(t, clip_norm) / plait.maximum(length, clip_norm)
+    return plait.divide(plait.multiply(t, clip_norm), maximum(_root(squares), clip_norm))
 
 
 @op
@@ -361,9 +434,102 @@ def to_hash_bucket_fast(input: Any, num_buckets: int) -> Tensor:
     return _core.hash_ids("to_hash_bucket_fast", input, num_buckets, False)
 
 
+@op
+def meshgrid(*args: Any, indexing: str = "xy") -> list[Tensor]:
+    return plait.meshgrid(*map(plait.asarray, args), indexing=indexing)
+
+
+class Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+class UniqueWithCounts(NamedTuple):
+    y: Tensor
+    idx: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+@op
+def unique_with_counts(x: Any, out_idx: Any = "int32") -> UniqueWithCounts:
+    """In the order in which they first occur."""
+    vector = plait.asarray(x)
+    if vector.ndim != 1:
+        raise ValueError(f"unique: expected a vector, not the shape {vector.shape}.")
+    found: Any = plait.unique(vector, True, True, True)
+    _, firsts, places, counts = found
+    order = plait.argsort(firsts)
+    ids = plait.argsort(order)[places]
+    return UniqueWithCounts(
+        vector[firsts[order]], ids.astype(out_idx), counts[order].astype(out_idx)
+    )
+
+
+@op
+def unique(x: Any, out_idx: Any = "int32") -> Unique:
+    return Unique(*unique_with_counts(x, out_idx)[:2])
+
+
+@op
+def searchsorted(
+    sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = "int32"
+) -> Tensor:
+    edges, x = plait.asarray(sorted_sequence), plait.asarray(values)
+    if side not in ("left", "right") or not x.ndim or edges.shape[:-1] != x.shape[:-1]:
+        raise ValueError(f"searchsorted: cannot look for {x.shape} on the {side} in {edges.shape}.")
+    if edges.ndim == 1:
+        return plait.searchsorted(edges, x, side).astype(out_type)
+    is_before = plait.less if side == "left" else plait.less_equal
+    return is_before(edges[..., None, :], x[..., None]).sum(-1).astype(out_type)
+
+
+@op
+def ensure_shape(x: Any, shape: Any) -> Tensor:
+    tensor = plait.asarray(x)
+    TensorShape(tensor.shape).assert_is_compatible_with(shape)
+    return tensor
+
+
+@op
+def bitcast(input: Any, type: Any) -> Tensor:
+    """A narrower dtype adds a last axis, and a wider one takes it away."""
+    x, size = plait.asarray(input), as_dtype(type).size
+    if x.dtype.itemsize > size:
+        return plait.view(x[..., None], type)
+    if x.dtype.itemsize < size and x.shape[-1:] != (size // x.dtype.itemsize,):
+        raise ValueError(f"bitcast: the last axis of {x.shape} does not hold one {as_dtype(type)}.")
+    return plait.view(x, type)[..., 0] if x.dtype.itemsize < size else plait.view(x, type)
+
+
+@op
+def saturate_cast(value: Any, dtype: Any) -> Tensor:
+    x, target = plait.asarray(value), as_dtype(dtype)
+    source = as_dtype(x.dtype)
+    result = x.astype(dtype)
+    if float(source.min) < float(target.min):
+        result = plait.where(x <= target.min, plait.asarray(target.min, dtype), result)
+    if float(source.max) > float(target.max):
+        result = plait.where(x >= target.max, plait.asarray(target.max, dtype), result)
+    return result
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    a, b = TensorShape(shape_x), TensorShape(shape_y)
+    if a.rank is None or b.rank is None:
+        return TensorShape(None)
+    sizes = []
+    for pair in itertools.zip_longest(a[::-1], b[::-1], fillvalue=1):
+        if len(known := set(pair) - {None, 1}) > 1:
+            raise ValueError(f"broadcast_static_shape: {a} and {b} do not broadcast.")
+        sizes.append(known.pop() if known else None if None in pair else 1)
+    return TensorShape(sizes[::-1])
+
+
 __all__ = [
     "argsort",
+    "bitcast",
     "boolean_mask",
+    "broadcast_static_shape",
     "broadcast_to",
     "cast",
     "clip_by_global_norm",
@@ -372,6 +538,7 @@ __all__ = [
     "concat",
     "constant",
     "convert_to_tensor",
+    "ensure_shape",
     "expand_dims",
     "fill",
     "gather",
@@ -379,6 +546,7 @@ __all__ = [
     "identity",
     "is_tensor",
     "linspace",
+    "meshgrid",
     "one_hot",
     "ones",
     "ones_like",
@@ -389,7 +557,9 @@ __all__ = [
     "reshape",
     "reverse",
     "roll",
+    "saturate_cast",
     "scatter_nd",
+    "searchsorted",
     "sequence_mask",
     "shape",
     "size",
@@ -400,9 +570,14 @@ __all__ = [
     "stack",
     "stop_gradient",
     "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
     "tensor_scatter_nd_update",
     "tile",
     "transpose",
+    "unique",
+    "unique_with_counts",
     "unstack",
     "where",
     "zeros",

@@ -10,7 +10,7 @@ from typing_extensions import Self
 import plait
 from plait import _core
 
-_CPU = re.compile(r"(.*[/:])?cpu(:0)?", re.IGNORECASE)
+_CPU = re.compile(r"(.*[/:])?cpu(:\d+)?", re.IGNORECASE)
 _GPU = re.compile(r"(.*[/:])?gpu(:(?P<index>\d+))?", re.IGNORECASE)
 _warned: set[str] = set()
 
@@ -78,6 +78,17 @@ def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
         )
     _hidden.clear()
     _hidden.update(hidden)
+
+
+class LogicalDeviceConfiguration(NamedTuple):
+    memory_limit: float | None = None
+
+
+def set_logical_device_configuration(device: Device, logical_devices: Any) -> None:
+    """A device stays whole, and a CPU of any number is the CPU."""
+    _check_listed("set_logical_device_configuration", device)
+    if len(logical_devices) > 1 or any(each.memory_limit for each in logical_devices):
+        _warn_once(f"plait neither splits nor limits a device, so {device.name} stays as it is.")
 
 
 def set_memory_growth(device: Device, enable: bool) -> None:

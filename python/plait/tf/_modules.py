@@ -6,7 +6,7 @@ import keras
 
 import plait.estimator
 import plait.feature_column
-from plait.tf import _arrays, _devices, _dtypes, _functions
+from plait.tf import _arrays, _checkpoints, _concrete, _devices, _dtypes, _functions, _op
 from plait.tf._names import module
 
 _LISTING = {
@@ -16,12 +16,39 @@ _LISTING = {
     "set_visible_devices": _devices.set_visible_devices,
 }
 
+autograph = module(
+    "autograph",
+    to_code=_functions.to_code,
+    experimental=module("autograph.experimental", do_not_convert=_functions.do_not_convert),
+)
+bitwise = module(
+    "bitwise",
+    invert=_op.unary("bitwise", "invert", plait.invert),
+    **{
+        name: _op.binary("bitwise", name, getattr(plait, name))
+        for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift")
+    },
+)
+train = module("train", **_checkpoints.MEMBERS)
+types = module(
+    "types",
+    experimental=module(
+        "types.experimental",
+        ConcreteFunction=_concrete.ConcreteFunction,
+        PolymorphicFunction=_functions.TFFunction,
+        TraceType=_functions.TraceType,
+    ),
+)
 config = module(
     "config",
     **_LISTING,
+    LogicalDeviceConfiguration=_devices.LogicalDeviceConfiguration,
+    set_logical_device_configuration=_devices.set_logical_device_configuration,
     experimental=module(
         "config.experimental",
         **_LISTING,
+        VirtualDeviceConfiguration=_devices.LogicalDeviceConfiguration,
+        set_virtual_device_configuration=_devices.set_logical_device_configuration,
         get_memory_growth=_devices.get_memory_growth,
         get_memory_info=_devices.get_memory_info,
         get_memory_usage=_devices.get_memory_usage,

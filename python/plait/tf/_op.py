@@ -7,7 +7,9 @@ from typing import Any
 import keras
 
 from plait import _core
+from plait.tf import errors
 from plait.tf._dtypes import DType
+from plait.tf._shapes import TensorShape
 from plait.tf._sizes import SizeOf, Sizes
 
 Op = Callable[..., Any]
@@ -58,7 +60,7 @@ def _split_arguments(args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
     inputs = []
 
     def to_argument(x: Any) -> Any:
-        if isinstance(x, Sizes):
+        if isinstance(x, Sizes) or type(x) is TensorShape:
             return list(map(to_argument, x))
         if isinstance(x, SizeOf):
             inputs.append(x.tensor)
@@ -79,9 +81,11 @@ def op(function: Op) -> Op:
     def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         try:
             result = function(*args, **kwargs)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, IndexError) as error:
             # Looking for them only now keeps an ordinary call cheap.
             arguments, inputs = _split_arguments(args, kwargs)
+            if not inputs and (kind := errors._SUBCLASSES.get(type(error))):
+                raise kind(*error.args).with_traceback(error.__traceback__) from None
             if not inputs:
                 raise
         else:

@@ -4,14 +4,41 @@ import functools
 from typing import Any, NamedTuple
 
 import plait
-from plait import Tensor, nn
+from plait import Tensor, _core, nn
 from plait._core import as_operand
 from plait.tf import _names, _op
+from plait.tf._dtypes import as_dtype
 from plait.tf._op import op
 
 _unary = functools.partial(_op.unary, __name__)
 _binary = functools.partial(_op.binary, __name__)
 _reduction = functools.partial(_op.reduction, __name__)
+
+
+def _first_at_ties(choose: _op.Op, wins: _op.Op, x: Any, y: Any) -> Any:
+    """At a tie `x` gets all of the gradient, where `choose` would give it half."""
+    if not _core.must_inline():
+        return choose(x, y)
+    a, b = as_operand(x), as_operand(y)
+    if "float" not in plait.result_type(a, b).name:
+        return choose(a, b)
+    return plait.where(wins(a, b) | plait.isnan(a), a, b)
+
+
+def _power(x: Any, y: Any) -> Tensor:
+    """Where the base has no logarithm, the exponent's slope is 0."""
+    is_float_tensor = hasattr(y, "shape") and "float" in as_operand(y).dtype.name
+    if is_float_tensor and _core.must_inline():
+        y = plait.where(plait.greater(x, 0), y, plait.stop_gradient(y))
+    return plait.power(x, y)
+
+
+def _root(squares: Tensor) -> Tensor:
+    """The square root of a sum of squares, with the slope 0 where that is 0."""
+    if not _core.must_inline():
+        return plait.sqrt(squares)
+    return plait.where(squares == 0, 0, plait.sqrt(plait.where(squares == 0, 1, squares)))
+
 
 abs = _unary("abs", plait.abs)
 acos = _unary("acos", plait.arccos)
@@ -24,6 +51,7 @@ ceil = _unary("ceil", plait.ceil)
 cos = _unary("cos", plait.cos)
 cosh = _unary("cosh", plait.cosh)
 erf = _unary("erf", plait.erf)
+erfc = _unary("erfc", plait.erfc)
 erfinv = _unary("erfinv", plait.erfinv)
 exp = _unary("exp", plait.exp)
 expm1 = _unary("expm1", plait.expm1)
@@ -31,6 +59,7 @@ floor = _unary("floor", plait.floor)
 is_finite = _unary("is_finite", plait.isfinite)
 is_inf = _unary("is_inf", plait.isinf)
 is_nan = _unary("is_nan", plait.isnan)
+lgamma = _unary("lgamma", plait.lgamma)
 log = _unary("log", plait.log)
 log1p = _unary("log1p", plait.log1p)
 logical_not = _unary("logical_not", plait.logical_not)
@@ -49,11 +78,12 @@ tanh = _unary("tanh", plait.tanh)
 log_sigmoid = _unary("log_sigmoid", nn.log_sigmoid)
 sigmoid = _unary("sigmoid", nn.sigmoid)
 softplus = _unary("softplus", nn.softplus)
+softsign = _unary("softsign", nn.softsign)
 
 add = _binary("add", plait.add)
 equal = _binary("equal", plait.equal)
-floordiv = _binary("floordiv", plait.floor_divide)
-floormod = _binary("floormod", plait.mod)
+floordiv = _binary("floordiv", lambda x, y: plait.floor_divide(x, _core.checked_divisor(x, y)))
+floormod = _binary("floormod", lambda x, y: plait.mod(x, _core.checked_divisor(x, y)))
 greater = _binary("greater", plait.greater)
 greater_equal = _binary("greater_equal", plait.greater_equal)
 less = _binary("less", plait.less)
@@ -61,11 +91,11 @@ less_equal = _binary("less_equal", plait.less_equal)
 logical_and = _binary("logical_and", plait.logical_and)
 logical_or = _binary("logical_or", plait.logical_or)
 logical_xor = _binary("logical_xor", plait.logical_xor)
-maximum = _binary("maximum", plait.maximum)
-minimum = _binary("minimum", plait.minimum)
+maximum = _binary("maximum", functools.partial(_first_at_ties, plait.maximum, plait.greater_equal))
+minimum = _binary("minimum", functools.partial(_first_at_ties, plait.minimum, plait.less_equal))
 multiply = _binary("multiply", plait.multiply)
 not_equal = _binary("not_equal", plait.not_equal)
-pow = _binary("pow", plait.power)
+pow = _binary("pow", _power)
 subtract = _binary("subtract", plait.subtract)
 mod = floormod
 
@@ -88,12 +118,28 @@ def _own_dtype(reduce: _op.Op) -> _op.Op:
     return apply
 
 
+def _or_identity(reduce: _op.Op, sign: int) -> _op.Op:
+    """The extreme of nothing is the end of the dtype that any element would beat."""
+
+    def apply(x: Tensor, **options: Any) -> Any:
+        try:
+            return reduce(x, **options)
+        except ValueError:
+            shape, dtype = plait.any(x, **options).shape, as_dtype(x.dtype)
+            if x.size != 0:
+                raise
+        end = sign * float("inf") if dtype.is_floating else dtype.max if sign > 0 else dtype.min
+        return plait.full(shape, end, x.dtype)
+
+    return apply
+
+
 reduce_all = _reduction("reduce_all", plait.all)
 reduce_any = _reduction("reduce_any", plait.any)
-reduce_logsumexp = _reduction("reduce_logsumexp", nn.logsumexp)
-reduce_max = _reduction("reduce_max", plait.max)
+reduce_logsumexp = _reduction("reduce_logsumexp", _or_identity(nn.logsumexp, -1))
+reduce_max = _reduction("reduce_max", _or_identity(plait.max, -1))
 reduce_mean = _reduction("reduce_mean", _mean)
-reduce_min = _reduction("reduce_min", plait.min)
+reduce_min = _reduction("reduce_min", _or_identity(plait.min, 1))
 reduce_prod = _reduction("reduce_prod", _own_dtype(plait.prod))
 reduce_std = _reduction("reduce_std", plait.std)
 reduce_sum = _reduction("reduce_sum", _own_dtype(plait.sum))
@@ -120,7 +166,7 @@ def divide_no_nan(x: Any, y: Any) -> Tensor:
 
 @op
 def multiply_no_nan(x: Any, y: Any) -> Tensor:
-    return plait.where(plait.equal(y, 0), 0, plait.multiply(x, y))
+    return plait.multiply(plait.where(plait.equal(y, 0) & ~plait.isfinite(x), 0, x), y)
 
 
 @op
@@ -137,7 +183,10 @@ def squared_difference(x: Any, y: Any) -> Tensor:
 def add_n(inputs: Any) -> Tensor:
     if len(inputs) == 0:
         raise ValueError("add_n: needs at least one tensor.")
-    return functools.reduce(plait.add, map(as_operand, inputs))
+    first, *rest = map(as_operand, inputs)
+    if any(x.shape != first.shape for x in rest):
+        raise ValueError(f"add_n: the shapes differ: {[x.shape for x in (first, *rest)]}.")
+    return functools.reduce(plait.add, rest, first)
 
 
 @op
@@ -193,6 +242,8 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = "int32"
 def in_top_k(targets: Any, predictions: Any, k: Any) -> Any:
     """Ties count as in. A target out of range, or a row that is not finite, does not."""
     scores, ids = as_operand(predictions), as_operand(targets)
+    if scores.ndim != 2 or ids.shape != scores.shape[:1]:
+        raise ValueError(f"in_top_k: {ids.shape} is not a target for each row of {scores.shape}.")
     inside = plait.clip(ids, 0, scores.shape[1] - 1)
     own = plait.take_along_axis(scores, inside[:, None], 1)
     return ((scores > own).sum(1) < k) & (ids == inside) & plait.isfinite(scores).all(1)
@@ -216,7 +267,112 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12) -> Tensor:
 
 @op
 def unsorted_segment_sum(data: Any, segment_ids: Any, num_segments: Any) -> Tensor:
-    return plait.segment_sum(data, segment_ids, num_segments)
+    return plait.segment_sum(data, _segments(segment_ids, num_segments), num_segments)
+
+
+def _segments(ids: Any, count: Any) -> Tensor:
+    """A negative id drops its row, and one beyond the last segment raises."""
+    given = as_operand(ids)
+    return plait.take(plait.arange(count + 1) - 1, plait.maximum(given.astype("int64") + 1, 0), 0)
+
+
+def _counts(data: Tensor, ids: Any, count: Any) -> Tensor:
+    rows = plait.segment_sum(plait.ones_like(ids, data.dtype), ids, count)
+    return rows.reshape((rows.shape[0], *[1] * (data.ndim - as_operand(ids).ndim)))
+
+
+@op
+def unsorted_segment_mean(data: Any, segment_ids: Any, num_segments: Any) -> Any:
+    x = plait.asarray(data)
+    counts = plait.maximum(_counts(x, segment_ids, num_segments), 1)
+    return divide(unsorted_segment_sum(x, segment_ids, num_segments), counts)
+
+
+def _extremes(reduce: _op.Op, empty: str, data: Any, ids: Any, count: Any) -> Tensor:
+    x = plait.asarray(data)
+    found = reduce(x, _segments(ids, count), count)
+    limit = plait.asarray(getattr(as_dtype(x.dtype), empty), x.dtype)
+    return plait.where(_counts(x.astype("int32"), ids, count) > 0, found, limit)
+
+
+@op
+def unsorted_segment_max(data: Any, segment_ids: Any, num_segments: Any) -> Tensor:
+    return _extremes(plait.segment_max, "min", data, segment_ids, num_segments)
+
+
+@op
+def unsorted_segment_min(data: Any, segment_ids: Any, num_segments: Any) -> Tensor:
+    return _extremes(plait.segment_min, "max", data, segment_ids, num_segments)
+
+
+@op
+def segment_sum(data: Any, segment_ids: Any) -> Tensor:
+    return plait.segment_sum(data, _core.checked_indices(segment_ids))
+
+
+@op
+def segment_mean(data: Any, segment_ids: Any) -> Tensor:
+    x = plait.asarray(data)
+    totals = segment_sum(x, segment_ids)
+    counts = plait.maximum(_counts(x, segment_ids, totals.shape[0]), 1)
+    return truncatediv(totals, counts) if x.dtype.kind in "iu" else totals / counts  # type: ignore[no-any-return]
+
+
+@op
+def truncatediv(x: Any, y: Any) -> Any:
+    if plait.result_type(as_operand(x), as_operand(y)).kind not in "iu":
+        return plait.trunc(plait.divide(x, y))
+    return floordiv(plait.subtract(x, truncatemod(x, y)), y)
+
+
+@op
+def truncatemod(x: Any, y: Any) -> Tensor:
+    return plait.fmod(x, _core.checked_divisor(x, y))
+
+
+@op
+def scalar_mul(scalar: Any, x: Any) -> Tensor:
+    if shape := as_operand(scalar).shape:
+        raise ValueError(f"scalar_mul: expected a scalar, not the shape {shape}.")
+    return plait.multiply(scalar, x)
+
+
+@op
+def reciprocal_no_nan(x: Any) -> Any:
+    return divide_no_nan(1, x)
+
+
+def _times(x: Any, y: Any, harmless: int, function: _op.Op) -> Tensor:
+    """`x * function(y)`, which is 0 where `x` is, whatever `y` is there."""
+    is_harmful = plait.equal(x, 0) & ~plait.isfinite(function(y))
+    return plait.multiply(x, function(plait.where(is_harmful, harmless, y)))
+
+
+@op
+def xlogy(x: Any, y: Any) -> Tensor:
+    return _times(x, y, 1, plait.log)
+
+
+@op
+def xlog1py(x: Any, y: Any) -> Tensor:
+    return _times(x, y, 0, plait.log1p)
+
+
+@op
+def xdivy(x: Any, y: Any) -> Tensor:
+    is_zero = plait.equal(x, 0)
+    return plait.where(is_zero, 0, plait.divide(x, plait.where(is_zero, 1, y)))
+
+
+@op
+def zero_fraction(value: Any) -> Tensor:
+    return plait.mean(plait.equal(value, 0).astype("float32"))
+
+
+@op
+def reduce_euclidean_norm(input_tensor: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+    x = plait.asarray(input_tensor)
+    return _root(plait.sum(plait.square(x), axis, keepdims=bool(keepdims))).astype(x.dtype)
 
 
 __all__ = [
@@ -242,6 +398,7 @@ __all__ = [
     "divide_no_nan",
     "equal",
     "erf",
+    "erfc",
     "erfinv",
     "exp",
     "expm1",
@@ -257,6 +414,7 @@ __all__ = [
     "l2_normalize",
     "less",
     "less_equal",
+    "lgamma",
     "log",
     "log1p",
     "log_sigmoid",
@@ -274,8 +432,10 @@ __all__ = [
     "not_equal",
     "pow",
     "reciprocal",
+    "reciprocal_no_nan",
     "reduce_all",
     "reduce_any",
+    "reduce_euclidean_norm",
     "reduce_logsumexp",
     "reduce_max",
     "reduce_mean",
@@ -287,12 +447,16 @@ __all__ = [
     "rint",
     "round",
     "rsqrt",
+    "scalar_mul",
+    "segment_mean",
+    "segment_sum",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
     "softmax",
     "softplus",
+    "softsign",
     "sqrt",
     "square",
     "squared_difference",
@@ -301,6 +465,13 @@ __all__ = [
     "tanh",
     "top_k",
     "truediv",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
     "unsorted_segment_sum",
+    "xdivy",
+    "xlog1py",
+    "xlogy",
+    "zero_fraction",
 ]
 __getattr__ = _names.fallback(globals())

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-from plait import Tensor, _core, random
+import plait
+from plait import Tensor, random
+from plait._core import as_operand
 from plait.tf import _names
+from plait.tf._generator import Algorithm, Generator, get_global_generator, set_global_generator
+from plait.tf._generator import uniform as _uniform
 from plait.tf._op import op
 from plait.tf._seeds import next_key, set_seed
-
-
-def _uniform(key: Any, shape: Any, minval: Any, maxval: Any, dtype: Any) -> Tensor:
-    if _core.as_dtype(dtype).kind not in "iu":
-        return random.uniform(key, shape, minval, 1.0 if maxval is None else maxval, dtype)
-    if maxval is None:
-        raise ValueError("random.uniform: integers need a maxval.")
-    return random.randint(key, shape, minval, maxval, dtype)
 
 
 @op
@@ -41,7 +37,7 @@ def truncated_normal(
 def categorical(
     logits: Any, num_samples: Any, dtype: Any = None, seed: int | None = None
 ) -> Tensor:
-    return random.categorical(next_key(seed), logits, num_samples, dtype or "int64")
+    return stateless_categorical(logits, num_samples, next_key(seed), dtype or "int64")  # type: ignore[no-any-return]
 
 
 @op
@@ -63,12 +59,56 @@ def stateless_normal(
     return random.normal(seed, shape, mean, stddev, dtype)
 
 
+@op
+def stateless_truncated_normal(
+    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32"
+) -> Tensor:
+    return random.truncated_normal(seed, shape, mean, stddev, dtype)
+
+
+@op
+def stateless_categorical(logits: Any, num_samples: Any, seed: Any, dtype: Any = "int64") -> Tensor:
+    if len(shape := as_operand(logits).shape) != 2:
+        raise ValueError(f"categorical: the logits must be a matrix, not of the shape {shape}.")
+    return random.categorical(seed, logits, num_samples, dtype)
+
+
+@op
+def gamma(
+    shape: Any, alpha: Any, beta: Any = None, dtype: Any = "float32", seed: int | None = None
+) -> Tensor:
+    """The shape of `alpha` and `beta` follows `shape`."""
+    alphas, betas = plait.asarray(alpha, dtype), plait.asarray(1 if beta is None else beta, dtype)
+    return random.gamma(next_key(seed), (*shape, *(alphas + betas).shape), alphas, dtype) / betas
+
+
+@op
+def split(seed: Any, num: int = 2) -> Tensor:
+    """Each row is a new seed."""
+    return _uniform(seed, [num, 2], None, None, plait.asarray(seed).dtype)
+
+
+@op
+def fold_in(seed: Any, data: Any) -> Tensor:
+    first, second = plait.unstack(split(seed, 1)[0])
+    return split(plait.stack([first, second ^ plait.astype(data, second.dtype)]), 1)[0]  # type: ignore[no-any-return]
+
+
 __all__ = [
+    "Algorithm",
+    "Generator",
     "categorical",
+    "fold_in",
+    "gamma",
+    "get_global_generator",
     "normal",
+    "set_global_generator",
     "set_seed",
     "shuffle",
+    "split",
+    "stateless_categorical",
     "stateless_normal",
+    "stateless_truncated_normal",
     "stateless_uniform",
     "truncated_normal",
     "uniform",

@@ -21,7 +21,8 @@ from plait import _scopes
 @pytest.mark.parametrize("expression", tf_cases.EXPRESSIONS)
 def test_values_and_dtypes_are_tensorflows(expression):
     operands = {name: tf.constant(value) for name, value in tf_cases.OPERANDS.items()}
-    traced = tf.function(lambda given: tf_cases.evaluate(tf, expression, given))
+    # A tf.function would turn the plain numbers among the results into tensors.
+    traced = plait.function(lambda given: tf_cases.evaluate(tf, expression, given))
     answers = tf_cases.answers()[expression]
     for results in (tf_cases.evaluate(tf, expression, operands), traced(operands)):
         for i, (result, answer) in enumerate(zip(results, answers, strict=True)):
@@ -109,7 +110,7 @@ def test_a_signature_takes_named_specs():
     double = tf.function(lambda x: x * 2, [tf.TensorSpec([None], tf.float64, name="x")])
     assert double([0.1]).tolist() == [0.2]
     with pytest.raises(ValueError, match="needs the rank"):
-        tf.TensorSpec(None)
+        tf.data.Dataset.from_generator(list, output_signature=tf.TensorSpec(None))
 
 
 def test_datasets_take_tensorflows_dtypes_shapes_and_random_ops():
@@ -339,6 +340,7 @@ def test_every_way_of_importing_works():
     [
         ("from-tensorflow.md", [tf, tf.math, tf.nn, tf.random, tf.linalg, tf.keras.backend]),
         ("from-tensorflow.md", [tf.config, tf.config.experimental, tf.summary, tf.test, tf.nest]),
+        ("from-tensorflow.md", [tf.errors, tf.debugging, tf.distribute, tf.bitwise]),
         ("tables.md", [plait.feature_column, plait.estimator]),
     ],
 )

@@ -166,3 +166,15 @@ def rewritten(function: types.FunctionType) -> types.CodeType | None:
         except SyntaxError:
             return None
     return None
+
+
+def rewritten_text(function: types.FunctionType) -> str | None:
+    """What `rewritten` compiles, for people to read."""
+    code = function.__code__
+    file = _parsed(_text_of(function))
+    for node, _ in file.definitions.get(code.co_firstlineno, ()):
+        changed = rewrite(_bare(node), Source(code.co_filename, file.properties))
+        if isinstance(changed, ast.FunctionDef):
+            changed.name = code.co_name
+        return ast.unparse(ast.fix_missing_locations(changed))
+    return None

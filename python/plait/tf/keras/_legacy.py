@@ -41,7 +41,9 @@ def _minimize(self: Any, loss: Any, var_list: Any, tape: Any = None) -> None:
 @functools.wraps(_compile)
 def _compile_model(self: Any, *args: Any, **kwargs: Any) -> None:
     if kwargs.pop("distribute", None) is not None:
-        raise NotImplementedError("compile: plait trains in one process, so distribute is None.")
+        raise NotImplementedError(
+            "compile: distribute must be None. plait trains in one process, or on its ranks."
+        )
     kwargs.pop("experimental_run_tf_function", None)
     if steps := kwargs.pop("experimental_steps_per_execution", None):
         kwargs["steps_per_execution"] = steps
@@ -57,7 +59,32 @@ def _default_jit_compile(self: Any) -> bool:
     return bool(_resolve_auto(self)) and _functions.follow_default(self)
 
 
+def _compiled_loss(
+    self: Any, y: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
+) -> Any:
+    """The loss given to `compile`, and the model's own `losses`. It updates the metric "loss"."""
+    loss = BaseTrainer.compute_loss(self, None, y, y_pred, sample_weight)
+    # An override of `compute_loss` that calls this is tracked by the step that calls it.
+    if type(self).compute_loss is BaseTrainer.compute_loss:
+        rows = keras.tree.flatten(y_pred)[0].shape[:1]
+        self._loss_tracker.update_state(loss, sample_weight=rows[0] if rows else None)
+    return loss
+
+
+class _CompiledMetrics:
+    """The metrics given to `compile`."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def update_state(self, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        if self._model._compile_metrics is not None:
+            self._model._compile_metrics.update_state(y, y_pred, sample_weight)
+
+
 def install() -> None:
+    BaseTrainer.compiled_loss = _compiled_loss
+    BaseTrainer.compiled_metrics = property(_CompiledMetrics)
     BaseOptimizer.__init__ = _init_optimizer
     BaseOptimizer.lr = BaseOptimizer.learning_rate
     BaseOptimizer.minimize = _minimize
