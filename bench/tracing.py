@@ -1,10 +1,12 @@
-"""Times tracing against TensorFlow, a compiled call against JAX and eager ops against PyTorch.
+"""Times tracing against TensorFlow, compiled calls and vmap against JAX, and eager ops against
+PyTorch.
 
 Each contestant has a process of its own. One that cannot run is reported and left out.
 """
 
 import argparse
 import json
+import math
 import os
 import signal
 import subprocess
@@ -18,7 +20,7 @@ from report import cpu_name
 
 from plait import _core
 
-PARTS = ("train", "compiled", "eager")
+PARTS = ("train", "compiled", "eager", "vmap")
 
 
 def run(python: str, framework: str, script: str, *arguments: object) -> str | None:
@@ -75,6 +77,22 @@ def report_overheads(pythons: dict[str, str], group: str, peer: str, seconds: fl
         print(f"  {case:22}" + "    ".join(cells), flush=True)
 
 
+def report_per_example(pythons: dict[str, str], seconds: float) -> None:
+    outputs = [
+        run(pythons[name], name, "per_example.py", name, seconds) for name in ("plait", "jax")
+    ]
+    if None in outputs:
+        return
+    ours, theirs = map(json.loads, outputs)
+    for case, (micros, value) in ours.items():
+        if not math.isclose(value, theirs[case][1], rel_tol=1e-4):
+            raise SystemExit(f"{case}: plait gives {value}, and JAX {theirs[case][1]}.")
+        speed = f"{theirs[case][0] / micros:5.2f}x the speed"
+        print(
+            f"  {case:22}plait {micros:8.1f}    jax {theirs[case][0]:8.1f}    {speed}", flush=True
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
@@ -98,6 +116,9 @@ def main() -> None:
     if "eager" in args.parts:
         print("an eager op on 8 x 8 float32, in microseconds", flush=True)
         report_overheads(pythons, "eager", "torch", args.seconds)
+    if "vmap" in args.parts:
+        print("the gradient of each example in a batch, in microseconds", flush=True)
+        report_per_example(pythons, args.seconds)
 
 
 if __name__ == "__main__":

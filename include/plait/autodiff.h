@@ -28,6 +28,8 @@ class GradientTape {
 
   void start();
   void stop();
+  /// Forgets what was recorded and watched. An open tape goes on recording.
+  void reset();
   /// Throws `TypeError` unless it is a float.
   void watch(const Source& source);
   /// The variables that were read while watched, in order.
@@ -37,6 +39,13 @@ class GradientTape {
   /// they do not depend on it. `weights`, if given, multiply the targets. May be called again.
   Tensors gradient(const Tensors& targets, const std::vector<Source>& sources,
                    const Tensors& weights = {}) const;
+  /// As `gradient`, for each element of `target`, whose axes come first. Without `vectorize` the
+  /// elements are differentiated in turn, which needs less memory.
+  Tensors jacobian(const Tensor& target, const std::vector<Source>& sources,
+                   bool vectorize = true) const;
+  /// The Jacobian of each row of `target` for the same row of `source`, on which alone it may
+  /// depend.
+  Tensor batch_jacobian(const Tensor& target, const Source& source, bool vectorize = true) const;
 
  private:
   std::shared_ptr<Tape> tape_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plait/autodiff.h"
+#include "plait/callback.h"
 #include "plait/columns.h"
 #include "plait/compile_options.h"
 #include "plait/control_flow.h"

@@ -78,9 +78,14 @@ void bind_control_flow(nb::module_& module) {
       "Makes the open trace raise even where nothing uses the result of the op that does.");
   module.def("is_run_time_size", is_run_time_size, "size"_a);
   module.def(
+      "count_as_size",
+      [](const Tensor& value, std::string op) { return count_as_size(value, std::move(op)); },
+      "value"_a, "op"_a);
+  module.def(
       "open_sizes",
       [] { return context().trace != nullptr ? context().trace->open_sizes.size() : 0; },
       "How many run-time sizes the innermost function, branch or loop's body has computed.");
+  module.def("is_taping", [] { return context().is_taping(); });
   module.def("is_in_branch",
              [] { return context().trace != nullptr && context().trace->is_branch(); });
   module.def(

@@ -6,6 +6,7 @@
 #include "freed_with_gil.h"
 #include "gil.h"
 #include "numpy.h"
+#include "plait/callback.h"
 #include "runtime/record/op_log.h"
 
 namespace plait::python {
@@ -20,6 +21,24 @@ void call_in_order(nb::handle callback, const Tensors& operands) {
     (*held)(values);
   };
   run_effect(effect, operands);
+}
+
+/// Each result is a dtype, a shape with None for a size that varies, and the usual shape or ().
+Tensors call_back(nb::handle function, nb::handle results, const Tensors& operands) {
+  constexpr std::string_view kOp = "callback";
+  std::vector<CallbackResult> wanted;
+  for (const nb::handle result : results) {
+    CallbackResult& each = wanted.emplace_back(
+        CallbackResult{to_dtype(kOp, result[0]), {}, to_integers(kOp, result[2])});
+    for (const nb::handle size : nb::borrow(result[1])) {
+      each.shape.push_back(size.is_none() ? std::nullopt : std::optional(to_dim(kOp, size)));
+    }
+  }
+  const auto run = [held = freed_with_gil(nb::borrow(function))](const Tensors& given) {
+    const WithGil gil;
+    return to_tensors("callback", (*held)(given));
+  };
+  return callback(run, std::move(wanted), operands);
 }
 
 nb::list entries_of(const Opened<runtime::OpLog>& log) {
@@ -38,6 +57,7 @@ void bind_debug(nb::module_& module) {
   def(module, "run_effect", call_in_order, "callback"_a, "operands"_a,
       "Calls `callback` with a list of the operands as NumPy arrays: now, or on every traced "
       "call.");
+  def(module, "callback", call_back, "function"_a, "results"_a, "operands"_a);
 
   using Log = Opened<runtime::OpLog>;
   nb::class_<Log> log(module, "OpLog");

@@ -5,11 +5,11 @@
 
 #include "bindings.h"
 #include "numpy.h"
+#include "ops/array/subscript.h"
+#include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
-#include "ops/array/subscript.h"
-#include "ops/support.h"
 
 namespace plait::python {
 namespace {
@@ -54,7 +54,8 @@ Subscript to_subscript(nb::handle item) {
 
 Tensor get_item(const Tensor& x, nb::handle key) {
   if (!PyTuple_Check(key.ptr()) && !has_traced_bound(key)) return subscript(x, {to_subscript(key)});
-  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
+  const nb::tuple items =
+      PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   std::vector<Subscript> subscripts;
   std::vector<size_t> traced;
   for (const nb::handle item : items) {

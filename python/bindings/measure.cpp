@@ -11,6 +11,7 @@
 #include "runtime/record/probes.h"
 #include "trace/journal.h"
 #include "trace/origin.h"
+#include "trace/tensor_data.h"
 #include "trace/traced_function.h"
 
 namespace plait::python {
@@ -133,17 +134,24 @@ void bind_recorder(nb::module_& module) {
 
   phase.def(
       "call",
-      [](const InPhase& self, nb::handle function, const nb::args& arguments) {
+      [](const InPhase& self, nb::handle function, const nb::args& arguments,
+         const nb::kwargs& keywords) {
         const auto recorder = Recorder::current();
         if (recorder) recorder->enter(self.phase);
         const nb::object result =
-            nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
+            nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()));
         if (recorder) recorder->leave();
         if (!result.is_valid()) throw nb::python_error();
         return nb::borrow<nb::any>(result);
       },
-      nb::sig("def call(self, function: typing.Any, /, *arguments: object) -> typing.Any"),
+      nb::sig("def call(self, function: typing.Any, /, *arguments: object, "
+              "**keywords: object) -> typing.Any"),
       "Calls `function` under it, at less cost than `with`.");
+
+  using Default = Opened<runtime::DefaultPhase>;
+  nb::class_<Default> step(module, "in_step", "Time under it is the step's, unless it is taken.");
+  Default::def_exit(
+      step.def(nb::init<>()).def("__enter__", [](Default& self) { self.enter(Phase::Step); }));
 
   module.def("wants_origins", wants_origins, "Whether `in_layer` would make a difference.");
   struct InLayer {
@@ -215,6 +223,8 @@ void bind_memory(nb::module_& module) {
                       .def("still_added", [](Watch& self, const std::string& device) {
                         return inside(self).still_added(device_from_name(device));
                       }));
+
+  module.def("is_stateful", [](const Tensor& x) { return x.data().is_stateful; });
 
   using Open = Opened<Journal>;
   nb::class_<Open> journal(module, "Journal");

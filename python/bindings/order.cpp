@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "families.h"
+#include "ops/support.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/nan_reduction.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
-#include "ops/support.h"
 
 namespace plait::python {
 namespace {

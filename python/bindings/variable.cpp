@@ -8,6 +8,7 @@
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "variable_objects.h"
 
 namespace plait::python {
 namespace {
@@ -22,6 +23,7 @@ void construct_variable(Variable* self, Raw<Tensor> initial, Raw<bool> trainable
   new (self) Variable(
       asarray(kOp, initial.value, Parameter<std::optional<DType>>::convert(kOp, dtype.value)),
       to_flag(kOp, trainable.value), name.value.is_none() ? "" : to_text(kOp, name.value));
+  remember_object(*self);
 }
 
 void def_assignment(nb::class_<Variable>& variable, const char* name,
@@ -98,6 +100,7 @@ void bind_variable(Namespace& names) {
       .def("__setstate__", [](Variable* self, const nb::tuple& state) {
         new (self) Variable(to_tensor("pickle", state[0]), to_flag("pickle", state[1]),
                             to_text("pickle", state[2]));
+        remember_object(*self);
       });
   def_assignment(variable, "assign", &Variable::assign);
   def_assignment(variable, "assign_add", &Variable::assign_add);

@@ -23,6 +23,7 @@ from plait._measure import bench, compare, profile
 from plait._ops import *  # noqa: F403
 from plait._scopes import name_scope
 from plait._trace import sizes as _sizes
+from plait._trace.callbacks import callback
 from plait._trace.control_flow import cond, fori_loop, scan, while_loop
 from plait._trace.effects import print
 from plait._trace.explain import NoEffectWarning, RetraceWarning
@@ -30,15 +31,20 @@ from plait._trace.fallback import EagerWarning
 from plait._trace.function import function
 from plait._trace.signature import TensorSpec
 from plait._trace.state import SideEffectWarning
+from plait._trace.tensor_array import TensorArray
 from plait._trace.verify import VerificationError, verify
 from plait._transforms import (
     GradientTape,
     associative_scan,
     custom_gradient,
     grad,
+    hessian,
+    jacobian,
     jvp,
     remat,
     value_and_grad,
+    vjp,
+    vmap,
 )
 
 _sizes.install()
@@ -55,12 +61,14 @@ __all__ = [
     "RetraceWarning",
     "SideEffectWarning",
     "Tensor",
+    "TensorArray",
     "TensorSpec",
     "Variable",
     "VerificationError",
     "__version__",
     "associative_scan",
     "bench",
+    "callback",
     "check_numerics",
     "compare",
     "cond",
@@ -77,7 +85,9 @@ __all__ = [
     "fori_loop",
     "function",
     "grad",
+    "hessian",
     "image",
+    "jacobian",
     "jvp",
     "linalg",
     "load",
@@ -96,6 +106,8 @@ __all__ = [
     "tf32_enabled",
     "value_and_grad",
     "verify",
+    "vjp",
+    "vmap",
     "while_loop",
 ]
 __all__ += _ops.__all__

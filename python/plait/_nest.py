@@ -13,6 +13,10 @@ import optree
 flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
 
 
+def flatten_keeping_none(nest: Any) -> list[Any]:
+    return optree.tree_leaves(nest, none_is_leaf=True)
+
+
 class Template:
     """A nest with some of its leaves taken out, so that others can be put in their place."""
 

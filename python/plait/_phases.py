@@ -1,5 +1,6 @@
 """Tells a recording what Python is busy with. While there is none, it does nothing."""
 
+import builtins
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,9 @@ NAMES = (
     "the step",
     "callbacks and logging",
 )
-TRACING, INPUT, STEP, CALLBACKS = map(_core.Phase, range(1, len(NAMES)))
+# Their time is no part of a split.
+IMPORTS_NAME = "imports"
+TRACING, INPUT, STEP, CALLBACKS, _IMPORTS = map(_core.Phase, range(1, len(NAMES) + 1))
 
 
 class NewTrace(NamedTuple):
@@ -37,6 +40,18 @@ def logging_traces() -> Iterator[list[NewTrace]]:
         yield log
     finally:
         del _trace_logs[id(log)]
+
+
+@contextmanager
+def timing_imports() -> Iterator[None]:
+    plain = builtins.__import__
+    timed = builtins.__import__ = functools.partial(_IMPORTS.call, plain)
+    try:
+        yield
+    finally:
+        # Whoever has wrapped it since still calls it, which is harmless.
+        if builtins.__import__ is timed:
+            builtins.__import__ = plain
 
 
 def note_trace(trace: NewTrace) -> None:

@@ -59,7 +59,7 @@ void Frozen::add_nodes() {
   for (size_t i = 0; i < graph_.nodes.size(); ++i) {
     const ir::Node& node = graph_.nodes[i];
     const bool has_data =
-        ir::reads_iterator(node) ||
+        ir::is_effectful_call(node) ||
         std::ranges::any_of(node.inputs, [&](Value v) { return depends_on_data(v); });
     for (const Value output : node.outputs) depends_on_data_[output] = has_data;
     if (!throws[i] && !ir::reaches_host(node)) add(node);

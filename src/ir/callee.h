@@ -32,7 +32,7 @@ struct Callee {
       prepare;
   /// The exception to purity. Such a call passes the effect token on, so it keeps its place. It
   /// cannot be replayed, and the strings that it gives last only until it runs again.
-  bool reads_iterator = false;
+  bool has_effects = false;
   /// From the gradients of the outputs to those of the inputs, of which only the `wanted` ones are
   /// read. A tensor without a value stands for zeros. Without this rule, differentiating throws.
   std::function<std::vector<Tensor>(const TapeEntry& call, const std::vector<bool>& wanted,

@@ -27,8 +27,8 @@ void for_each_node(const Graph& graph, const Visit& visit) {
   });
 }
 
-inline bool reads_iterator(const Node& node) {
-  return node.attributes.callee && node.attributes.callee->reads_iterator;
+inline bool is_effectful_call(const Node& node) {
+  return node.attributes.callee && node.attributes.callee->has_effects;
 }
 
 /// Whether running the node itself may run the host's code.

@@ -5,12 +5,11 @@
 #include "ir/rules/rules.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
-#include "plait/ops/creation.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
-#include "trace/run_time_size.h"
 #include "trace/conversion.h"
+#include "trace/run_time_size.h"
 #include "trace/tensor_data.h"
 
 namespace plait::ops {
@@ -141,7 +140,8 @@ Tensor flat_indices(std::string_view op, const Tensors& indices, const Shape& si
 }
 
 Dim count_up_to(std::string_view op, const Tensor& ids) {
-  const Tensor all = concatenate({ravel(astype(ids, DType::Int64)), full({1}, -1, DType::Int64)}, 0);
+  const Tensor all =
+      concatenate({ravel(astype(ids, DType::Int64)), full({1}, -1, DType::Int64)}, 0);
   return run_time_size(max(all) + 1, {std::string(op)});
 }
 

@@ -86,6 +86,34 @@ bool is_enough(const std::vector<Timings>& all, const TimingOptions& options, do
           std::all_of(all.begin(), all.end(), is_steady));
 }
 
+/// The FLOP/s of all workers together, in each of a few short windows. The workers never wait for
+/// each other, so the time that they take to wake spoils only the first.
+std::vector<double> rates_of_multiply_adds() {
+  constexpr int kWindows = 25;
+  constexpr double kWindowSeconds = 2e-3;
+  // Some tens of microseconds, against which reading the clock costs nothing.
+  constexpr int64_t kIterations = 10'000;
+  std::vector rates(thread_count(), std::vector<double>(kWindows));
+  const double start = now();
+  run_parts(static_cast<int>(rates.size()), [&](int worker) {
+    // Times are in windows. A run's work is shared among those that it overlaps.
+    for (double from = (now() - start) / kWindowSeconds; from < kWindows;) {
+      const auto flops = static_cast<double>(cpu::spin_multiply_adds(kIterations));
+      const double to = (now() - start) / kWindowSeconds;
+      for (auto window = static_cast<int>(from); window < to && window < kWindows; ++window) {
+        const double overlap = std::min(to, window + 1.0) - std::max<double>(from, window);
+        rates[worker][window] += flops * overlap / (to - from) / kWindowSeconds;
+      }
+      from = to;
+    }
+  });
+  std::vector<double> totals(kWindows);
+  for (const std::vector<double>& own : rates) {
+    std::ranges::transform(totals, own, totals.begin(), std::plus());
+  }
+  return totals;
+}
+
 }  // namespace
 
 double quantile(std::vector<double> samples, double share) {
@@ -127,17 +155,19 @@ std::vector<Timings> time_interleaved(std::span<const Call> calls, const TimingO
 
 double peak_flops() {
   static const double peak = [] {
-    // Short trials, of which some will miss whatever else the machine is doing.
-    constexpr int kTrials = 30;
-    constexpr int64_t kTurns = 200'000;
-    double best = 0;
-    for (int trial = 0; trial < kTrials; ++trial) {
-      std::atomic<int64_t> flops = 0;
-      const double start = now();
-      run_parts(thread_count(), [&](int) { flops += cpu::spin_multiply_adds(kTurns); });
-      best = std::max(best, static_cast<double>(flops) / (now() - start));
+    // A core's clock takes a while to settle, and other programs come and go. So it goes on until
+    // the best windows agree.
+    constexpr int kLeastRounds = 3;
+    constexpr int kMostRounds = 20;
+    constexpr size_t kAgreeing = 10;
+    std::vector<double> rates;
+    for (int round = 1; round <= kMostRounds; ++round) {
+      const std::vector<double> more = rates_of_multiply_adds();
+      rates.insert(rates.end(), more.begin(), more.end());
+      std::ranges::sort(rates, std::greater());
+      if (round >= kLeastRounds && rates[kAgreeing - 1] >= 0.99 * rates[0]) break;
     }
-    return best;
+    return rates[kAgreeing / 2];
   }();
   return peak;
 }

@@ -174,7 +174,7 @@ std::vector<Array> Evaluator::call(const ir::Callee& callee, const Bindings& siz
   host.run(callee.prepare(all.first(inputs.size()), all.last(out.size()), thread_count()),
            operands.data());
   for (Array& result : results) {
-    const bool is_fleeting = callee.reads_iterator && is_string(&result) && !is_rehearsing();
+    const bool is_fleeting = callee.has_effects && is_string(&result) && !is_rehearsing();
     result = is_fleeting ? with_own_strings(result) : fetch(result);
   }
   return results;

@@ -6,10 +6,12 @@
 #include "core/host.h"
 #include "core/memory_watch.h"
 #include "core/small_list.h"
+#include "core/tracing_error.h"
 #include "ir/callee.h"
 #include "runtime/evaluate.h"
 #include "runtime/record/op_log.h"
 #include "runtime/record/probes.h"
+#include "trace/held_arrays.h"
 #include "trace/numerics.h"
 #include "trace/origin.h"
 #include "trace/tensor_data.h"
@@ -134,6 +136,10 @@ void count_folded(Trace& trace, Primitive primitive, const ir::Attributes& attri
       work_of(primitive, attributes, layouts, {&result.array().layout(), 1}).flops;
 }
 
+bool any_is_stateful(std::span<const Tensor> inputs) {
+  return std::ranges::any_of(inputs, [](const Tensor& x) { return x.data().is_stateful; });
+}
+
 Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
                const ir::Attributes& attributes, ir::Type type, Site site) {
   SmallList<const Array*> arrays(inputs.size());
@@ -148,6 +154,7 @@ Tensor run_now(Primitive primitive, std::span<const Tensor> inputs,
                     : evaluator.evaluate(primitive, attributes, {}, arrays.span(), type);
   data->weak = gives_weak(primitive, attributes, inputs, type.dtype);
   data->is_committed = site.is_committed && type.dtype != DType::String;
+  data->is_stateful = any_is_stateful(inputs);
   data->type = std::move(type);
   return Tensor(std::move(data));
 }
@@ -163,11 +170,15 @@ Tensors call_now(const ir::Callee& callee, std::span<const Tensor> inputs,
       runtime::Evaluator(site.device).call(callee, {}, arrays, types);
   Tensors outputs(results.begin(), results.end());
   if (site.is_committed) std::ranges::for_each(outputs, commit);
+  if (any_is_stateful(inputs)) std::ranges::for_each(outputs, mark_as_stateful);
   return outputs;
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
-  if (attributes.callee && attributes.callee->reads_iterator) {
+  if (attributes.callee && attributes.callee->has_effects) {
+    if (attributes.callee->name == kCallback) {
+      fail<TracingError>("the gradient of a loop or a branch would run its callback again.");
+    }
     fail<NotImplementedError>(
         "a loop or a branch that reads a dataset cannot be differentiated from outside. Open the "
         "tape inside it.");

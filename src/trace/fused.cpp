@@ -1,9 +1,12 @@
 #include "trace/fused.h"
 
+#include <algorithm>
+
 #include "compile/compile.h"
 #include "core/sizes/size_scope.h"
 #include "runtime/executable.h"
 #include "trace/journal.h"
+#include "trace/tensor_data.h"
 #include "trace/trace.h"
 #include "trace/trace_cache.h"
 
@@ -24,12 +27,15 @@ Tensor make_fused(const Shape& shape, const std::function<Tensor(const Shape&)>&
   symbolic[0] = sizes.add_symbol("rows", *shape[0].constant());
   ir::Graph graph;
   Device device{};
+  bool is_stateful = false;
   {
     Trace trace;
     const ContextScope scope(&trace);
     const ir::Value result = trace.value_of(make(symbolic));
     graph = std::move(trace.graph());
     graph.outputs = {result};
+    is_stateful =
+        std::ranges::any_of(trace.captured(), [](const Tensor& x) { return x.data().is_stateful; });
     device = trace.placement.device();
   }
   sizes.seal();
@@ -38,6 +44,7 @@ Tensor make_fused(const Shape& shape, const std::function<Tensor(const Shape&)>&
       compile::compile(std::move(graph), device, {.cache_derived = false}), device);
   Tensor result(executable.run(sizes.seen(), {}, {})[0]);
   if (scoped_device()) commit(result);
+  if (is_stateful) mark_as_stateful(result);
   return result;
 }
 

@@ -22,11 +22,15 @@ std::vector<Array>& HeldArrays::at(const void* key) {
   return innermost_held->arrays_[key];
 }
 
+Array copy_of_operand(std::byte* data, const Layout& layout) {
+  const Array copy = runtime::copy_as(Array::borrow(data, layout, nullptr), layout.dtype);
+  return layout.dtype == DType::String ? runtime::with_own_strings(copy) : copy;
+}
+
 Tensor hold(const Tensor& x, std::shared_ptr<const void> key) {
   const auto prepare = [key](std::span<const Layout> inputs, std::span<const Layout>, int) {
     return Kernel{[key, layout = inputs[0]](Operands operands, std::byte*) {
-      const Array copy = runtime::copy_as(Array::borrow(operands[0], layout, nullptr), layout.dtype);
-      HeldArrays::at(key.get()) = {layout.dtype == DType::String ? runtime::with_own_strings(copy) : copy};
+      HeldArrays::at(key.get()) = {copy_of_operand(operands[0], layout)};
       *operands[1] = std::byte{0};
     }};
   };
@@ -34,7 +38,7 @@ Tensor hold(const Tensor& x, std::shared_ptr<const void> key) {
                     .settings = fmt::format("{}", key.get()),
                     .infer = [](ir::InputTypes) { return std::vector<ir::Type>{{DType::Bool}}; },
                     .prepare = prepare,
-                    .reads_iterator = true};
+                    .has_effects = true};
   return bind(ir::Primitive::Call, {x},
               {.callee = std::make_shared<const ir::Callee>(std::move(callee))});
 }

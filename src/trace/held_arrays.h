@@ -1,11 +1,15 @@
 // Arrays whose sizes a program does not know in advance, and so cannot place in its own memory.
 #pragma once
 
+#include <string_view>
 #include <unordered_map>
 
 #include "plait/tensor.h"
 
 namespace plait {
+
+/// The name of the Call that runs the host's code, and holds what that gives.
+inline constexpr std::string_view kCallback = "callback";
 
 /// What the kernels of the call under way on this thread have set aside, each under a key that
 /// belongs to its node. A node that runs again replaces its arrays.
@@ -23,6 +27,9 @@ class HeldArrays {
   HeldArrays* outer_;
   std::unordered_map<const void*, std::vector<Array>> arrays_;
 };
+
+/// A kernel's operand as an array that outlives the run.
+Array copy_of_operand(std::byte* data, const Layout& layout);
 
 /// Adds a node that holds a copy of `x` under `key`, and gives a bool scalar that depends on it.
 Tensor hold(const Tensor& x, std::shared_ptr<const void> key);

@@ -1,5 +1,7 @@
 #include "trace/run_time_size.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "compile/rewriter.h"
@@ -35,7 +37,8 @@ void for_each_size(const ir::Graph& graph, const ir::Node& node, const Visit& vi
     for (const ir::Value value : *values) std::ranges::for_each(graph.type(value).shape, visit);
   }
   std::ranges::for_each(node.attributes.shape, visit);
-  if (node.primitive != ir::Primitive::WithSize) std::ranges::for_each(node.attributes.starts, visit);
+  if (node.primitive != ir::Primitive::WithSize)
+    std::ranges::for_each(node.attributes.starts, visit);
 }
 
 bool needs_symbol(const ir::Graph& graph, const ir::Node& node, SymbolId symbol) {
@@ -98,20 +101,23 @@ ir::Value checked(ir::Graph& graph, ir::Value value, const OpenSize& size,
     }
     for (const auto& [condition, location] : assumptions) {
       if (sizes(condition)) continue;
-      const std::string text = fmt::format("{}: {} relies on {}, but here {} is {}.", options.op,
+      std::vector<std::string> values;
+      for (const Dim& symbol : symbols_of(condition.expression)) {
+        values.push_back(fmt::format("{} is {}", symbol, sizes(symbol)));
+      }
+      const std::string text = fmt::format("{}: {} relies on {}, but here {}.", options.op,
                                            location.empty() ? "the function" : location, condition,
-                                           symbols[0], sizes(symbols[0]));
+                                           fmt::join(values, " and "));
       if (options.usual) fail("{} {}", text, options.advice);
       throw TracingError(text);
     }
     *reinterpret_cast<int64_t*>(given[symbols.size()]) = sizes(symbols[0]);
   };
-  ir::Callee callee{
-      .name = "check_size",
-      .settings = std::to_string(*as_symbol(size.symbol)),
-      .infer = [](ir::InputTypes in) { return std::vector{in[0]}; },
-      .prepare = [check](std::span<const Layout>, std::span<const Layout>,
-                         int) { return Kernel{check}; }};
+  ir::Callee callee{.name = "check_size",
+                    .settings = std::to_string(*as_symbol(size.symbol)),
+                    .infer = [](ir::InputTypes in) { return std::vector{in[0]}; },
+                    .prepare = [check](std::span<const Layout>, std::span<const Layout>,
+                                       int) { return Kernel{check}; }};
   return graph.add(ir::Primitive::Call, std::move(operands),
                    {.callee = std::make_shared<const ir::Callee>(std::move(callee))});
 }
@@ -162,8 +168,7 @@ Extracted extract(const ir::Graph& old, const std::vector<Part>& parts, bool tak
 }
 
 /// Nodes before `size.first_node` keep their places, and their outputs' order.
-ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size,
-                          std::span<OpenSize> earlier) {
+ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size, std::span<OpenSize> earlier) {
   SizeScope& scope = *SizeScope::current();
   const SymbolId symbol = *as_symbol(size.symbol);
   for (const ir::Value output : old.outputs) {
@@ -203,7 +208,8 @@ ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size,
     const ir::Node& node = graph.add_node(
         ir::Primitive::WithSize, std::move(operands),
         {.starts = {bound}, .graphs = {std::make_shared<const ir::Graph>(std::move(block.graph))}});
-    for (size_t i = 0; i < block.leaving.size(); ++i) rewriter.map(block.leaving[i], node.outputs[i]);
+    for (size_t i = 0; i < block.leaving.size(); ++i)
+      rewriter.map(block.leaving[i], node.outputs[i]);
   }
   copy(Part::After);
   return std::move(rewriter).finish();
@@ -214,8 +220,11 @@ void check_bound(const ir::Graph& graph, std::vector<SymbolId>& bound) {
     for_each_size(graph, node, [&](const Dim& size) {
       for (const SymbolId symbol : SizeScope::current()->run_time_symbols_in(size)) {
         if (std::ranges::count(bound, symbol) > 0) continue;
-        fail<TracingError>("the size {} is used outside the branch or the loop that computes it.",
-                           size);
+        fail<TracingError>(
+            "a size, {}, is used outside the branch or the loop that computes it. Reduce the "
+            "tensor there, or pad it to a fixed size. If it is a batch, pass drop_remainder=True "
+            "to batch.",
+            size);
       }
     });
     const bool binds = node.primitive == ir::Primitive::WithSize;
@@ -245,6 +254,12 @@ Dim run_time_size(const Tensor& value, RunTimeSize options) {
                                                                {options.least, Interval::kHighest});
   trace->open_sizes.push_back({symbol, own, trace->graph().nodes.size(), std::move(options)});
   return symbol;
+}
+
+Dim count_as_size(const Tensor& value, std::string op) {
+  Trace* trace = context().trace;
+  const ContextScope scope(trace != nullptr ? trace->maker_of(value) : nullptr);
+  return run_time_size(value, {std::move(op)});
 }
 
 bool is_run_time_size(const Dim& size) {

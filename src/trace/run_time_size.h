@@ -29,6 +29,10 @@ struct RunTimeSize {
 /// trace assumed of it, that run throws `TracingError`, or `ValueError` if it has a usual value.
 Dim run_time_size(const Tensor& value, RunTimeSize options);
 
+/// As `run_time_size`, for a count that cannot be negative. It is a size wherever `value` can be
+/// used, and so also outside the branch or the loop that is being traced.
+Dim count_as_size(const Tensor& value, std::string op);
+
 /// Whether `size` is known only while the program runs.
 bool is_run_time_size(const Dim& size);
 

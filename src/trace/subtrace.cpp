@@ -47,7 +47,7 @@ void assign_from(Tensors& outputs, size_t first, const std::vector<Variable>& va
 bool reads_strings(const ir::Graph& graph) {
   return ir::any_node(graph, [](const ir::Graph& owner, const ir::Node& node) {
     const auto is_string = [&](ir::Value x) { return owner.type(x).dtype == DType::String; };
-    return ir::reads_iterator(node) && std::ranges::any_of(node.outputs, is_string);
+    return ir::is_effectful_call(node) && std::ranges::any_of(node.outputs, is_string);
   });
 }
 
@@ -76,8 +76,8 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
   const auto is_string = [](const Tensor& x) { return x.dtype() == DType::String; };
   if (std::any_of(next.begin(), next.end(), is_string) && reads_strings(body.graph())) {
     fail<NotImplementedError>(
-        "a traced loop that reads strings from a dataset cannot keep a string beyond its turn. "
-        "Loop in Python, and trace the body.");
+        "a traced loop that reads strings from a dataset or a callback cannot keep a string "
+        "beyond its turn. Loop in Python, and trace the body.");
   }
   append_captured(inputs, body);
 
@@ -94,13 +94,13 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
 }  // namespace
 
 Subtrace::Subtrace() : Trace(context()) {
-  if (!is_branch())
+  if (context().trace == nullptr)
     fail<TypeError>(
         "a traced value cannot be used outside its function. Return it instead of storing it.");
 }
 
-Tensor Subtrace::add_parameter(const ir::Type& type) {
-  return parameters_.emplace_back(tensor_of(graph().add_input(type)));
+Tensor Subtrace::add_parameter(const ir::Type& type, bool weak) {
+  return parameters_.emplace_back(tensor_of(graph().add_input(type), weak));
 }
 
 std::shared_ptr<const ir::Graph> Subtrace::finish(const Tensors& inputs, const Tensors& results) {

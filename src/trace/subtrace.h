@@ -9,10 +9,15 @@ namespace plait {
 /// Trace into it under a `ContextScope`, as often as needed, before the trace around it goes on.
 class Subtrace : public Trace {
  public:
+  /// Throws `TypeError` outside a trace, where its graph could become no node.
   Subtrace();
+  /// For a graph that will be replayed, which eager code can do too.
+  static constexpr struct Anywhere {
+  } kAnywhere{};
+  explicit Subtrace(Anywhere /*tag*/) : Trace(context()) {}
 
   /// Adds an input for a value that a loop passes to its body.
-  Tensor add_parameter(const ir::Type& type);
+  Tensor add_parameter(const ir::Type& type, bool weak = false);
 
   /// Ends the trace. Its graph has an input for each of `inputs`, used or not: a parameter, or a
   /// tensor from outside.

@@ -4,6 +4,12 @@
 
 namespace plait {
 
+void Tape::clear() {
+  Tape empty(watch_variables_);
+  empty.open = open;
+  *this = std::move(empty);
+}
+
 void Tape::watch(const Tensor& x) {
   if (followed_.insert(&x.data()).second) watched_.push_back(x);
 }

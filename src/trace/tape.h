@@ -22,6 +22,7 @@ class Tape {
  public:
   explicit Tape(bool watch_variables) : watch_variables_(watch_variables) {}
 
+  void clear();
   void watch(const Tensor& x);
   void watch(const Variable& variable);
   bool follows(const Tensor& x) const { return followed_.contains(&x.data()); }

@@ -3,11 +3,11 @@
 #include <cstring>
 #include <utility>
 
+#include "core/tracing_error.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/placement.h"
 #include "trace/tensor_data.h"
-#include "core/tracing_error.h"
 
 namespace plait {
 namespace {

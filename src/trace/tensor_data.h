@@ -20,6 +20,9 @@ struct detail::TensorData {
   bool weak = false;
   /// Whether the ops that use it must run where its array lies. Otherwise it is copied to them.
   bool is_committed = false;
+  /// Whether it is concrete and was computed from a variable, such as a random generator's state,
+  /// so that the same code may give another value later.
+  bool is_stateful = false;
   /// A literal's value before it was rounded to its default dtype.
   /// For a number that changes between calls or turns, it is a 64-bit scalar.
   std::variant<std::monostate, int64_t, double, Tensor> literal;
@@ -28,6 +31,11 @@ struct detail::TensorData {
 inline const ir::Type& type_of(const Tensor& x) { return x.data().type; }
 inline bool is_weak(const Tensor& x) { return x.data().weak; }
 inline bool is_literal(const Tensor& x) { return x.data().literal.index() != 0; }
+
+/// For a tensor that has just been made.
+inline void mark_as_stateful(const Tensor& x) {
+  const_cast<detail::TensorData&>(x.data()).is_stateful = true;
+}
 
 /// The same value as a tensor that no tape has seen.
 Tensor detached(const Tensor& x, bool weak = false);

@@ -5,13 +5,13 @@
 
 #include "compile/rewriter.h"
 #include "core/strides.h"
+#include "core/tracing_error.h"
 #include "core/variable_state.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "runtime/interpret.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
-#include "core/tracing_error.h"
 
 namespace plait {
 namespace {
@@ -41,14 +41,17 @@ Tensor Context::read(const Variable& variable) const {
   // Each read is a tensor of its own, so that no gradient flows back through an assignment.
   Tensor value = trace != nullptr ? detached(trace->current_value(variable))
                                   : Tensor(variable.state()->load());
-  if (trace == nullptr) commit(value);
+  if (trace == nullptr) {
+    commit(value);
+    mark_as_stateful(value);
+  }
   for (const auto& tape : tapes) {
     if (tape->open) tape->record_read(variable, value);
   }
   return value;
 }
 
-Trace::Trace() : Trace(Context{}) {}
+Trace::Trace() : Trace(Context{}) { is_branch_ = false; }
 
 Trace::Trace(Context outer) : outer_(std::move(outer)) {
   static std::atomic<uint64_t> next_id = 1;
@@ -89,15 +92,22 @@ int Trace::load(const Variable& variable) {
   return slot.loaded;
 }
 
+Trace* Trace::maker_of(const Tensor& x) {
+  if (x.data().trace == id_) return this;
+  return outer_.trace != nullptr ? outer_.trace->maker_of(x) : nullptr;
+}
+
 bool Trace::is_followed_outside(const Tensor& x) const {
   const auto follows = [&](const auto& tape) { return tape->open && tape->follows(x); };
-  return is_branch() && (std::any_of(outer_.tapes.begin(), outer_.tapes.end(), follows) ||
-                         outer_.trace->is_followed_outside(x));
+  return std::any_of(outer_.tapes.begin(), outer_.tapes.end(), follows) ||
+         (outer_.trace != nullptr && outer_.trace->is_followed_outside(x));
 }
 
 std::optional<Array> Trace::evaluate_now(const Tensor& x) const {
   if (x.is_concrete()) return x.array();
-  if (x.data().trace != id_) return is_branch() ? outer_.trace->evaluate_now(x) : std::nullopt;
+  if (x.data().trace != id_) {
+    return outer_.trace != nullptr ? outer_.trace->evaluate_now(x) : std::nullopt;
+  }
   ir::Graph needed = graph_;
   needed.outputs = {x.data().value};
   needed = compile::without_dead_nodes(std::move(needed));
@@ -123,7 +133,7 @@ Tensor Trace::add_supplied(ir::Type type) {
 }
 
 const Variable& Trace::effect_token() {
-  if (is_branch()) return root().effect_token();
+  if (outer_.trace != nullptr) return root().effect_token();
   if (!effect_token_) {
     const DeviceScope host(Device::Cpu);
     effect_token_.emplace(Tensor(false), false);

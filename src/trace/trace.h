@@ -47,20 +47,22 @@ class Trace {
  public:
   /// A function's trace: the concrete tensors it meets become constants.
   Trace();
-  /// A branch's trace: what it uses from `outer` becomes inputs of its graph.
+  /// A branch's trace: what it uses from `outer`, which may be eager, becomes inputs of its graph.
   explicit Trace(Context outer);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
   ir::Graph& graph() { return graph_; }
-  bool is_branch() const { return outer_.trace != nullptr; }
+  bool is_branch() const { return is_branch_; }
   Tensor tensor_of(ir::Value value, bool weak = false) const;
   /// Throws `TypeError` for a tensor of a trace that has ended.
   ir::Value value_of(const Tensor& x);
 
-  /// The function's trace: this one, or the one that it is nested in.
-  Trace& root() { return is_branch() ? outer_.trace->root() : *this; }
-  const Trace& root() const { return is_branch() ? outer_.trace->root() : *this; }
+  /// The outermost trace: this one, or one that it is nested in.
+  Trace& root() { return outer_.trace != nullptr ? outer_.trace->root() : *this; }
+  const Trace& root() const { return outer_.trace != nullptr ? outer_.trace->root() : *this; }
+  /// This trace or the enclosing one that made `x`; null if none did.
+  Trace* maker_of(const Tensor& x);
   /// Whether a tape that is open around this branch follows `x`, and so must see it enter.
   bool is_followed_outside(const Tensor& x) const;
   /// The value of `x` in the call being traced, if constants and variables alone give it.
@@ -106,6 +108,7 @@ class Trace {
 
   uint64_t id_;
   Context outer_;
+  bool is_branch_ = true;
   ir::Graph graph_;
   /// Tensors from outside are known by address, so `captured_` keeps them alive.
   std::unordered_map<const detail::TensorData*, ir::Value> known_;

@@ -238,6 +238,7 @@ std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& s
 Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments) const {
   const size_t first_variable = graph_.inputs.size() - variables_.size();
   if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
+  const runtime::DefaultPhase phase(runtime::Phase::Step);
   std::unique_lock<std::recursive_mutex> turn;
   if (!graph_.updates.empty()) turn = std::unique_lock(turns_->get());
   if (Journal::is_open()) {
@@ -284,6 +285,7 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   for (size_t i = 0; i < weak_results_.size(); ++i) {
     const Tensor result(std::move(outputs[i]));
     if (!weak_results_[i]) commit(result);
+    if (!variables_.empty()) mark_as_stateful(result);
     results.push_back(weak_results_[i] ? detached(result, true) : result);
   }
   return results;

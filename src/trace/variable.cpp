@@ -1,5 +1,6 @@
 #include "plait/variable.h"
 
+#include "core/tracing_error.h"
 #include "core/variable_state.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
@@ -8,7 +9,6 @@
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
-#include "core/tracing_error.h"
 
 namespace plait {
 namespace {

@@ -112,6 +112,8 @@ void GradientTape::stop() {
   std::erase(context().tapes, tape_);
 }
 
+void GradientTape::reset() { tape_->clear(); }
+
 void GradientTape::watch(const Source& source) {
   std::visit(
       [&](const auto& value) {

@@ -13,7 +13,7 @@ LAYERS = [
 PUBLIC = {
     "core": "array device dim dtype errors ints system",
     "runtime": "compile_options",
-    "trace": "debug function tensor variable",
+    "trace": "callback debug function tensor variable",
     "ops": "autodiff control_flow ops transforms",
     "data": "columns data text",
     "distributed": "distributed",

@@ -273,7 +273,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return logs if return_dict else step.in_order(logs)
 
     def predict_on_batch(self, x: Any) -> Any:
-        return _to_numpy(self.make_predict_function()((x,)))
+        with phases.STEP:
+            return _to_numpy(self.make_predict_function()((x,)))
 
     def _fit_one_batch(
         self, x: Any, y: Any, sample_weight: Any, batch_size: Any, shuffle: Any, verbose: Any

@@ -5,7 +5,7 @@ from typing import Any
 
 from plait._measure import subjects
 from plait._measure.results import Benchmark
-from plait._measure.trial import Limits, measuring, time_together
+from plait._measure.trial import Limits, Trial, measuring, time_together
 
 
 def bench(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Benchmark:
@@ -23,7 +23,18 @@ def bench(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Benchmark:
         return result
     keywords = subjects.take_keywords("bench", options)
     trial = subjects.trial_of("bench", subjects.name_of(fn), fn, args, keywords)
-    with measuring("bench") as undo:
+    return _measure("bench", trial, limits, keeps_changes=False)
+
+
+def bench_and_keep(op: str, call: Callable[[], Any], warmup: int, repeats: int) -> Benchmark:
+    """As `bench`, but the variables stay as the calls leave them."""
+    limits = Limits.take_from(op, {"warmup": warmup, "repeats": repeats})
+    return _measure(op, Trial(op, call, ()), limits, keeps_changes=True)
+
+
+def _measure(op: str, trial: Trial, limits: Limits, *, keeps_changes: bool) -> Benchmark:
+    with measuring(op) as undo:
+        undo.keeps_changes = keeps_changes
         trial.call_first(undo)
         trial.count(undo)
         return time_together([trial], limits)[0][0]

@@ -10,6 +10,10 @@ _WIDTH = 960
 # Room for the labels of lanes and axes.
 _LEFT = 150
 _LANE = 22
+_STYLES = {
+    name: f"c{i}" for i, name in enumerate((*_phases.NAMES, "kernels", _phases.IMPORTS_NAME))
+}
+_KINDS = {"a fused loop": "c3", "a single kernel": "c5"}
 
 
 def _svg(height: float, label: str, shapes: Iterable[str]) -> str:
@@ -25,6 +29,15 @@ def _text(x: float, y: float, text: str, anchor: str = "start", style: str = "")
 def _bar(left: float, right: float, y: float, style: str, tooltip: str) -> str:
     box = f'x="{left:.1f}" y="{y}" width="{max(right - left, 0.8):.1f}" height="{_LANE - 4}"'
     return f'<rect {box} class="{style}"><title>{escape(tooltip)}</title></rect>'
+
+
+def _legend(styles: dict[str, str], y: float) -> Iterator[str]:
+    yield _text(_LEFT - 8, y + 14, "legend", "end", "faint")
+    x = _LEFT
+    for name, style in styles.items():
+        yield _bar(x, x + 12, y, style, name)
+        yield _text(x + 16, y + 14, name)
+        x += 32 + 6 * len(name)
 
 
 class _Axis:
@@ -46,7 +59,7 @@ def time_split(split: TimeSplit) -> str:
         right = _LEFT + seconds / split.wall_s * (_WIDTH - _LEFT - 120)
         figure = f"{_units.seconds(seconds)}, {seconds / split.wall_s:.0%}"
         shapes.append(_text(_LEFT - 8, row * _LANE + 14, name, "end"))
-        shapes.append(_bar(_LEFT, right, row * _LANE, f"c{_phases.NAMES.index(name)}", name))
+        shapes.append(_bar(_LEFT, right, row * _LANE, _STYLES[name], name))
         shapes.append(_text(right + 8, row * _LANE + 14, figure))
     return _svg(len(_phases.NAMES) * _LANE, "Wall time by part", shapes)
 
@@ -88,12 +101,13 @@ def whole_run(recording: Recording) -> str:
     axis = _Axis(0, recording.seconds)
     lanes = {
         name: [(span.start, span.seconds) for span in recording.phases if span.phase == phase]
-        for phase, name in enumerate(_phases.NAMES)
+        for phase, name in enumerate((*_phases.NAMES, _phases.IMPORTS_NAME))
     }
     outermost = (span for span in recording.spans if recording.sites[span.site].parent < 0)
     lanes["kernels"] = [(span.start, span.seconds) for span in outermost]
     shapes, y = [], 0
-    for style, (name, spans) in enumerate(lanes.items()):
+    drawn = {}
+    for name, spans in lanes.items():
         # Spans nearer than half a pixel are drawn as one.
         bars: list[list[float]] = []
         for start, seconds in sorted(spans):
@@ -102,9 +116,11 @@ def whole_run(recording: Recording) -> str:
             bars[-1][1] = max(bars[-1][1], axis(start + seconds))
         if bars:
             shapes.append(_text(_LEFT - 8, y + 14, name, "end"))
-            shapes += [_bar(left, right, y, f"c{style}", name) for left, right in bars]
+            shapes += [_bar(left, right, y, _STYLES[name], name) for left, right in bars]
+            drawn[name] = _STYLES[name]
             y += _LANE
-    return _svg(y + 18, "The whole run", [*shapes, *axis.ticks(y + 12)])
+    shapes += [*axis.ticks(y + 12), *_legend(drawn, y + _LANE)]
+    return _svg(y + 2 * _LANE, "The whole run", shapes)
 
 
 def kernels(recording: Recording, spans: Sequence[Span]) -> str:
@@ -114,8 +130,9 @@ def kernels(recording: Recording, spans: Sequence[Span]) -> str:
         site = recording.sites[span.site]
         left, right = axis(span.start), axis(span.start + span.seconds)
         name = f"{site.layer}: {site.name}" if site.layer else site.name
-        style = "edged c3" if site.kind == "loop" else "edged c5"
+        style = f"edged {_KINDS['a fused loop' if site.kind == 'loop' else 'a single kernel']}"
         shapes.append(_bar(left, right, 0, style, f"{name}, {_units.seconds(span.seconds)}"))
         if right - left > 7 * len(name) + 8:
             shapes.append(_text(left + 4, 13, name, style="inside"))
-    return _svg(_LANE + 18, "One step", [*shapes, *axis.ticks(_LANE + 12)])
+    shapes += [*axis.ticks(_LANE + 12), *_legend(_KINDS, 2 * _LANE)]
+    return _svg(3 * _LANE, "One step", shapes)

@@ -31,7 +31,8 @@ svg { width: 100%; display: block }
 text { font-size: 12px; fill: var(--ink) }
 .faint { fill: var(--faint) } .inside { fill: #fff; pointer-events: none }
 .c0 { fill: #98a2b3 } .c1 { fill: #a55fb0 } .c2 { fill: #e08a1e } .c3 { fill: #2f6fc4 }
-.c4 { fill: #d2533f } .c5 { fill: #23857a } .edged { stroke: var(--paper); stroke-width: .4 }
+.c4 { fill: #d2533f } .c5 { fill: #23857a } .c6 { fill: #b9a56b }
+.edged { stroke: var(--paper); stroke-width: .4 }
 .area { fill: #2f6fc4; fill-opacity: .3; stroke: #2f6fc4 }
 </style></head><body><h1>plait profile</h1>
 """

@@ -1,5 +1,6 @@
 """`plait.profile`."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -9,7 +10,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from plait import _core, _units
+from plait import _core, _phases, _units
 from plait._measure import findings, page, timeline
 from plait._measure.costs import Cost, Costs
 from plait._measure.gpus import GpuUse, gpu_table
@@ -24,6 +25,7 @@ _ADVICE = {
     "tracing and compiling": "That is paid once for each trace, however long the run.",
     "waiting for input": "Prefetch the input, or prepare less of it in Python.",
     "callbacks and logging": "Run callbacks less often, or raise steps_per_execution.",
+    "the rest": "That is Python outside plait's functions, tapes and datasets.",
 }
 
 
@@ -61,12 +63,15 @@ class profile(Report):
     def __enter__(self) -> Self:
         if self._open or self._closed:
             raise RuntimeError("profile: this one has been used. Make another.")
+        self._hooks = contextlib.ExitStack()
+        self._hooks.enter_context(_phases.timing_imports())
         self._open = Recording().__enter__()
         return self
 
     def __exit__(self, *error: Any) -> None:
         if self._open is not None:
             self._open.__exit__()
+            self._hooks.close()
             self._open, self._closed = None, self._open
             self._resident_peak_bytes = resident_peak_bytes()
             self._host = _core.stats()
@@ -94,6 +99,11 @@ class profile(Report):
     @property
     def split(self) -> TimeSplit:
         return self._recording.split
+
+    @property
+    def imports_s(self) -> float:
+        """The time of `import` statements, which is no part of `split`."""
+        return float(self._recording.imports_s)
 
     @functools.cached_property
     def loops(self) -> list[Cost]:
@@ -123,13 +133,10 @@ class profile(Report):
             for name, seconds in self.split.parts().items()
             if name in _ADVICE and seconds >= _NOTABLE_SHARE * wall
         ]
-        starts = [span.start for span in recording.spans] + [
-            span.start for span in recording.phases
-        ]
-        if (idle := min(starts, default=0)) >= _NOTABLE_SHARE * wall:
+        if recording.imports_s >= _NOTABLE_SHARE * wall:
             found.append(
-                f"The first {_units.seconds(idle)} went by before plait had anything to do, as "
-                "during imports."
+                f"Imports took another {_units.seconds(recording.imports_s)}, which the split "
+                "leaves out."
             )
         busy = sum(site.seconds for site in recording.roots)
         flops = sum(site.flops for site in recording.roots)
@@ -193,6 +200,7 @@ class profile(Report):
         return {
             "findings": self.findings,
             "split": dataclasses.asdict(self.split),
+            "imports_s": self.imports_s,
             "peak_flops": self.peak_flops,
             "resident_peak_bytes": self._resident_peak_bytes,
             "loops": list(map(dataclasses.asdict, self.loops)),

@@ -40,7 +40,7 @@ class PhaseSpan(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class TimeSplit:
-    """Wall time by what it went on. Each moment belongs to one part, so they add up."""
+    """Wall time, less imports, by what it went on. Each moment belongs to one part."""
 
     wall_s: float
     tracing_s: float
@@ -72,7 +72,8 @@ class Recording:
         self.sites = list(map(Site._make, sites))
         self.spans = list(map(Span._make, spans))
         self.phases = list(map(PhaseSpan._make, phases))
-        self.split = TimeSplit(seconds, *by_phase[1:], *by_phase[:1])
+        other_s, *named, self.imports_s = by_phase
+        self.split = TimeSplit(seconds - self.imports_s, *named, *[other_s])
         self.is_cut_short: bool = is_cut_short
         self.gpus = gpus.used_since(self._counters)
 

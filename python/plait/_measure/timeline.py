@@ -16,7 +16,7 @@ def _event(name: str, kind: str, start: float, seconds: float, thread: int) -> d
 
 def render(recording: Recording) -> str:
     events = [
-        _event(_phases.NAMES[phase], "phase", start, seconds, 0)
+        _event((*_phases.NAMES, _phases.IMPORTS_NAME)[phase], "phase", start, seconds, 0)
         for phase, start, seconds in recording.phases
     ]
     for number, reason, report in recording.traces:

@@ -12,6 +12,9 @@ from plait import _core, _hooks
 class Undo:
     """Covers the variables that this thread assigns, and the global random generators."""
 
+    # Whether to leave all as it is at the end.
+    keeps_changes = False
+
     def __enter__(self) -> Self:
         self._python, self._numpy = random.getstate(), np.random.get_state()
         keras = _hooks.keras_backend
@@ -27,6 +30,8 @@ class Undo:
 
     def __exit__(self, *error: Any) -> None:
         try:
+            if self.keeps_changes:
+                return
             self.rewind()
             # Keras seeds a new generator from Python's, so one made meanwhile must go.
             if keras := _hooks.keras_backend:

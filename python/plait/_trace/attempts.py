@@ -10,6 +10,7 @@ import numpy as np
 from plait import _core
 from plait._trace import text
 from plait._trace.arguments import Arguments
+from plait._trace.callbacks import UnseenCallbackError
 from plait._trace.convert import convert
 from plait._trace.numbers import Number
 from plait._trace.outputs import Outputs
@@ -122,6 +123,14 @@ def _failing_as_first(session: Session) -> Iterator[None]:
         raise session.failure
 
 
+@contextlib.contextmanager
+def outside_a_function() -> Iterator[None]:
+    """For a body that eager code traces once, to transform it. It has no numbers to guard."""
+    session = Session({}, has_recipe=False, may_run_again=True)
+    with in_session(session), _failing_as_first(session):
+        yield
+
+
 def _check_guesses(session: Session) -> None:
     """A call in which a guess about a size fails is run again, which would repeat its effects."""
     guess = _core.first_guess()
@@ -198,7 +207,8 @@ def trace(
                 raise
             notes.clear()
             session = sessions.pop()
-            if plan.give_way(session, error, bool(names)):
+            is_first_call = isinstance(error, UnseenCallbackError)
+            if not is_first_call and plan.give_way(session, error, bool(names)):
                 watch.rewind()
             elif as_function and not isinstance(error, _FINAL):
                 watch.rewind()

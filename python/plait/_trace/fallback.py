@@ -38,6 +38,8 @@ class Refusal:
     line: int
     retries: int = 0
     may_retry: bool = False
+    # Whether its cause has gone.
+    is_over: Callable[[], bool] = bool
 
     @classmethod
     def of(cls, error: Exception, earlier: "Refusal | None" = None) -> "Refusal":
@@ -63,7 +65,8 @@ class Refusal:
     def run(self, call: Callable[[], Any]) -> Any:
         before = _core.variables_made()
         result = call()
-        self.may_retry = _core.variables_made() != before and self.retries < _MOST_RETRIES
+        has_made = _core.variables_made() != before and self.retries < _MOST_RETRIES
+        self.may_retry = has_made or self.is_over()
         return result
 
 

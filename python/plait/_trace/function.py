@@ -12,7 +12,7 @@ from typing import Any, overload
 from plait import _core, _phases
 from plait._memory import Memory, with_stand_ins
 from plait._nest import flatten
-from plait._trace import attempts, explain, fallback, verify
+from plait._trace import attempts, callbacks, explain, fallback, verify
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
 from plait._trace.session import Site
@@ -77,6 +77,7 @@ class Function:
         # The kinds of call that run eagerly.
         self._refusals: dict[tuple[Hashable, ...], fallback.Refusal] = {}
         self._may_catch = self._has_effects = False
+        self._sightings = callbacks.Sightings()
         # Sites that Python could run, on whose numbers a size in some trace depends.
         self._sizing: set[Site] = set()
         self._tracing = threading.RLock()
@@ -162,7 +163,8 @@ class Function:
         try:
             refusal = self._refusals.get(arguments.key()) if self._refusals else None
             if refusal is not None and not refusal.may_retry:
-                return refusal.run(self._eager_call(args, kwargs)), None
+                with self._sightings.open():
+                    return refusal.run(self._eager_call(args, kwargs)), None
             try:
                 call, verification = self._prepare(arguments, args, kwargs, plain_key)
             except attempts.UntraceableError as untraceable:
@@ -171,7 +173,10 @@ class Function:
                 failure = None
                 self._refusals.pop(arguments.key(), None)
             if failure is not None:
-                return self._fall_back(failure, arguments, self._eager_call(args, kwargs)), None
+                is_first = isinstance(failure, callbacks.UnseenCallbackError)
+                run = self._see_callbacks if is_first else self._fall_back
+                with self._sightings.open():
+                    return run(failure, arguments, self._eager_call(args, kwargs)), None
             if verification is not None:
                 return verification.run(lambda: self._run_or_repeat(call, args, kwargs)), None
         except Exception as error:
@@ -192,6 +197,23 @@ class Function:
             return fallback.instead_of(error, self._eager_call(args, kwargs))
         return note.outputs.join(results)
 
+    def _see_callbacks(self, error: Any, arguments: Arguments, eager: Callable[[], Any]) -> Any:
+        """Runs eagerly, so that the next call can be traced. If this one does not reach the
+        callback, calls stay eager until one does."""
+        result = eager()
+        if not error.needs_shapes:
+            self._sightings.give_up_on(error)
+        if error.key not in self._sightings.seen:
+            refusal = fallback.Refusal.of(error)
+            refusal.is_over = lambda: error.key in self._sightings.seen
+            refusal.warn(self._name)
+            self._remember(arguments, refusal)
+        return result
+
+    def _remember(self, arguments: Arguments, refusal: fallback.Refusal) -> None:
+        older = list(self._refusals.items())[1 - _MOST_KEYS :]
+        self._refusals = dict([*older, (arguments.key(), refusal)])
+
     def _fall_back(self, error: Exception, arguments: Arguments, eager: Callable[[], Any]) -> Any:
         if self._strict:
             raise error
@@ -203,8 +225,7 @@ class Function:
         result = refusal.run(eager if is_certain else lambda: fallback.instead_of(error, eager))
         if not is_certain and refusal.retries == 0:
             refusal.warn(self._name)
-        older = list(self._refusals.items())[1 - _MOST_KEYS :]
-        self._refusals = dict([*older, (arguments.key(), refusal)])
+        self._remember(arguments, refusal)
         return result
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
@@ -271,7 +292,7 @@ class Function:
             if call := cache.find(arguments.tensors, arguments.numbers):
                 self._index(plain_key, cache)
                 return call, None
-            with _phases.TRACING:
+            with _phases.TRACING, self._sightings.open():
                 watch = Watch(self._fn, arguments.others(self._fn))
                 call = attempts.trace(
                     self._fn,
@@ -299,7 +320,8 @@ class Function:
     ) -> verify.Verification | None:
         if note.reads_data:
             warnings.warn(
-                f"{self._name} is not verified, since a dataset cannot be read twice.",
+                f"{self._name} is not verified, since a dataset cannot be read twice, nor a "
+                "callback repeated.",
                 RuntimeWarning,
                 stacklevel=5,
             )

@@ -74,6 +74,9 @@ class Session:
     reads_data: bool = False
     # The sites whose bodies are being traced, the outermost first.
     open: list[Site] = field(default_factory=list)
+    # The most iterations of each `for` among them, and by id, where a TensorArray got its rows.
+    loop_lengths: dict[Site, Any] = field(default_factory=dict)
+    grown_in: dict[int, Site] = field(default_factory=dict)
     # How many bodies of `cond`, `while_loop` and `fori_loop` are being traced.
     open_bodies: int = 0
     # What the placeholders in text stand for.
@@ -82,7 +85,7 @@ class Session:
     unshown: dict[int, Site] = field(default_factory=dict)
     # By id, the function's tensor arguments, each with whether the caller gave a NumPy array.
     arguments: dict[int, tuple[Any, bool]] = field(default_factory=dict)
-    # Whether a run that breaks what the trace assumed can be made up for, by another trace or eagerly.
+    # Whether a call can be made again, if its run breaks what the trace assumed.
     may_run_again: bool = False
     # The sites among `staged` on whose numbers a size may depend.
     sizing: set[Site] = field(default_factory=set)

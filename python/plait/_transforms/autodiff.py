@@ -1,7 +1,8 @@
 """Gradients of nests of tensors and variables."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from typing_extensions import Self
@@ -20,15 +21,39 @@ class GradientTape:
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape = _core.Tape(bool(watch_accessed_variables))
         self._is_open = False
+        self._step = _core.in_step()
 
     def __enter__(self) -> Self:
         self._tape.start()
+        self._step.__enter__()
         self._is_open = True
         return self
 
     def __exit__(self, *error: object) -> None:
         self._tape.stop()
+        self._step.__exit__()
         self._is_open = False
+
+    @contextlib.contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        """Ops under it are constants to this tape."""
+        if not self._is_open:
+            raise RuntimeError("stop_recording: the tape is not recording.")
+        self._tape.stop()
+        self._is_open = False
+        try:
+            yield
+        finally:
+            self._tape.start()
+            self._is_open = True
+
+    def reset(self) -> None:
+        """Forgets all that was recorded and watched."""
+        self._tape.reset()
+
+    def watched_variables(self) -> tuple[_core.Variable, ...]:
+        """The variables that were read while watched, in that order."""
+        return tuple(self._tape.watched_variables())
 
     def watch(self, sources: Any) -> None:
         """Follows a tensor or a variable, or each in a nest, from here on."""
@@ -44,7 +69,21 @@ class GradientTape:
         leaves, structure = flatten(sources)
         weights = flatten(output_gradients)[0]
         targets = [self._read(x) for x in flatten(target)[0]]
-        return structure.unflatten(self._tape.gradient(targets, leaves, weights))
+        with _core.in_step():
+            return structure.unflatten(self._tape.gradient(targets, leaves, weights))
+
+    def jacobian(self, target: Any, sources: Any, *, vectorize: bool = True) -> Any:
+        """As `gradient`, for each element of the tensor `target`, whose axes come first.
+
+        Without `vectorize` the elements are differentiated in turn, which needs less memory.
+        """
+        leaves, structure = flatten(sources)
+        return structure.unflatten(self._tape.jacobian(self._read(target), leaves, vectorize))
+
+    def batch_jacobian(self, target: Any, source: Any, *, vectorize: bool = True) -> Any:
+        """The Jacobian of each row of `target` for the same row of `source`, on which alone it may
+        depend."""
+        return self._tape.batch_jacobian(self._read(target), source, vectorize)
 
     def _read(self, target: Any) -> Any:
         """A target that is a variable depends on itself, so the tape must see it being read."""
@@ -57,6 +96,30 @@ class GradientTape:
             self._tape.stop()
 
 
+class _Chosen:
+    """The arguments of a call that are differentiated."""
+
+    def __init__(self, op: str, argnums: int | Sequence[int], args: tuple[Any, ...]) -> None:
+        self._is_one = isinstance(argnums, int)
+        self._positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+        self._args, count = args, len(args)
+        if len({i % count for i in self._positions if -count <= i < count}) != len(self._positions):
+            raise ValueError(f"{op}: argnums {argnums} are not distinct ones of {count} arguments.")
+        self.leaves, self._structure = flatten(tuple(args[i] for i in self._positions))
+
+    def replaced_by(self, leaves: list[Any]) -> list[Any]:
+        """All the arguments."""
+        arguments = list(self._args)
+        chosen: Any = self._structure.unflatten(leaves)
+        for i, argument in zip(self._positions, chosen, strict=True):
+            arguments[i] = argument
+        return arguments
+
+    def nested(self, leaves: list[Any]) -> Any:
+        chosen: Any = self._structure.unflatten(leaves)
+        return chosen[0] if self._is_one else chosen
+
+
 def value_and_grad(
     fn: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
@@ -67,35 +130,23 @@ def value_and_grad(
     """
     if not callable(fn):
         raise TypeError(f"grad: expected a callable, not {type(fn).__name__}.")
-    positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
 
     @functools.wraps(fn, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        count = len(args)
-        if len({i % count for i in positions if -count <= i < count}) != len(positions):
-            raise ValueError(f"grad: argnums {argnums} are not distinct ones of {count} arguments.")
-        leaves, structure = flatten(tuple(args[i] for i in positions))
+        chosen = _Chosen("grad", argnums, args)
         aux = None
 
         def scalar(inputs: list[_core.Tensor]) -> Any:
             nonlocal aux
-            arguments = list(args)
-            watched: Any = structure.unflatten(inputs)
-            for i, argument in zip(positions, watched, strict=True):
-                arguments[i] = argument
-            result = convert_if_tracing(fn)(*arguments, **kwargs)
+            result = convert_if_tracing(fn)(*chosen.replaced_by(inputs), **kwargs)
             if has_aux:
                 if not isinstance(result, tuple | list) or len(result) != 2:
                     raise TypeError("grad: with has_aux, the function must return a pair.")
                 result, aux = result
             return result
 
-        value, flat = _core.value_and_grad(scalar, leaves)
-        gradients: Any = structure.unflatten(flat)
-        return (
-            (value, aux) if has_aux else value,
-            gradients[0] if isinstance(argnums, int) else gradients,
-        )
+        value, flat = _core.value_and_grad(scalar, chosen.leaves)
+        return (value, aux) if has_aux else value, chosen.nested(flat)
 
     return differentiated
 
@@ -112,3 +163,35 @@ def grad(
         return (gradients, value[1]) if has_aux else gradients
 
     return gradient
+
+
+def jacobian(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """A function that gives the derivative of each element of `fn(*args)` for each element of the
+    arguments `argnums`.
+
+    It is nested like the result, and then like the arguments. The result's axes come first.
+    """
+    if not callable(fn):
+        raise TypeError(f"jacobian: expected a callable, not {type(fn).__name__}.")
+
+    @functools.wraps(fn, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        chosen = _Chosen("jacobian", argnums, args)
+        nestings = []
+
+        def flat(inputs: list[_core.Tensor]) -> list[Any]:
+            results, nesting = flatten(
+                convert_if_tracing(fn)(*chosen.replaced_by(inputs), **kwargs)
+            )
+            nestings.append(nesting)
+            return results
+
+        blocks = _core.jacobian(flat, chosen.leaves)
+        return nestings[0].unflatten(map(chosen.nested, blocks))
+
+    return differentiated
+
+
+def hessian(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """The Jacobian of the Jacobian of `fn`."""
+    return jacobian(jacobian(fn, argnums), argnums)

@@ -87,6 +87,22 @@ def remat(fn: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _on_leaves(
+    fn: Callable[..., Any], structure: optree.PyTreeSpec, has_aux: bool, seen: list[Any]
+) -> Callable[[list[_core.Tensor]], list[Any]]:
+    """It adds the structure of the result to `seen`, and then whatever is auxiliary."""
+
+    def flat(inputs: list[_core.Tensor]) -> list[Any]:
+        arguments: Any = structure.unflatten(inputs)
+        returned = convert_if_tracing(fn)(*arguments)
+        result, *aux = returned if has_aux else (returned,)
+        outputs, nesting = flatten(result)
+        seen.extend([nesting, *aux])
+        return outputs
+
+    return flat
+
+
 def jvp(
     fn: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
@@ -99,17 +115,27 @@ def jvp(
     if given != structure:
         raise ValueError(f"jvp: the primals are {structure}, but the tangents {given}.")
     seen: list[Any] = []
-
-    def flat(inputs: list[_core.Tensor]) -> list[Any]:
-        arguments: Any = structure.unflatten(inputs)
-        returned = convert_if_tracing(fn)(*arguments)
-        result, *aux = returned if has_aux else (returned,)
-        outputs, nesting = flatten(result)
-        seen.extend([nesting, *aux])
-        return outputs
-
-    values, slopes = _core.jvp(flat, leaves, directions)
+    values, slopes = _core.jvp(_on_leaves(fn, structure, has_aux, seen), leaves, directions)
     return seen[0].unflatten(values), seen[0].unflatten(slopes), *seen[1:]
+
+
+def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`fn(*primals)`, and a function from that result's cotangent to a tuple of the primals'.
+
+    If `has_aux`, `fn` returns `(result, anything)`, and the latter comes third.
+    """
+    leaves, structure = flatten(primals)
+    seen: list[Any] = []
+    rule: Any
+    values, rule = _core.vjp(_on_leaves(fn, structure, has_aux, seen), leaves)
+
+    def pull_back(cotangent: Any) -> Any:
+        weights, given = flatten(cotangent)
+        if given != seen[0]:
+            raise ValueError(f"vjp: the result is {seen[0]}, but the cotangent {given}.")
+        return structure.unflatten(rule(weights))
+
+    return seen[0].unflatten(values), pull_back, *seen[1:]
 
 
 def associative_scan(

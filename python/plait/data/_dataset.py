@@ -1,6 +1,7 @@
 """`Dataset`: nests and Python's functions around the pipelines of C++."""
 
 import functools
+import itertools
 import sys
 import weakref
 from collections import abc
@@ -12,6 +13,7 @@ import optree
 
 from plait import _core
 from plait._nest import flatten
+from plait._trace import callbacks
 from plait._trace.signature import TensorSpec
 from plait.data import _tensorflow
 from plait.data._iterator import Iterator
@@ -135,7 +137,7 @@ class Dataset:
     ) -> "Dataset":
         """Applies a function, which is traced now. A tuple's items are its arguments. The order is
         always kept. `seed` governs the random numbers that have no seed of their own."""
-        function = MappedFunction("map", map_func, self._structure, self._specs, seed)
+        function = MappedFunction("map", map_func, self._structure, self._specs, seed, self)
         calls = 1 if num_parallel_calls is None else num_parallel_calls
         core = self._core.map(_for_cpp(function), seed is not None, calls)
         return Dataset(core, function.structure, self, function)
@@ -143,7 +145,7 @@ class Dataset:
     @_step
     def filter(self, predicate: Callable[..., Any], *, seed: int | None = None) -> "Dataset":
         """The elements for which a function, traced as in `map`, gives a true bool scalar."""
-        function = MappedFunction("filter", predicate, self._structure, self._specs, seed)
+        function = MappedFunction("filter", predicate, self._structure, self._specs, seed, self)
         core = self._core.filter(_for_cpp(function), seed is not None)
         return Dataset(core, self._structure, self, function)
 
@@ -299,11 +301,20 @@ def _generated(
     length: int = UNKNOWN_CARDINALITY,
 ) -> Dataset:
     has_yielded = False
+    # A pass that a probe began is the next one too, since a generator may not start afresh.
+    probed: list[abc.Iterator[Any]] = []
+
+    def elements() -> abc.Iterator[Any]:
+        given = probed.pop() if probed else iter(make())
+        if callbacks.is_probing():
+            given, again = itertools.tee(given)
+            probed.append(again)
+        return given
 
     def start() -> abc.Iterator[list[Any]]:
         nonlocal has_yielded
         index = -1
-        for index, element in enumerate(make()):
+        for index, element in enumerate(elements()):
             has_yielded = True
             leaves = split_like(f"from_generator: element {index}", structure, element)
             yield list(map(_as_specified, leaves, specs))

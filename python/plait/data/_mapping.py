@@ -5,11 +5,11 @@ import functools
 import operator
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from plait import _core
-from plait._trace import attempts
+from plait._trace import attempts, callbacks
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
 from plait._trace.signature import TensorSpec
@@ -58,8 +58,16 @@ class MappedFunction:
     """The Python state that the function reads is taken as it is at the first trace."""
 
     def __init__(
-        self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec], seed: int | None
+        self,
+        op: str,
+        fn: Any,
+        structure: Structure,
+        specs: list[TensorSpec],
+        seed: int | None,
+        source: Iterable[Any] = (),
     ) -> None:
+        """The function is run on the first element of `source` if it has a callback whose results'
+        shapes are not stated."""
         if not callable(fn):
             raise TypeError(f"{op}: expected a function, not {type(fn).__name__}.")
         self._op = op
@@ -68,6 +76,8 @@ class MappedFunction:
         self._body = _on_flat_lists(op, fn, structure, self._draws, self._results)
         signature = [TensorSpec((), "uint64"), *specs]
         self._cache = _core.TraceCache(op, signature, True, True, (), _core.CompileOptions())
+        self._fn, self._source = fn, source
+        self._sightings = callbacks.Sightings(is_pipeline=True)
         self._lock = threading.RLock()
         self._traces = 0
         self._stands_alone = True
@@ -80,8 +90,22 @@ class MappedFunction:
     def __call__(self, tensors: list[_core.Tensor]) -> tuple[_core.Call, bool, bool]:
         """See `to_source` in the bindings."""
         with self._lock:
-            call = self._cache.find(tensors, []) or self._trace(tensors)
+            call = self._cache.find(tensors, [])
+            while call is None:
+                with self._sightings.open():
+                    try:
+                        call = self._trace(tensors)
+                    except callbacks.UnseenCallbackError as error:
+                        self._probe()
+                        self._sightings.give_up_on(error)
             return call, self._stands_alone, self._draws.count > 0
+
+    def _probe(self) -> None:
+        source, self._source = self._source, ()
+        # An error will come again when the dataset is read, and may be ignored there.
+        with _core.eager_scope(), callbacks.probing(), contextlib.suppress(Exception):
+            element = next(iter(source))
+            self._fn(*(element if type(element) is tuple else [element]))
 
     def _trace(self, tensors: list[_core.Tensor]) -> _core.Call:
         if self._first_state is not None and not self._first_state.state.holds():

@@ -12,10 +12,12 @@ from plait.tf import _names, keras, linalg, math, nn, random, summary
 from plait.tf._arrays import *  # noqa: F403
 from plait.tf._autodiff import *  # noqa: F403
 from plait.tf._control_flow import *  # noqa: F403
-from plait.tf._devices import Graph, device, disable_eager_execution, executing_eagerly
+from plait.tf._devices import device, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
 from plait.tf._dtypes import DType, as_dtype
 from plait.tf._functions import TensorShape, TensorSpec, function, print
+from plait.tf._graph.graph import Graph, disable_eager_execution, group, no_op
+from plait.tf._graph.training import gradients
 from plait.tf._input import *  # noqa: F403
 from plait.tf._modules import (
     UnconnectedGradients,

@@ -5,8 +5,6 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
-from typing_extensions import Self
-
 import plait
 from plait import _core
 
@@ -152,23 +150,5 @@ def executing_eagerly() -> bool:
     return not _core.is_tracing()
 
 
-def disable_eager_execution() -> None:
-    _warn_once(
-        "disable_eager_execution() does nothing on plait, which compiles Keras's steps and each "
-        "tf.function without it. Remove the call."
-    )
-
-
 def enable_eager_execution() -> None:
     """It is always enabled."""
-
-
-class Graph:
-    """Holds nothing. It lets `with tf.Graph().as_default():` run its block."""
-
-    def as_default(self) -> contextlib.AbstractContextManager[Self]:
-        _warn_once(
-            "tf.Graph().as_default() does nothing on plait, which compiles Keras's steps and each "
-            "tf.function without it. Remove the `with`."
-        )
-        return contextlib.nullcontext(self)

@@ -7,7 +7,10 @@ import keras
 import plait.estimator
 import plait.feature_column
 from plait.tf import _arrays, _devices, _dtypes, _functions
+from plait.tf._graph import benchmark, graph, session, training
 from plait.tf._names import module
+
+training.install()
 
 _LISTING = {
     "get_visible_devices": _devices.get_visible_devices,
@@ -37,8 +40,24 @@ compat = module(
     "compat",
     v1=module(
         "compat.v1",
-        Graph=_devices.Graph,
-        disable_eager_execution=_devices.disable_eager_execution,
+        ConfigProto=session.ConfigProto,
+        Graph=graph.Graph,
+        OptimizerOptions=session.OptimizerOptions,
+        Session=session.Session,
+        data=module(
+            "compat.v1.data",
+            plait.data,
+            make_initializable_iterator=graph.DatasetIterator,
+            make_one_shot_iterator=graph.DatasetIterator,
+        ),
+        disable_eager_execution=graph.disable_eager_execution,
+        get_default_graph=graph.get_default_graph,
+        global_variables_initializer=graph.global_variables_initializer,
+        gradients=training.gradients,
+        group=graph.group,
+        placeholder=graph.placeholder,
+        reset_default_graph=graph.reset_default_graph,
+        variables_initializer=graph.variables_initializer,
         enable_eager_execution=_devices.enable_eager_execution,
     ),
 )
@@ -60,6 +79,8 @@ nest = module(
 )
 test = module(
     "test",
+    Benchmark=benchmark.Benchmark,
+    benchmark_config=benchmark.benchmark_config,
     gpu_device_name=_devices.gpu_device_name,
     is_built_with_cuda=_devices.is_built_with_cuda,
     is_gpu_available=_devices.is_gpu_available,

@@ -6,31 +6,22 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-_PORT = (
-    'Time the function with plait.bench: see "Sessions and benchmarks" in '
-    "docs/from-tensorflow.md for a worked port."
-)
-_GRAPHS = f"Call a tf.function with the values that you would feed. {_PORT}"
+_TIMING = "Time a tf.function with plait.bench, or look into it with plait.profile."
 _PADDING = 'Pad the rows to one length; feature columns skip "" and -1.'
 _SAVING = "Use a Keras model's save or save_weights."
 _LAYERS = "Use the Keras layer; docs/keras.md lists those that plait runs."
 
 # By the name after "tf." or "tf.compat.v1.".
 _ADVICE = {
-    **dict.fromkeys(("Session", "InteractiveSession", "placeholder", "RunOptions"), _GRAPHS),
-    **dict.fromkeys(("get_default_graph", "reset_default_graph", "RunMetadata"), _GRAPHS),
-    **dict.fromkeys(("test.Benchmark", "test.benchmark_config"), _PORT),
+    **dict.fromkeys(("RunOptions", "RunMetadata"), _TIMING),
+    "InteractiveSession": "Use tf.compat.v1.Session.",
     **dict.fromkeys(("sparse", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
     **dict.fromkeys(("train", "saved_model", "lite"), _SAVING),
     **dict.fromkeys(("nn.conv1d", "nn.conv2d", "nn.max_pool", "nn.avg_pool", "image"), _LAYERS),
-    **dict.fromkeys(("ConfigProto", "config.threading"), "Set PLAIT_NUM_THREADS."),
-    **dict.fromkeys(("py_function", "numpy_function"), "Use tf.data.Dataset.from_generator."),
+    "config.threading": "Set PLAIT_NUM_THREADS.",
     **dict.fromkeys(("complex64", "complex128"), "plait has no complex numbers."),
-    "global_variables_initializer": "A variable has its value as soon as it is made.",
     "get_variable": "Use tf.Variable.",
-    "gradients": "Use tf.GradientTape.",
     "control_dependencies": "Assignments and prints happen in program order without it.",
-    "TensorArray": "Use plait.scan, which stacks what each turn gives.",
     "errors": "Catch Python's own ValueError, TypeError, IndexError or StopIteration.",
     "distribute": "plait trains in one process, on all of its cores. Leave out the strategy.",
     "profiler": "Use `with plait.profile():`.",
@@ -57,7 +48,7 @@ def _advice(path: str, namespace: dict[str, Any]) -> str:
     name = path.rpartition(".")[2]
     if plain in _ADVICE:
         return _ADVICE[plain]
-    for module in ("", ".math", ".random") if plain == name else ():
+    for module in ("", ".math", ".random", ".compat.v1") if plain == name else ():
         if name in vars(sys.modules[f"plait.tf{module}"]).get("__all__", ()):
             return f"Use tf{module}.{name}."
     if name in plait.__all__:

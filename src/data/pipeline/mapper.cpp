@@ -116,9 +116,8 @@ class Mapper {
 
   /// A size that the function computes has no value before it runs, and gets a stand-in.
   static int64_t size_in(const TraceCache::Call& call, const Dim& size) {
-    const Dim known = substitute(size, [&](SymbolId symbol) -> std::optional<Dim> {
-      return call.sizes.find(symbol);
-    });
+    const Dim known = substitute(
+        size, [&](SymbolId symbol) -> std::optional<Dim> { return call.sizes.find(symbol); });
     return call.function->usual_sizes()(known);
   }
 

@@ -6,6 +6,7 @@
 #include "ops/call.h"
 #include "plait/control_flow.h"
 #include "plait/debug.h"
+#include "runtime/record/recorder.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -52,9 +53,9 @@ Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> 
       step(*Reader::find(ops::element<int64_t>(operands[1])), layouts, operands + 3);
     }};
   };
-  Tensors outputs = ops::call(
-      {.name = std::move(name), .infer = infer, .prepare = prepare, .reads_iterator = true},
-      {token, reader.id()});
+  Tensors outputs =
+      ops::call({.name = std::move(name), .infer = infer, .prepare = prepare, .has_effects = true},
+                {token, reader.id()});
   token.assign(outputs[0]);
   outputs.erase(outputs.begin());
   return outputs;
@@ -146,6 +147,7 @@ void Reader::open(CursorPtr cursor) {
 void Reader::fill(size_t count) {
   // The pipeline's ops are none of the caller's trace's or tape's business.
   const ContextScope eager(nullptr);
+  const runtime::DefaultPhase phase(runtime::Phase::Input);
   try {
     for (Element element; cursor_ && peeked_.size() < count;) {
       if (cursor_->next(element)) {

@@ -31,7 +31,7 @@ Links link_call(InputTypes in, const Type& /*out*/, const Attributes& with) {
   return links;
 }
 
-bool is_call_pure(const Attributes& with) { return !with.callee->reads_iterator; }
+bool is_call_pure(const Attributes& with) { return !with.callee->has_effects; }
 
 }  // namespace
 

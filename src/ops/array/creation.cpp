@@ -6,9 +6,9 @@
 #include "ir/rules/rules.h"
 #include "ops/support.h"
 #include "plait/ops/elementwise.h"
+#include "plait/ops/math.h"
 #include "plait/ops/shape.h"
 #include "trace/bind.h"
-#include "plait/ops/math.h"
 #include "trace/conversion.h"
 #include "trace/placement.h"
 #include "trace/trace.h"
@@ -73,7 +73,8 @@ Tensor arange_between(const Tensor& start, const Tensor& stop, const Tensor& ste
   Tensors bounds = {start, stop, step};
   const bool is_real = is_float(result_type(bounds));
   for (Tensor& bound : bounds) {
-    if (bound.rank() != 0) fail<TypeError>("arange: a bound must be a scalar, not {}.", bound.shape());
+    if (bound.rank() != 0)
+      fail<TypeError>("arange: a bound must be a scalar, not {}.", bound.shape());
     bound = astype(bound, is_real ? DType::Float64 : DType::Int64);
   }
   const Tensor span = bounds[1] - bounds[0];

@@ -9,14 +9,14 @@
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/math.h"
+#include "plait/ops/reduction.h"
 #include "plait/ops/shape.h"
 #include "runtime/evaluate.h"
+#include "trace/bind.h"
 #include "trace/conversion.h"
 #include "trace/placement.h"
-#include "trace/tensor_data.h"
-#include "plait/ops/reduction.h"
-#include "trace/bind.h"
 #include "trace/run_time_size.h"
+#include "trace/tensor_data.h"
 
 namespace plait {
 namespace {
@@ -103,8 +103,9 @@ Tensors traced_nonzero(const Tensor& x) {
   const Tensor places = where(picks, cumsum(ones, 0) - 1, from_size(length));
   const Tensor all =
       ops::scatter(zeros({length + 1}, DType::Int64), places, arange(length), 0, Combiner::Replace);
-  Tensor rest = bind(ir::Primitive::Slice, {all},
-                     {.shape = {run_time_size(sum(ones), {"nonzero"})}, .starts = {0}, .steps = {1}});
+  Tensor rest =
+      bind(ir::Primitive::Slice, {all},
+           {.shape = {run_time_size(sum(ones), {"nonzero"})}, .starts = {0}, .steps = {1}});
   Tensors result(x.rank());
   for (int axis = x.rank() - 1; axis > 0; --axis) {
     const Tensor size = from_size(max(x.shape()[axis], 1));

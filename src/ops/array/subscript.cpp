@@ -3,12 +3,12 @@
 #include <numeric>
 
 #include "ir/rules/rules.h"
+#include "ops/array/subscript.h"
 #include "ops/support.h"
 #include "plait/ops/creation.h"
+#include "plait/ops/elementwise.h"
 #include "plait/ops/indexing.h"
 #include "plait/ops/shape.h"
-#include "plait/ops/elementwise.h"
-#include "ops/array/subscript.h"
 #include "trace/bind.h"
 #include "trace/run_time_size.h"
 #include "trace/tensor_data.h"

@@ -16,8 +16,8 @@
 #include "plait/ops/shape.h"
 #include "plait/ops/statistics.h"
 #include "trace/bind.h"
-#include "trace/tensor_data.h"
 #include "trace/run_time_size.h"
+#include "trace/tensor_data.h"
 
 namespace plait {
 namespace {

@@ -147,6 +147,15 @@ void Recorder::enter(Phase phase) {
   phases_.push_back({phase, phase_mark_ - start_});
 }
 
+bool Recorder::claim(Phase phase) {
+  if (std::this_thread::get_id() != owner_) return false;
+  const Phase open = phases_.back().phase;
+  const bool is_free = open == Phase::Other || open == Phase::Imports ||
+                       (open == Phase::Step && phase == Phase::Input);
+  if (is_free) enter(phase);
+  return is_free;
+}
+
 void Recorder::leave() {
   // A phase may have been entered before the recording began.
   if (std::this_thread::get_id() != owner_ || phases_.size() == 1) return;
@@ -154,6 +163,12 @@ void Recorder::leave() {
   PhaseSpan ended = phases_.back();
   phases_.pop_back();
   ended.seconds = phase_mark_ - start_ - ended.start;
+  // Most imports are within another, or find their module loaded.
+  constexpr double kShortestImport = 1e-3;
+  if (ended.phase == Phase::Imports &&
+      (phases_.back().phase == Phase::Imports || ended.seconds < kShortestImport)) {
+    return;
+  }
   if (recording_.phase_spans.size() < kMostSpans) recording_.phase_spans.push_back(ended);
 }
 

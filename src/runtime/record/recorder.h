@@ -47,8 +47,8 @@ struct Span {
 };
 
 /// What the recording thread is doing. Phases nest, and time belongs to the innermost.
-enum class Phase : uint8_t { Other, Tracing, Input, Step, Callbacks };
-inline constexpr int kPhaseCount = static_cast<int>(Phase::Callbacks) + 1;
+enum class Phase : uint8_t { Other, Tracing, Input, Step, Callbacks, Imports };
+inline constexpr int kPhaseCount = static_cast<int>(Phase::Imports) + 1;
 
 struct PhaseSpan {
   Phase phase{};
@@ -103,6 +103,9 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   }
 
   void enter(Phase phase);
+  /// As `enter`, if the host has not said what this time is for. Tells whether it did. A step that
+  /// waits for a dataset is waiting for input all the same.
+  bool claim(Phase phase);
   void leave();
 
  private:
@@ -124,6 +127,24 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   /// Only the owner touches these two: each open phase with its start, and when one last changed.
   std::vector<PhaseSpan> phases_ = {{}};
   double phase_mark_ = start_;
+};
+
+/// While one lives, time that belongs to no other phase of a recording belongs to `phase`.
+class DefaultPhase {
+ public:
+  explicit DefaultPhase(Phase phase) {
+    if (!Recorder::is_on()) return;
+    recorder_ = Recorder::current();
+    if (recorder_ && !recorder_->claim(phase)) recorder_ = nullptr;
+  }
+  ~DefaultPhase() {
+    if (recorder_) recorder_->leave();
+  }
+  DefaultPhase(const DefaultPhase&) = delete;
+  DefaultPhase& operator=(const DefaultPhase&) = delete;
+
+ private:
+  std::shared_ptr<Recorder> recorder_;
 };
 
 }  // namespace plait::runtime

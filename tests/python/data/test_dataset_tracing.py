@@ -160,7 +160,7 @@ def test_zipped_batches_may_be_combined_while_their_sizes_agree():
         return total
 
     assert int(dot(Dataset.range(5).batch(2), Dataset.range(5).batch(2))) == 30
-    with pytest.raises(ValueError, match=r"shape \(2,\), but the function needs \(1,\)"):
+    with pytest.raises(ValueError, match=r"py:\d+ relies on .* is 1 and .* is 2.*drop_remainder"):
         dot(Dataset.range(5).batch(2), Dataset.range(7).batch(2))
 
 
@@ -259,7 +259,7 @@ def differentiates_the_loop():
 @pytest.mark.parametrize(
     ("body", "error", "message"),
     [
-        (relies_on_the_size, ValueError, r"test_dataset_tracing.py:\d+ relies on .* size is 3"),
+        (relies_on_the_size, ValueError, r"test_dataset_tracing.py:\d+ relies on .* size\d* is 3"),
         (keeps_a_batch, TypeError, "drop_remainder"),
         (keeps_a_string, NotImplementedError, "cannot keep a string"),
         (differentiates_the_loop, NotImplementedError, "Open the tape inside"),

@@ -281,7 +281,7 @@ def test_there_is_one_cpu_and_no_gpu():
             ask("GPU:0")
 
 
-def test_the_old_cures_do_nothing_and_warn_once(monkeypatch):
+def test_ops_on_concrete_tensors_run_at_once_in_a_graph(monkeypatch):
     monkeypatch.setattr("plait.tf._devices._warned", set())
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -289,15 +289,14 @@ def test_the_old_cures_do_nothing_and_warn_once(monkeypatch):
             tf.compat.v1.disable_eager_execution()
             with tf.Graph().as_default(), tf.device("/GPU:0"), tf.device("/cpu:0"):
                 assert tf.executing_eagerly() and tf.add(1, 2).numpy() == 3
-    assert [warning.filename for warning in caught] == [__file__] * 3
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("Session", "plait.bench.*from-tensorflow.md"),
-        ("compat.v1.Session", "plait.bench.*from-tensorflow.md"),
-        ("test.Benchmark", "plait.bench.*from-tensorflow.md"),
+        ("Session", "Use tf.compat.v1.Session"),
+        ("compat.v1.RunOptions", "plait.bench"),
         ("log", "Use tf.math.log"),
         ("compat.v1.matmul", "Use tf.matmul"),
         ("math.segment_max", "Use plait.segment_max"),

@@ -62,11 +62,6 @@ def test_each_index_is_checked_against_its_own_axis():
         plait.scatter_update(X, [[0, 3]], 0.0)
 
 
-def test_a_traced_mask_is_refused():
-    with pytest.raises(TypeError, match=r"plait\.where"):
-        plait.function(lambda x: x[x > 0], strict=True)(X)
-
-
 def test_nonzero_equals_numpy():
     assert_matches(plait.nonzero(X % 7 == 0), np.nonzero(X % 7 == 0))
 

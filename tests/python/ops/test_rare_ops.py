@@ -42,14 +42,6 @@ def test_unique_equals_numpy_and_traces_with_a_size(axis):
         assert [part.tolist() for part in results] == [part.tolist() for part in expected]
 
 
-@pytest.mark.parametrize(
-    ("fn", "message"), [(plait.unique, "Give a size"), (plait.bincount, "Give a length")]
-)
-def test_a_shape_that_depends_on_traced_data_is_refused(fn, message):
-    with pytest.raises(TypeError, match=message):
-        plait.function(fn, strict=True)(np.arange(3))
-
-
 def test_a_singular_matrix_has_a_gradient_of_its_determinant():
     gradient = plait.grad(plait.linalg.det)(np.float32([[1, 2], [2, 4]]))
     np.testing.assert_allclose(gradient, [[4, -2], [-2, 1]], atol=1e-5)

@@ -67,6 +67,10 @@ def map(f: Callable[[Any], Any], xs: Any) -> Any:
     return plait.scan(lambda _, x: (None, convert_if_tracing(f)(x)), None, _operands(xs))[1]
 
 
+def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
+    return plait.vmap(function)(_operands(elements))
+
+
 def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
     """An index out of range takes the nearest branch."""
     if not branches:

@@ -17,6 +17,7 @@ from keras_plait.src.ops.control_flow import fori_loop as fori_loop
 from keras_plait.src.ops.control_flow import map as map
 from keras_plait.src.ops.control_flow import scan as scan
 from keras_plait.src.ops.control_flow import switch as switch
+from keras_plait.src.ops.control_flow import vectorized_map as vectorized_map
 from keras_plait.src.ops.control_flow import while_loop as while_loop
 from keras_plait.src.unsupported import missing_from, refuse
 from plait import Tensor, _core
@@ -27,8 +28,6 @@ __getattr__ = missing_from("keras.ops")
 cond = plait.cond
 custom_gradient = plait.custom_gradient
 remat = plait.remat
-# A loop, so that the leading axis may be symbolic.
-vectorized_map = map
 scatter_update = on_tensor(plait.scatter_update)
 stop_gradient = on_tensor(plait.stop_gradient)
 

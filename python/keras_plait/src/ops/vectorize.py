@@ -62,7 +62,7 @@ def vectorize(
             chosen = dict(zip(mapped, row, strict=True))
             return pyfunc(*(chosen.get(i, x) for i, x in enumerate(args)), **kwargs)
 
-        results = control_flow.map(apply, rows)
+        results = control_flow.vectorized_map(apply, rows)
         return tree.map_structure(lambda y: y.reshape(outer + y.shape[1:]), results)
 
     return call

@@ -29,6 +29,13 @@ def is_data(value: object) -> bool:
     return is_array or numbers.is_number(value) or issubclass(type(value), _core.Tensor | scalars)
 
 
+class Unmade:
+    """Stands for a tensor whose shape only the other path tells."""
+
+    def make(self, shape: tuple[Any, ...], dtype: Any) -> _core.Tensor:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
 class Form:
     """The type of a leaf that varies. `kind` is set if it stays a Python number."""
@@ -76,6 +83,9 @@ class Form:
         """MISSING is given only where nothing will read the result."""
         if value is MISSING:
             return _core.zeros(self.shape, self.dtype)
+        if issubclass(type(value), Unmade):
+            made: _core.Tensor = value.make(self.shape, self.dtype)
+            return made
         if self.kind:
             return numbers.exact_tensor(value, self.kind)
         return _core.broadcast_to(_core.as_data(value, self.dtype), self.shape)
@@ -170,6 +180,9 @@ class Joiner:
             return self._loosened(b if a is MISSING else a)
         if type(a) is not Nest and same(a, b):
             return a
+        for one, other in ((a, b), (b, a)):
+            if issubclass(type(one), Unmade) and type(other) in (Form, _core.Tensor):
+                return Form.of(other)
         first, second = Nest.of(a), Nest.of(b)
         if first and second and first.structure == second.structure:
             pairs = zip(first.children, second.children, strict=True)

@@ -271,6 +271,8 @@ def _count_through(
     optional: bool,
 ) -> None:
     index: Any = 0
+    if session := current_session():
+        session.loop_lengths[site] = sequence.length
 
     def goes_on() -> Any:
         more, jump = index < sequence.length, scope.jump() if stoppable else GOING

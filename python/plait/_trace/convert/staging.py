@@ -315,13 +315,15 @@ def _uncertain_body(session: Session) -> Iterator[list[libraries.Attributes]]:
 def without_changes(op: str, body: Callable[..., Any]) -> Callable[..., Any]:
     """For the body of `plait.cond` or of its like, whose node carries only what it returns."""
 
-    def checked(*args: Any) -> Any:
+    def checked(*args: Any, **kwargs: Any) -> Any:
         if (session := current_session()) is None:
-            return body(*args)
+            return body(*args, **kwargs)
         snapshot = snapshot_of(body)
         # Even an eager scan of no rows calls its body, so what that leaves behind is certain.
-        with _scan_body(session) if op == "scan" else _uncertain_body(session) as harmless:
-            result = body(*args)
+        with (
+            _scan_body(session) if op in ("scan", "vmap") else _uncertain_body(session) as harmless
+        ):
+            result = body(*args, **kwargs)
         changed, wholes, _ = snapshot.changes()
         places = [place for place in changed if not any(place in each for each in harmless)]
         if places or wholes:

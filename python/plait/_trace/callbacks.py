@@ -1,0 +1,280 @@
+"""`plait.callback`: Python code that a traced function runs on every call.
+
+A trace needs the rank of each result, and must know that the code uses no variable. So each
+callback is seen to run once, in an eager call, before it is traced.
+"""
+
+import collections
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plait import _core
+from plait._nest import flatten, flatten_around
+from plait._trace import effects
+from plait._trace.session import current_session
+from plait._trace.signature import TensorSpec
+
+Tensors = list[_core.Tensor]
+_USES_VARIABLES = "its callback uses a variable, which is to be passed as an argument"
+
+
+class _Result(NamedTuple):
+    dtype: np.dtype[Any]
+    # None where it is to be seen.
+    shape: tuple[Any, ...] | None
+
+
+class _Sighting(NamedTuple):
+    shapes: list[tuple[int, ...]]
+    # Why the callback cannot be traced, if it cannot.
+    obstacle: str = ""
+
+
+class UnseenCallbackError(_core.TracingError):
+    """The function is to run eagerly once, and then be traced again."""
+
+    key: Hashable
+    needs_shapes: bool
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        # The innermost is last.
+        self.open: list[Sightings] = []
+
+
+_local = _Local()
+# One for each open `probing`, on any thread, since a pipeline has threads of its own.
+_probes: list[object] = []
+
+
+def is_probing() -> bool:
+    return bool(_probes)
+
+
+@contextlib.contextmanager
+def probing() -> Iterator[None]:
+    """For a look at a pipeline's first element, which is to leave no mark. What callbacks give
+    meanwhile is kept, and stands in for their next calls with the same arguments."""
+    journal = _core.Journal()
+    _probes.append(probe := object())
+    try:
+        with journal, effects.muted():
+            try:
+                yield
+            finally:
+                journal.restore()
+    finally:
+        _probes.remove(probe)
+
+
+def _contents(x: _core.Tensor) -> Hashable:
+    array = x.numpy()
+    return x.shape, array.tobytes() if array.dtype.kind in "biufV" else tuple(np.ravel(array))
+
+
+class Sightings:
+    """What the callbacks of one traced function were seen to do."""
+
+    def __init__(self, *, is_pipeline: bool = False) -> None:
+        """A pipeline's function has no eager call to fall back on, and runs beside the program
+        that owns the variables in any case."""
+        self.is_pipeline = is_pipeline
+        self.seen: dict[Hashable, _Sighting] = {}
+        # Each with the last probe that it has served.
+        self._kept = collections.defaultdict[Hashable, list[tuple[Tensors, object]]](list)
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[None]:
+        _local.open.append(self)
+        try:
+            yield
+        finally:
+            _local.open.pop()
+
+    def note(self, key: Hashable, shapes: list[tuple[int, ...]], uses_variables: bool) -> None:
+        before = self.seen.setdefault(key, _Sighting(shapes))
+        if uses_variables and not self.is_pipeline:
+            self.seen[key] = _Sighting(shapes, _USES_VARIABLES)
+        elif list(map(len, shapes)) != list(map(len, before.shapes)) and before.shapes:
+            self.seen[key] = _Sighting(shapes, "its callback's results differ in rank")
+
+    def give_up_on(self, error: UnseenCallbackError) -> None:
+        """For a callback that the eager call did not reach. Its results are taken for scalars."""
+        self.seen.setdefault(error.key, _Sighting([]))
+
+    def once(self, key: Hashable, inputs: Tensors, run: Callable[[], Tensors]) -> Tensors:
+        """`run()`, unless a probe has done that already."""
+        probe = _probes[-1] if _probes and self.is_pipeline else None
+        if not (self._kept or probe):
+            return run()
+        call = key, *map(_contents, inputs)
+        kept = self._kept[call]
+        index = next((i for i, entry in enumerate(kept) if entry[1] is not probe), len(kept))
+        results = kept.pop(index)[0] if index < len(kept) else run()
+        if probe:
+            kept.insert(index, (results, probe))
+        elif not kept:
+            del self._kept[call]
+        return results
+
+
+def _as_result(op: str, value: Any, dtype: np.dtype[Any]) -> _core.Tensor:
+    if value is None:
+        raise TypeError(f"{op}: the function gave None for a result that is to be {dtype}.")
+    x = _core.as_operand(value)
+    if x.dtype.kind in "fV" and dtype.kind in "biu":
+        raise TypeError(f"{op}: the function gave {x.dtype} for a result that is to be {dtype}.")
+    return _core.as_data(value, dtype)
+
+
+class _Callback:
+    def __init__(
+        self,
+        op: str,
+        fn: Callable[[Tensors], Any],
+        name: Hashable,
+        wanted: list[_Result],
+        given: Tensors,
+    ) -> None:
+        self._op, self._fn, self._wanted = op, fn, wanted
+        kinds = tuple((x.dtype.kind, x.ndim) for x in given)
+        self._key = _core.user_location(), name, kinds, tuple(result.dtype for result in wanted)
+        self._owner = _local.open[-1] if _local.open else None
+
+    def _results_of(self, inputs: Tensors) -> Tensors:
+        values = self._fn(inputs)
+        if len(values) != len(self._wanted):
+            raise ValueError(
+                f"{self._op}: the function gave {len(values)} results, not {len(self._wanted)}."
+            )
+        pairs = zip(values, self._wanted, strict=True)
+        return [_as_result(self._op, value, result.dtype) for value, result in pairs]
+
+    def run(self, inputs: Tensors, *, is_compiled: bool = False) -> Tensors:
+        if self._owner is None:
+            return self._results_of(inputs)
+        journal = _core.Journal()
+        with journal:
+            run = functools.partial(self._results_of, inputs)
+            results = self._owner.once(self._key, inputs, run)
+            used = journal.take_used("cpu")
+        uses_variables = used.weights + used.optimizer_state + used.host > 0
+        # The program holds its variables' values until it ends, and so the two would disagree.
+        if uses_variables and is_compiled and not self._owner.is_pipeline:
+            raise RuntimeError(f"{self._op}: the function is compiled, and {_USES_VARIABLES}.")
+        for sightings in _local.open:
+            sightings.note(self._key, [x.shape for x in results], uses_variables)
+        return results
+
+    def _sighting(self) -> _Sighting:
+        session, owner = current_session(), self._owner
+        needs_shapes = any(result.shape is None for result in self._wanted)
+        if owner is not None and (sighting := owner.seen.get(self._key)) is not None:
+            if sighting.obstacle and session is not None:
+                raise session.refuse_call(sighting.obstacle)
+            return sighting
+        if not needs_shapes and (owner is None or owner.is_pipeline):
+            return _Sighting([])
+        error = UnseenCallbackError(
+            f"{self._op}: the shapes of its results are not known before it has run. State them, "
+            "with a TensorSpec for each."
+        )
+        error.key, error.needs_shapes = self._key, needs_shapes
+        if session is not None:
+            session.fail(error)
+        raise error
+
+    def bind(self, inputs: Tensors, run: Callable[[Tensors], Tensors]) -> Tensors:
+        shapes = self._sighting().shapes or [()] * len(self._wanted)
+        results = [
+            (dtype, (None,) * len(seen), seen) if shape is None else (dtype, shape, ())
+            for (dtype, shape), seen in zip(self._wanted, shapes, strict=True)
+        ]
+        return _bind(run, results, inputs)
+
+
+def _bind(run: Callable[[Tensors], Tensors], results: list[Any], inputs: Tensors) -> Tensors:
+    if session := current_session():
+        session.has_effects = session.reads_data = True
+    return _core.callback(run, results, inputs)
+
+
+def _is_float(x: _core.Tensor) -> bool:
+    return x.dtype.kind in "fV"
+
+
+def _bind_with_gradient(call: _Callback, inputs: Tensors) -> Tensors:
+    """Each run keeps a tape, from which a second callback gives the gradient."""
+    last = threading.local()
+    floats = [i for i, x in enumerate(inputs) if _is_float(x)]
+
+    def forward(given: Tensors) -> Tensors:
+        def of_floats(watched: Tensors) -> Tensors:
+            own = dict(zip(floats, watched, strict=True))
+            return call.run([own.get(i, x) for i, x in enumerate(given)], is_compiled=True)
+
+        results, last.pull_back = _core.vjp(of_floats, [given[i] for i in floats])
+        return results
+
+    def pull_back(upstream: Tensors) -> Tensors:
+        results = [(inputs[i].dtype, inputs[i].shape, ()) for i in floats]
+        return _bind(lambda weights: last.pull_back(weights), results, upstream)
+
+    return _core.with_gradient(call.bind(inputs, forward), [inputs[i] for i in floats], pull_back)
+
+
+def call_back(
+    op: str,
+    fn: Callable[[Tensors], Sequence[Any]],
+    original: Callable[..., Any],
+    specs: Sequence[Any],
+    operands: Sequence[Any],
+    *,
+    is_differentiable: bool,
+) -> Tensors:
+    """`callback`, on flat lists. `original` is the user's function, which `fn` calls."""
+    wanted = [
+        _Result(x.dtype, x.shape) if isinstance(x, TensorSpec) else _Result(_core.as_dtype(x), None)
+        for x in specs
+    ]
+    inputs = [_core.as_data(x) for x in map(_core.as_operand, operands)]
+    # One line may call several functions. Converting one changes its name, but not its line.
+    name = getattr(getattr(original, "__code__", None), "co_firstlineno", 0)
+    call = _Callback(op, fn, name, wanted, inputs)
+    if _core.is_tracing():
+        if is_differentiable and _core.is_taping() and any(map(_is_float, inputs)):
+            return _bind_with_gradient(call, inputs)
+        return call.bind(inputs, functools.partial(call.run, is_compiled=True))
+    results = call.run(inputs)
+    for index, (x, (_, shape)) in enumerate(zip(results, wanted, strict=True)):
+        sizes = zip(shape or (), x.shape, strict=False)
+        if shape is not None and (
+            len(shape) != x.ndim or any(a not in (None, b) for a, b in sizes)
+        ):
+            raise ValueError(f"{op}: result {index} has the shape {x.shape}, not {shape}.")
+    return results if is_differentiable else list(map(_core.stop_gradient, results))
+
+
+def callback(fn: Callable[..., Any], result_specs: Any, *args: Any) -> Any:
+    """Calls `fn(*args)` eagerly: now, or in a traced function on every call, in program order.
+
+    The arguments are nests of tensors. `result_specs` is nested like the result, with a TensorSpec
+    or just a dtype for each tensor. Gradients flow through the plait ops in `fn` to its arguments.
+    """
+    if not callable(fn):
+        raise TypeError(f"callback: expected a callable, not {type(fn).__name__}.")
+    leaves, structure = flatten(args)
+    specs, nesting = flatten_around(TensorSpec, result_specs)
+
+    def flat(inputs: Tensors) -> list[Any]:
+        arguments: Any = structure.unflatten(inputs)
+        returned = fn(*arguments)
+        return nesting.flatten_up_to(returned) if specs else []
+
+    return nesting.unflatten(call_back("callback", flat, fn, specs, leaves, is_differentiable=True))

@@ -1,0 +1,151 @@
+"""Python code that a traced function, or a dataset's, runs on every call."""
+
+import numpy as np
+import pytest
+
+import plait
+from plait.data import Dataset
+
+
+@pytest.mark.parametrize("jit_compile", [True, False])
+def test_callbacks_and_prints_keep_their_order_in_a_loop(jit_compile, capsys):
+    def double(x):
+        print("callback", int(x))
+        return x * 2
+
+    @plait.function(jit_compile=jit_compile, strict=True)
+    def fn(x, n):
+        for _ in range(n):
+            plait.print("before", x)
+            x = plait.callback(double, "int32", x)
+        return x
+
+    for n in (1, 3, 0, 2):
+        assert int(fn(plait.asarray(1), plait.asarray(n))) == 2**n
+        expected = [f"{kind} {2**i}" for i in range(n) for kind in ("before", "callback")]
+        assert capsys.readouterr().out.splitlines() == expected
+    assert fn.trace_count == 1
+
+
+def test_results_may_be_nested_and_vary_in_size():
+    def split(x):
+        return {"kept": x.numpy()[x.numpy() > 0], "name": f"n{x.shape[0]}"}
+
+    specs = {"kept": "float32", "name": plait.TensorSpec((), "string")}
+    fn = plait.function(lambda x: plait.callback(split, specs, x + 1), strict=True)
+    for given in ([1, -5], [-3], [1, 2, 3]):
+        found = fn(np.float32(given))
+        assert found["kept"].tolist() == [x + 1 for x in given if x > 0]
+        assert found["name"].item() == f"n{len(given)}"
+    assert fn.trace_count == 1
+
+
+def test_a_gradient_flows_through_the_ops_of_a_callback():
+    def power(x, n):
+        return x ** int(n)
+
+    @plait.function(strict=True)
+    def slope(x, n):
+        return plait.grad(lambda x: (plait.callback(power, "float32", x * 2, n) * 3).sum())(x)
+
+    for n, given in [(2, [1.0]), (3, [1.0, 2.0]), (1, [5.0, 6.0, 7.0])]:
+        found = slope(np.float32(given), plait.asarray(n))
+        assert found.tolist() == [6 * n * (2 * x) ** (n - 1) for x in given]
+    assert slope.trace_count == 1
+
+
+def test_a_differentiated_loop_with_a_callback_runs_eagerly_and_calls_it_once_a_turn():
+    calls = []
+
+    def square(x):
+        calls.append(float(x))
+        return x * x
+
+    @plait.function
+    def slope(x, n):
+        step = lambda _, y: plait.callback(square, "float32", y)  # noqa: E731
+        return plait.grad(lambda x: plait.fori_loop(0, n, step, x))(x)
+
+    arguments = plait.asarray(2.0), plait.asarray(2)
+    assert float(slope(*arguments)) == 32
+    with pytest.warns(plait.EagerWarning, match="callback again"):
+        assert float(slope(*arguments)) == 32
+    assert calls == [2, 4, 2, 4]
+
+
+def test_a_callback_that_uses_a_variable_makes_its_function_eager():
+    count = plait.Variable(0)
+
+    @plait.function
+    def fn():
+        count.assign_add(1)
+        return plait.callback(lambda: count * 10, "int32")
+
+    assert int(fn()) == 10
+    with pytest.warns(plait.EagerWarning, match="uses a variable"):
+        assert [int(fn()), int(fn())] == [20, 30]
+
+
+def test_a_function_is_traced_once_a_call_has_reached_its_callback():
+    @plait.function
+    def fn(x):
+        if x.sum() > 0:
+            x = plait.callback(lambda x: x[::-1], "float32", x)
+        return x
+
+    with pytest.warns(plait.EagerWarning, match="not known before it has run"):
+        assert fn(np.float32([-1, -2])).tolist() == [-1, -2]
+    assert [fn(np.float32([1, n])).tolist() for n in (2, 3, -4)] == [[2, 1], [3, 1], [1, -4]]
+    assert fn.trace_count == 1
+
+
+def test_an_error_in_a_callback_is_raised_and_changes_no_variable():
+    total = plait.Variable(0)
+
+    @plait.function
+    def fn(x):
+        total.assign_add(x)
+        return plait.callback(lambda x: 6 // int(x), "int32", x)
+
+    assert [int(fn(plait.asarray(x))) for x in (1, 2)] == [6, 3]
+    with pytest.raises(ZeroDivisionError):
+        fn(plait.asarray(0))
+    assert int(total) == 3
+
+
+@pytest.mark.parametrize(
+    ("result", "spec", "error", "message"),
+    [
+        (np.ones(3), plait.TensorSpec((2,)), ValueError, r"\(3,\), not \(2,\)"),
+        (1.5, "int32", TypeError, "to be int32"),
+        (None, "float32", TypeError, "gave None"),
+    ],
+)
+def test_a_wrong_result_is_named(result, spec, error, message):
+    with pytest.raises(error, match=message):
+        plait.callback(lambda: result, spec)
+
+
+def test_a_map_calls_back_once_for_each_element_in_order():
+    calls, source = [], iter(range(4))
+
+    def repeat(n):
+        calls.append(int(n))
+        return np.full(int(n) + 1, 1.5)
+
+    def widen(x):
+        calls.append(f"w{len(x)}")
+        return x.numpy()[None]
+
+    # Looking at the first element must not lose it, even from a generator that cannot restart.
+    data = Dataset.from_generator(lambda: source, output_signature=plait.TensorSpec((), "int32"))
+    data = data.map(lambda n: plait.callback(repeat, "float32", n), num_parallel_calls=2)
+    data = data.map(lambda x: plait.callback(widen, "float32", x) * 2)
+    assert [x.tolist() for x in data] == [[[3.0] * n] for n in (1, 2, 3, 4)]
+    assert [x for x in calls if type(x) is int] == [0, 1, 2, 3]
+    assert [x for x in calls if type(x) is str] == ["w1", "w2", "w3", "w4"]
+
+
+def test_a_filter_may_call_back():
+    data = Dataset.range(9).filter(lambda n: plait.callback(lambda n: int(n) % 4 == 0, "bool", n))
+    assert list(map(int, data)) == [0, 4, 8]
