@@ -24,6 +24,7 @@ from plait.tf import (
 )
 from plait.tf._arrays import *  # noqa: F403
 from plait.tf._autodiff import *  # noqa: F403
+from plait.tf._branches import case, switch_case
 from plait.tf._control_flow import *  # noqa: F403
 from plait.tf._devices import device, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
@@ -137,6 +138,7 @@ newaxis = None
 
 # Scripts test it to choose between TensorFlow 1's spellings and these.
 __version__ = "2.15.0+plait"
+version = _names.module("version", VERSION=__version__)
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _names.fallback(globals())
 _forwarding.install(__name__)

@@ -525,10 +525,32 @@ def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
     return TensorShape(sizes[::-1])
 
 
+@op
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Any:
+    x, y = (plait.broadcast_to(False, sizes) for sizes in (shape_x, shape_y))
+    return shape(x & y)
+
+
+@op
+def reverse_sequence(input: Any, seq_lengths: Any, seq_axis: int, batch_axis: int = 0) -> Tensor:
+    x = plait.moveaxis(input, (batch_axis, seq_axis), (0, 1))
+    lengths, steps = _core.checked_indices(seq_lengths)[:, None], plait.arange(x.shape[1])
+    sources = plait.where(steps < lengths, lengths - 1 - steps, steps)
+    return plait.moveaxis(gather(x, sources, batch_dims=1), (0, 1), (batch_axis, seq_axis))
+
+
+@op
+def dynamic_partition(data: Any, partitions: Any, num_partitions: int) -> list[Tensor]:
+    # It raises for a partition that does not exist.
+    ids = plait.take(plait.arange(num_partitions), _core.checked_indices(partitions), 0)
+    return [as_operand(data)[ids == number] for number in builtins.range(num_partitions)]
+
+
 __all__ = [
     "argsort",
     "bitcast",
     "boolean_mask",
+    "broadcast_dynamic_shape",
     "broadcast_static_shape",
     "broadcast_to",
     "cast",
@@ -538,6 +560,7 @@ __all__ = [
     "concat",
     "constant",
     "convert_to_tensor",
+    "dynamic_partition",
     "ensure_shape",
     "expand_dims",
     "fill",
@@ -556,6 +579,7 @@ __all__ = [
     "repeat",
     "reshape",
     "reverse",
+    "reverse_sequence",
     "roll",
     "saturate_cast",
     "scatter_nd",

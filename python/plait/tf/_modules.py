@@ -99,6 +99,7 @@ estimator = module(
 feature_column = module("feature_column", plait.feature_column)
 nest = module(
     "nest",
+    assert_same_structure=keras.tree.assert_same_structure,
     flatten=keras.tree.flatten,
     is_nested=keras.tree.is_nested,
     map_structure=keras.tree.map_structure,

@@ -17,7 +17,7 @@ _ADVICE = {
     "InteractiveSession": "Use tf.compat.v1.Session.",
     **dict.fromkeys(("sparse", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
     "lite": _SAVING,
-    **dict.fromkeys(("nn.conv2d_transpose", "image"), _LAYERS),
+    **dict.fromkeys(("nn.separable_conv2d", "image"), _LAYERS),
     "config.threading": "Set PLAIT_NUM_THREADS.",
     **dict.fromkeys(("complex64", "complex128"), "plait has no complex numbers."),
     "get_variable": "Use tf.Variable.",

@@ -121,12 +121,35 @@ def space_to_depth(input: Any, block_size: int) -> Tensor:
     return nn.space_to_depth(input, block_size)
 
 
+@op
+def conv2d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str = "NHWC",
+    dilations: Any = None,
+) -> Any:
+    """The gradient of `conv2d` for an input of `output_shape`, as TensorFlow defines it."""
+    x = plait.asarray(input)
+
+    def weighted(image: Tensor) -> Any:
+        y = conv2d(image, filters, strides, padding, data_format, dilations)
+        if y.shape != x.shape:
+            raise ValueError(f"conv2d_transpose: {image.shape} gives {y.shape}, not {x.shape}.")
+        return plait.sum(y * x)
+
+    return plait.grad(weighted)(plait.zeros(output_shape, x.dtype))
+
+
 __all__ = [
     "avg_pool",
     "avg_pool1d",
     "avg_pool2d",
     "conv1d",
     "conv2d",
+    "conv2d_transpose",
     "conv3d",
     "depth_to_space",
     "depthwise_conv2d",

@@ -183,6 +183,22 @@ def svd(tensor: Any, full_matrices: bool = False, compute_uv: bool = True) -> An
     return (found[1], found[0], matrix_transpose(found[2])) if compute_uv else found
 
 
+@op
+def logdet(matrix: Any) -> Tensor:
+    """Of positive definite matrices."""
+    return 2 * plait.sum(plait.log(diag_part(cholesky(matrix))), -1)
+
+
+@op
+def lstsq(matrix: Any, rhs: Any) -> Tensor:
+    return plait.linalg.lstsq(matrix, rhs)
+
+
+@op
+def matrix_rank(a: Any, tol: Any = None) -> Tensor:
+    return plait.linalg.matrix_rank(a, tol).astype("int32")
+
+
 __all__ = [
     "band_part",
     "cholesky",
@@ -196,7 +212,10 @@ __all__ = [
     "global_norm",
     "inv",
     "l2_normalize",
+    "logdet",
+    "lstsq",
     "matmul",
+    "matrix_rank",
     "matrix_transpose",
     "matvec",
     "norm",

@@ -375,6 +375,29 @@ def reduce_euclidean_norm(input_tensor: Any, axis: Any = None, keepdims: bool = 
     return _root(plait.sum(plait.square(x), axis, keepdims=bool(keepdims))).astype(x.dtype)
 
 
+def _sorted_extremes(reduce: _op.Op, data: Any, ids: Any) -> Tensor:
+    """An empty segment gives 0."""
+    x = plait.asarray(data)
+    found = reduce(x, _core.checked_indices(ids))
+    return plait.where(_counts(x.astype("int32"), ids, found.shape[0]) > 0, found, 0)
+
+
+@op
+def segment_max(data: Any, segment_ids: Any) -> Tensor:
+    return _sorted_extremes(plait.segment_max, data, segment_ids)
+
+
+@op
+def segment_min(data: Any, segment_ids: Any) -> Tensor:
+    return _sorted_extremes(plait.segment_min, data, segment_ids)
+
+
+@op
+def polyval(coeffs: Any, x: Any) -> Tensor:
+    """The highest power's coefficient is first."""
+    return functools.reduce(lambda total, c: total * x + c, coeffs, plait.zeros_like(x))
+
+
 __all__ = [
     "abs",
     "acos",
@@ -430,6 +453,7 @@ __all__ = [
     "multiply_no_nan",
     "negative",
     "not_equal",
+    "polyval",
     "pow",
     "reciprocal",
     "reciprocal_no_nan",
@@ -448,7 +472,9 @@ __all__ = [
     "round",
     "rsqrt",
     "scalar_mul",
+    "segment_max",
     "segment_mean",
+    "segment_min",
     "segment_sum",
     "sigmoid",
     "sign",

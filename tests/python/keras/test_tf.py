@@ -300,7 +300,7 @@ def test_ops_on_concrete_tensors_run_at_once_in_a_graph(monkeypatch):
         ("compat.v1.RunOptions", "plait.bench"),
         ("log", "Use tf.math.log"),
         ("compat.v1.matmul", "Use tf.matmul"),
-        ("math.segment_max", "Use plait.segment_max"),
+        ("math.segment_prod", "Use plait.segment_prod"),
         ("keras.layers.Densse", "Is it Dense"),
         ("data.experimental.make_csv_dataset", "read_csv"),
         ("nn.ctc_loss", "from-tensorflow.md"),

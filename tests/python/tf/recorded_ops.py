@@ -71,7 +71,7 @@ _FAMILIES = {
     """tf.math. unsorted_segment_sum unsorted_segment_mean unsorted_segment_max
     unsorted_segment_min""":
         "x, ids, 4; x, [1, 1], 2; x, [-1, 0], 1; x, ids, 2; i, ids, 3; x, [0], 1",
-    "tf.math. segment_sum segment_mean": "x, [0, 2]; z, [0, 0, 1, 1, 1, 3]; i, [0, 0]; x, [-1, 0]",
+    "tf.math. segment_sum segment_mean segment_max segment_min": "x, [0, 2]; z, [0, 0, 1, 1, 1, 3]; i, [0, 0]; x, [-1, 0]",
     "tf. identity stop_gradient zeros_like ones_like shape size rank transpose squeeze is_tensor":
         "x; i; s; b; empty; one; [1, 2]; 1.5",
     "tf. constant convert_to_tensor":
@@ -273,6 +273,29 @@ tf.keras.backend.random_normal([2], 1.0, 0.0); tf.keras.backend.random_uniform([
 tf.keras.backend.constant([1, 2]); tf.keras.backend.binary_crossentropy(p, p[::-1])
 tf.keras.backend.categorical_crossentropy(p, x, True)
 tf.keras.backend.sparse_categorical_crossentropy(ids, p)
+tf.math.polyval([one, 2.0, p], x); tf.math.polyval([], x); tf.linalg.lstsq(m, x)
+tf.linalg.logdet(m + tf.transpose(m)); tf.linalg.matrix_rank(x); tf.linalg.matrix_rank(m * 0)
+tf.broadcast_dynamic_shape([2, 1], [3]); tf.broadcast_dynamic_shape([2], [3])
+tf.reverse_sequence(cube, ids, 1, 0); tf.reverse_sequence(x, [2, 0, 1], 0, 1)
+tf.reverse_sequence(x, [4, 0], 1, 0); tf.dynamic_partition(x, ids, 3)
+tf.dynamic_partition(x, ids, 2); tf.nest.assert_same_structure([i], (i, i))
+tf.nn.conv2d_transpose(image[..., :1], kernel, [1, 7, 6, 2], 2)
+tf.nn.conv2d_transpose(image[..., :1], kernel, [1, 5, 4, 2], 1, 'VALID')
+tf.nn.conv2d_transpose(image[..., :1], kernel, [1, 4, 4, 2], 1)
+tf.case([(one < 0, lambda: x), (one > 1, lambda: x * p)], lambda: p)
+tf.case([(one < 0, lambda: x)], lambda: p); tf.case([(one < 0, lambda: x)])
+tf.case([(one > 0, lambda: x), (one > 1, lambda: p)], lambda: p, exclusive=True)
+tf.switch_case(ids[1], [lambda: x * p, lambda: p]); tf.switch_case(ids[0], [lambda: x, lambda: p])
+tf.switch_case(ids[0], {0: lambda: x}, lambda: -p); tf.switch_case(ids[0], {1: lambda: x})
+tf.scan(lambda total, row: total * row, x); tf.scan(lambda total, y: total + y * y, z, one)
+tf.scan(lambda total, row: total - row, i, reverse=True)
+tf.vectorized_map(lambda row: tf.tensordot(row, p[0], 1), x)
+tf.vectorized_map(lambda pair: pair[0] * pair[1], (x, z))
+tf.custom_gradient(lambda y: (y * 2, lambda slope: slope * 5))(x); tf.recompute_grad(tf.sin)(x)
+tf.TensorArray(tf.float32, 2).write(0, x[1]).write(1, p[0]).stack()
+tf.TensorArray(tf.float32, 2).unstack(x).read(1)
+tf.TensorArray(tf.float32, 1).unstack(x[:1]).read(3)
+tf.py_function(lambda y: y * y, [x], tf.float32); tf.numpy_function(np.sort, [i], tf.int32)
 """
 
 
