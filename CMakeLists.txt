@@ -39,7 +39,7 @@ target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
 target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Threads)
-target_link_libraries(plait PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(plait PRIVATE plait_formats ${CMAKE_DL_LIBS})
 # No contraction: a product and a sum round the same way whether or not they share a loop.
 target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set_source_files_properties(src/core/counters.cpp PROPERTIES

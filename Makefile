@@ -26,7 +26,8 @@ UNITY ?= OFF
 UNITY_SETTING = --config-settings=cmake.define.PLAIT_UNITY=$(UNITY)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-venv python3-dev libhwy-dev libfmt-dev \
-  libfarmhash-dev libeigen3-dev flatbuffers-compiler libflatbuffers-dev libxxhash-dev
+  libfarmhash-dev libeigen3-dev flatbuffers-compiler libflatbuffers-dev libxxhash-dev \
+  libjpeg-dev libpng-dev libre2-dev libutf8proc-dev libisal-dev libprotozero-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
 CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -o -name '*.h' \

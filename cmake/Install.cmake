@@ -17,7 +17,7 @@ again. On Debian or Ubuntu, run: apt-get install libhwy-dev libfmt-dev libfarmha
 endif()
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/plait")
-install(TARGETS plait plait_farmhash EXPORT plait_targets
+install(TARGETS plait plait_farmhash plait_formats EXPORT plait_targets
   ARCHIVE ${component} INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/plait TYPE INCLUDE ${component})
 install(EXPORT plait_targets NAMESPACE plait:: FILE plait-targets.cmake

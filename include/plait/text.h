@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "plait/columns.h"
+#include "plait/strings.h"
 
 namespace plait::text {
 
@@ -31,6 +32,10 @@ struct Tokenizer {
   Tokens joined(const Tokens& words) const;
   /// Standardizes, splits and joins.
   Tokens tokens(std::string_view text) const;
+
+  // The same for each string of a tensor.
+  Tensor standardize(const Tensor& texts) const;
+  strings::Rows tokenize(const Tensor& texts) const;
 };
 
 /// Both add an axis to `texts`. Without a vocabulary, every token is unknown.

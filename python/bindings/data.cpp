@@ -8,6 +8,7 @@
 #include "data/pipeline/reader.h"
 #include "freed_with_gil.h"
 #include "gil.h"
+#include "io.h"
 #include "numpy.h"
 
 namespace plait::python {
@@ -24,15 +25,14 @@ TensorSpec to_spec(nb::handle shape, DType dtype) {
   return spec;
 }
 
-/// `start()` gives an iterator over lists of tensors.
-Dataset from_generator(nb::handle start, nb::handle specs, int64_t length) {
-  std::vector<TensorSpec> signature;
-  for (const nb::handle spec : specs) {
-    signature.push_back(to_spec(spec.attr("shape"), to_dtype("Dataset", spec.attr("dtype"))));
-  }
-  const auto open = [start = freed_with_gil(nb::borrow(start))]() -> Dataset::Generator {
+/// `start(*arguments)` gives an iterator over lists of tensors.
+Dataset from_generator(nb::handle start, const Tensors& arguments, nb::handle specs,
+                       int64_t length) {
+  const auto open =
+      [start = freed_with_gil(nb::borrow(start))](const Tensors& given) -> Dataset::Generator {
     const WithGil gil;
-    return [items = freed_with_gil(nb::object(nb::iter((*start)())))]() -> std::optional<Tensors> {
+    return [items = freed_with_gil(
+                nb::object(nb::iter((*start)(*nb::cast(given)))))]() -> std::optional<Tensors> {
       const WithGil again;
       const nb::object item = nb::steal(PyIter_Next(items->ptr()));
       if (item.is_valid()) return to_tensors("from_generator", item);
@@ -40,7 +40,7 @@ Dataset from_generator(nb::handle start, nb::handle specs, int64_t length) {
       return std::nullopt;
     };
   };
-  return Dataset::from_generator(open, signature, length);
+  return Dataset::from_generator(open, arguments, to_specs("Dataset", specs), length);
 }
 
 /// `prepare(tensors)` gives a Call, whether it stands alone, and whether it draws.
@@ -57,14 +57,51 @@ data::MapSource to_source(nb::handle prepare, bool is_seeded) {
   return {ask, is_seeded};
 }
 
-Dataset padded_batch(const Dataset& input, const Tensor& size, nb::handle shapes, nb::handle values,
-                     bool drop_remainder) {
+/// `function.find(number)` gives a number and a dataset.
+Dataset interleave(const Dataset& input, bool is_flat_map, nb::handle function,
+                   int64_t cycle_length, int64_t block_length, int64_t calls) {
+  const auto made = [own = freed_with_gil(nb::borrow(function))](std::optional<int64_t> number) {
+    const WithGil gil;
+    const nb::object found = own->attr("find")(number);
+    return std::pair(nb::cast<int64_t>(found[0]), nb::cast<Dataset>(found[1]));
+  };
+  return data::interleaved(is_flat_map ? "flat_map" : "interleave", input,
+                           to_source(function, false), made, {cycle_length, block_length, calls});
+}
+
+std::vector<Dataset::Padding> to_padding(nb::handle shapes, nb::handle values) {
   std::vector<Dataset::Padding> padding(nb::len(shapes));
   for (size_t i = 0; i < padding.size(); ++i) {
     if (!shapes[i].is_none()) padding[i].shape = to_spec(shapes[i], {}).shape;
     if (!values[i].is_none()) padding[i].value = to_tensor("padded_batch", values[i]);
   }
-  return input.padded_batch(size, std::move(padding), drop_remainder);
+  return padding;
+}
+
+Dataset padded_batch(const Dataset& input, const Tensor& size, nb::handle shapes, nb::handle values,
+                     bool drop_remainder) {
+  return input.padded_batch(size, to_padding(shapes, values), drop_remainder);
+}
+
+/// Without `shapes` nothing is padded.
+Dataset bucket_by_length(const Dataset& input, nb::handle boundaries, nb::handle sizes,
+                         nb::handle shapes, nb::handle values, bool pads_to_boundary, bool drops) {
+  using Integers = std::vector<int64_t>;
+  return input.bucket_by_length(
+      {nb::cast<Integers>(boundaries), nb::cast<Integers>(sizes),
+       shapes.is_none() ? std::nullopt : std::optional(to_padding(shapes, values)),
+       pads_to_boundary, drops});
+}
+
+void bind_sources(nb::module_& module) {
+  const auto compression = "compression"_a = nb::none();
+  def(module, "read_records", Dataset::read_records, "paths"_a, compression);
+  def(module, "read_lines", Dataset::read_lines, "paths"_a, compression);
+  def(module, "read_delimited", Dataset::read_delimited, "paths"_a, "format"_a, "has_header"_a,
+      compression);
+  module.def("sample_from", Dataset::sample_from, "datasets"_a, "weights"_a, "seed"_a.none(),
+             "stop_on_empty"_a, "redraws"_a);
+  module.def("choose_from", Dataset::choose_from);
 }
 
 /// From the two buffers of an Arrow array of large strings.
@@ -118,11 +155,26 @@ void bind_dataset(nb::module_& module) {
       dataset, "map", [](const Dataset& self, nb::handle prepare, bool is_seeded, int64_t calls) {
         return data::mapped(self, to_source(prepare, is_seeded), calls);
       });
-  def_step<nb::handle, bool>(dataset, "filter",
-                             [](const Dataset& self, nb::handle prepare, bool is_seeded) {
-                               return data::filtered(self, to_source(prepare, is_seeded));
-                             });
+  def_step<nb::handle, bool, bool>(
+      dataset, "filter", [](const Dataset& self, nb::handle prepare, bool is_seeded, bool stops) {
+        return data::filtered(self, to_source(prepare, is_seeded), stops);
+      });
+  def_step<Tensors, nb::handle, nb::handle, bool>(
+      dataset, "scan",
+      [](const Dataset& self, const Tensors& state, nb::handle specs, nb::handle prepare,
+         bool reduces) {
+        return data::scanned(self, state, to_specs("Dataset", specs), to_source(prepare, false),
+                             reduces);
+      });
+  def_step<bool, nb::handle, int64_t, int64_t, int64_t>(dataset, "interleave", interleave);
+  def_step<int64_t, int64_t, int64_t, bool>(dataset, "window", &Dataset::window);
+  def_step<nb::handle, nb::handle, nb::handle, nb::handle, bool, bool>(dataset, "bucket_by_length",
+                                                                       bucket_by_length);
+  def_step<int64_t>(dataset, "with_length", &Dataset::with_length);
   dataset.def("cache", &Dataset::cache)
+      .def("concatenate", &Dataset::concatenate)
+      .def("ignore_errors", &Dataset::ignore_errors)
+      .def("traced", [](const Dataset& self) { return self.stage()->traced; })
       .def("cardinality", &Dataset::cardinality)
       .def("warning", &Dataset::warning)
       .def("iterate", &Dataset::iterate)
@@ -136,7 +188,7 @@ void bind_dataset(nb::module_& module) {
       });
   def(module, "from_tensors", Dataset::from_tensors, "tensors"_a);
   def(module, "from_tensor_slices", Dataset::from_tensor_slices, "tensors"_a);
-  def(module, "from_generator", from_generator, "start"_a, "specs"_a, "length"_a);
+  def(module, "from_generator", from_generator, "start"_a, "arguments"_a, "specs"_a, "length"_a);
   def(module, "range", Dataset::range, "start"_a, "stop"_a, "step"_a);
   module.def("zip", Dataset::zip);
 }
@@ -147,6 +199,15 @@ void bind_iterator(nb::module_& module) {
            [](const Iterator& self) { return without_gil([&] { return self.has_next(); }); })
       .def("next", [](const Iterator& self) { return without_gil([&] { return self.next(); }); })
       .def("id", [](const Iterator& self) { return self.reader()->id().item<int64_t>(); })
+      .def("state",
+           [](const Iterator& self) {
+             const Iterator::State state = without_gil([&] { return self.state(); });
+             return std::pair(state.position, state.keys);
+           })
+      .def("restore",
+           [](const Iterator& self, int64_t position, const std::vector<uint64_t>& keys) {
+             without_gil([&] { self.restore({position, keys}); });
+           })
       .def("signature", [](const Iterator& self) { return self.reader()->signature(); })
       .def("standing_for",
            [](const Iterator& self, const Tensor& id) {
@@ -195,6 +256,7 @@ void bind_data(nb::module_ module) {
   });
   bind_iterator(module);
   bind_dataset(module);
+  bind_sources(module);
   def(module, "strings_between", strings_between, "offsets"_a, "data"_a);
   module.def("pause_workers", [] { without_gil(data::pause_workers); });
   module.def("resume_workers", data::resume_workers);

@@ -14,5 +14,7 @@ void bind_image(nb::module_ module);
 void bind_blocks_and_ctc(nb::module_ module);
 void bind_distributed(nb::module_ module);
 void bind_text(nb::module_& module);
+void bind_strings(nb::module_ module);
+void bind_io(nb::module_ module);
 
 }  // namespace plait::python

@@ -45,6 +45,8 @@ NB_MODULE(_core, module) {
   bind_blocks_and_ctc(module.def_submodule("nn"));
   bind_image(module.def_submodule("image", "Colours, filters, resizing and warps."));
   bind_text(module);
+  bind_strings(module.def_submodule("strings", "Ops on tensors of strings."));
+  bind_io(module.def_submodule("io", "Files, and the decoding of what they hold."));
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
   bind_distributed(module.def_submodule("distributed", "Collectives on flat lists of tensors."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));

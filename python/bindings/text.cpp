@@ -49,6 +49,12 @@ void bind_text(nb::module_& module) {
            [](const Tokenizer& self, const nb::bytes& given) {
              return tokens_as_bytes({self.standardized(view_of_bytes(given))})[0];
            })
+      .def("standardize", &Tokenizer::standardize)
+      .def("tokenize",
+           [](const Tokenizer& self, const Tensor& texts) {
+             const auto [values, counts] = self.tokenize(texts);
+             return std::pair(values, counts);
+           })
       .def("tokens",
            [](const Tokenizer& self, const nb::bytes& given) {
              return tokens_as_bytes(self.tokens(view_of_bytes(given)));

@@ -28,7 +28,17 @@ def stubs() -> dict[Path, str]:
     texts = {}
     parts = [
         (name, getattr(_core, name))
-        for name in ("data", "distributed", "fft", "image", "linalg", "nn", "random")
+        for name in (
+            "data",
+            "distributed",
+            "fft",
+            "image",
+            "io",
+            "linalg",
+            "nn",
+            "random",
+            "strings",
+        )
     ]
     for name, module in [("__init__", _core), *parts]:
         generator = Generator(module, include_private=True, quiet=True)

@@ -1,6 +1,19 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
+from plait import (
+    _core,
+    _ops,
+    data,
+    distributed,
+    fft,
+    image,
+    io,
+    linalg,
+    nn,
+    random,
+    strings,
+    summary,
+)
 from plait._core import (
     DeviceError,
     Dim,
@@ -78,6 +91,7 @@ __all__ = [
     "function",
     "grad",
     "image",
+    "io",
     "jvp",
     "linalg",
     "load",
@@ -91,6 +105,7 @@ __all__ = [
     "scan",
     "set_tf32_enabled",
     "stats",
+    "strings",
     "summary",
     "synchronize",
     "tf32_enabled",

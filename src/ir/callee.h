@@ -15,7 +15,7 @@ class Tensor;
 namespace plait::ir {
 
 /// The same inputs must give the same outputs, with no other effect than an exception. A string in
-/// an output must be one of the inputs'.
+/// an output must be one of the inputs', or belong to an array given to `KeptArrays::keep`.
 struct Callee {
   std::string name;
   /// With `data`, all that the results depend on beside the inputs. Calls that agree are shared.

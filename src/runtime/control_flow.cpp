@@ -4,6 +4,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/kept_arrays.h"
 #include "runtime/back_to_back.h"
 #include "runtime/backend.h"
 
@@ -86,13 +87,17 @@ Kernel instantiate_while(const ir::Node& node, const Program& program, const Set
   outputs.back().dtype = DType::Bool;
   const Body body(program, setting, node.attributes.loop.state,
                   {setting.inputs.begin(), setting.inputs.end() - 1}, outputs);
-  const auto run = [body, &backend = backend_of(setting.device),
+  const bool carries_strings = std::ranges::count(outputs, DType::String, &Layout::dtype) > 0;
+  const auto run = [body, carries_strings, &backend = backend_of(setting.device),
                     last_input = setting.inputs.size() - 1](Operands operands, std::byte* scratch) {
     std::byte continues = *operands[last_input];
     std::vector<std::byte*> list = body.start(operands);
     std::byte* count = std::exchange(list.back(), &continues);
     int64_t iterations = 0;
     while (is_true(&continues)) {
+      // So a loop over the lines of a file holds the strings of one iteration at a time.
+      std::optional<KeptArrays> own_strings;
+      if (!carries_strings) own_strings.emplace();
       body.iterate(list.data(), scratch);
       // A loop whose test is the host's would not hear of the device's error until it ended.
       constexpr int64_t kIterationsBetweenChecks = 256;

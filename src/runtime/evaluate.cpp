@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/device.h"
+#include "core/kept_arrays.h"
 #include "core/small_list.h"
 #include "ir/callee.h"
 #include "plait/system.h"
@@ -171,9 +172,13 @@ std::vector<Array> Evaluator::call(const ir::Callee& callee, const Bindings& siz
     }
   }
   const std::span<const Layout> all(layouts);
+  const KeptArrays kept;
   host.run(callee.prepare(all.first(inputs.size()), all.last(out.size()), thread_count()),
            operands.data());
   for (Array& result : results) {
+    if (is_string(&result)) {
+      for (const Array& made : kept.arrays()) result.retain(made);
+    }
     const bool is_fleeting = callee.reads_iterator && is_string(&result) && !is_rehearsing();
     result = is_fleeting ? with_own_strings(result) : fetch(result);
   }

@@ -5,6 +5,7 @@
 #include "core/allocator.h"
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "core/kept_arrays.h"
 #include "core/pages.h"
 #include "core/thread_pool.h"
 #include "plait/system.h"
@@ -185,6 +186,7 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   for (int64_t i = instance->derivations.begin; i < instance->derivations.end; ++i) {
     for (const Array& array : *derived[i]) operands.push_back(array.data());
   }
+  const KeptArrays kept;
   if (device_ == Device::Cpu) {
     const Workspace arena(instance->kernel.scratch_bytes);
     const KeepWorkersAwake awake;
@@ -192,8 +194,8 @@ std::vector<Array> Executable::run(const Bindings& sizes, std::span<Array> input
   } else {
     run_on_gpu(instance->kernel, operands.data());
   }
-  // Kernels move only pointers, into the inputs and the constants. To keep those alive instead
-  // would let a variable hold on to every value that it ever had.
+  // Kernels move only pointers, into the inputs, the constants and `kept`. To keep those alive
+  // instead would let a variable hold on to every value that it ever had.
   for (Array& output : outputs) {
     if (output.dtype() == DType::String) output = with_own_strings(output);
   }

@@ -14,7 +14,7 @@ PUBLIC = {
     "core": "array device dim dtype errors ints system",
     "runtime": "compile_options",
     "trace": "debug function tensor variable",
-    "ops": "autodiff control_flow ops transforms",
+    "ops": "autodiff control_flow io ops strings transforms",
     "data": "columns data text",
     "distributed": "distributed",
     "nn": "nn",

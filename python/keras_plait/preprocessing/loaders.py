@@ -15,18 +15,33 @@ from plait.data import AUTOTUNE, Dataset
 
 
 def _from_files(
-    read: Callable[[str], Any],
-    spec: TensorSpec,
+    read: Callable[[Any], Any],
+    spec: TensorSpec | None,
     paths: Sequence[str],
     labelling: tuple[Any, str | None, int],
     shuffling: tuple[bool, int | None, int | None],
 ) -> Dataset:
+    """`read` is traced, unless it is Python's and gives arrays of `spec`."""
     (labels, mode, classes), (shuffles, buffer_size, seed) = labelling, shuffling
     order = Dataset.range(len(paths))
     order = order.shuffle(buffer_size or 1024, seed) if shuffles else order
     labels = np.asarray(labels if mode else [])
     if labels.dtype.kind in "if":
         labels = labels.astype("int32" if mode != "binary" and labels.dtype.kind == "i" else "f4")
+
+    if spec is None:
+        names = plait.asarray(list(paths), "string")
+        table = plait.asarray(labels, "string" if labels.dtype.kind == "U" else None)
+
+        def element(index: Tensor) -> Any:
+            if not mode:
+                return read(names[index])
+            label = table[index][..., None] if mode != "int" else table[index]
+            if mode == "categorical":
+                label = (plait.arange(classes) == label).astype("float32")
+            return read(names[index]), label
+
+        return order.map(element, AUTOTUNE, seed=0)
 
     def label_at(index: int) -> Any:
         if mode == "categorical":
@@ -40,6 +55,12 @@ def _from_files(
     label_spec = TensorSpec(label_at(0).shape, label_at(0).dtype) if mode else None
     specs, structure = split_element((spec, label_spec) if mode else spec)
     return generated_dataset(elements, specs, structure, len(paths))
+
+
+def _is_jpeg_or_png(path: str) -> bool:
+    """The name does not tell: scraped folders hold GIFs that are called .jpg."""
+    with open(path, "rb", buffering=0) as file:
+        return file.read(4).startswith((b"\xff\xd8", b"\x89PNG"))
 
 
 def _images(
@@ -68,7 +89,16 @@ def _images(
     is_last = data_format == "channels_last"
     shape = (*image_size, num_channels) if is_last else (num_channels, *image_size)
     labelling, shuffling = (labels, label_mode, num_classes), (shuffle, shuffle_buffer_size, seed)
-    return _from_files(read, TensorSpec(shape, "float32"), image_paths, labelling, shuffling)
+    if not all(map(_is_jpeg_or_png, image_paths)):
+        return _from_files(read, TensorSpec(shape, "float32"), image_paths, labelling, shuffling)
+
+    def decode(path: Tensor) -> Tensor:
+        pixels = plait.io.decode_image(plait.io.read_file(path), num_channels)
+        fit = (crop_to_aspect_ratio, pad_to_aspect_ratio)
+        image = plait.image.resize(pixels, image_size, interpolation, False, *fit).astype("float32")
+        return image if is_last else plait.moveaxis(image, -1, 0)
+
+    return _from_files(decode, None, image_paths, labelling, shuffling)
 
 
 def _texts(
@@ -81,12 +111,12 @@ def _texts(
     shuffle_buffer_size: int | None = None,
     seed: int | None = None,
 ) -> Dataset:
-    def read(path: str) -> bytes:
-        with open(path, "rb") as file:
-            return file.read(max_length)
+    def read(path: Tensor) -> Tensor:
+        text = plait.io.read_file(path)
+        return text if max_length is None else plait.strings.substr(text, 0, max_length)
 
     labelling, shuffling = (labels, label_mode, num_classes), (shuffle, shuffle_buffer_size, seed)
-    return _from_files(read, TensorSpec((), "string"), file_paths, labelling, shuffling)
+    return _from_files(read, None, file_paths, labelling, shuffling)
 
 
 def _timeseries(

@@ -1,21 +1,22 @@
 """`TextVectorization`.
 
-A trace can make neither strings nor a shape that depends on them. So one kernel goes from texts to
-rows of a fixed width, and the settings that it does not cover need concrete texts.
+The usual settings are one kernel from texts to rows of a fixed width, which can be exported. The
+others are composed of the ops on strings.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from keras.src.backend.common import KerasTensor
 from keras.src.layers.preprocessing import text_vectorization
 
 import plait
 from keras_plait.preprocessing import lookup, tf_data
-from keras_plait.preprocessing.lookup import to_bytes
 from keras_plait.preprocessing.stand_in import as_tensor, replace_methods, tf
-from plait import Tensor, _core
+from plait import Tensor, TensorSpec, _core, strings
+from plait._internal import flatten
+from plait.strings import Rows
 
 
 def _tokenizer(layer: Any) -> _core.Tokenizer:
@@ -27,21 +28,35 @@ def _tokenizer(layer: Any) -> _core.Tokenizer:
     )
 
 
-def _concrete(texts: Tensor, reason: str) -> Any:
-    if not texts._is_concrete:
-        raise NotImplementedError(
-            f"TextVectorization cannot be traced {reason}. Apply it to the texts beforehand, or "
-            "compile the model with run_eagerly=True."
-        )
-    return texts.numpy()
+def _can_trace(fn: Callable[[Any], Any], texts: Tensor) -> bool:
+    spec = TensorSpec([n if type(n) is int else None for n in texts.shape], "string")
+    try:
+        with _core.eager_scope():
+            _core.infer_specs(lambda given: [*flatten(fn(given[0]))[0]], [spec])
+    except Exception:
+        # If it is at fault, and not only written for NumPy, it raises again when it is called.
+        return False
+    return True
+
+
+def _call_user(fn: Callable[[Any], Any], texts: Tensor, specs: Any) -> Any:
+    """The user's function gets a NumPy array, unless it is traced and takes a traced tensor."""
+
+    def on_array(x: Tensor) -> Any:
+        return fn(x.numpy().astype(str))
+
+    if texts._is_concrete:
+        return on_array(texts)
+    return fn(texts) if _can_trace(fn, texts) else plait.callback(on_array, specs, texts)
 
 
 def _texts(layer: Any, inputs: Any) -> Tensor:
     """After the user's own standardization, and without a last axis of one text to split."""
     texts = as_tensor(inputs, "string")
     if callable(layer._standardize):
-        given = _concrete(texts, "with a function as `standardize`")
-        texts = as_tensor(layer._standardize(given.astype(str)), "string")
+        spec = TensorSpec([None] * texts.ndim, "string")
+        clean = _call_user(lambda x: as_tensor(layer._standardize(x), "string"), texts, spec)
+        texts = clean.reshape(texts.shape)
     if layer._split is None or texts.ndim < 2:
         return texts
     if texts.shape[-1] != 1:
@@ -52,44 +67,47 @@ def _texts(layer: Any, inputs: Any) -> Tensor:
     return plait.squeeze(texts, -1)
 
 
-def _from_bytes(words: list[bytes]) -> list[str]:
-    return [word.decode("utf-8", "surrogateescape") for word in words]
+def _as_rows(given: Any, shape: tuple[Any, ...]) -> Rows:
+    """What the user's `split` gave for texts of `shape`."""
+    if isinstance(given, Rows) or hasattr(given, "__plait_rows__"):
+        rows: Rows = given if isinstance(given, Rows) else given.__plait_rows__()
+        return rows
+    if isinstance(given, Tensor) or type(given).__name__ == "EagerTensor":
+        return _whole_rows(as_tensor(given))
+    lists = given.to_list() if hasattr(given, "to_list") else given
+    lists = [[as_tensor(word, "string").item() for word in row] for row in lists]
+    width = max(map(len, lists), default=0)
+    padded = plait.asarray([row + [""] * (width - len(row)) for row in lists], "string")
+    lengths = plait.asarray(list(map(len, lists)), "int64")
+    return Rows(padded.reshape(*shape, width), lengths.reshape(shape))
 
 
-def _documents(layer: Any, texts: Tensor) -> tuple[tuple[int, ...], list[list[str]]]:
-    """The shape of the documents, and the tokens of each. Unsplit, the last axis holds words."""
-    array = _concrete(texts, "without an `output_sequence_length` and one of its own splits")
+def _whole_rows(words: Tensor) -> Rows:
+    return Rows(words, plait.full(words.shape[:-1], words.shape[-1], "int64"))
+
+
+def _documents(layer: Any, texts: Tensor) -> Rows:
+    """The tokens of each. Unsplit, the last axis holds a document's words."""
     tokenizer = _tokenizer(layer)
     if isinstance(layer._split, str):
-        return array.shape, [_from_bytes(tokenizer.tokens(to_bytes(x))) for x in array.flat]
-    clean = _from_bytes([tokenizer.standardized(to_bytes(x)) for x in array.flat])
+        return Rows(*tokenizer.tokenize(texts))
+    clean = tokenizer.standardize(texts)
     if layer._split is None:
-        shape = array.shape[:-1]
-        rows = np.array(clean, object).reshape(int(np.prod(shape)), -1).tolist()
+        words = _whole_rows(clean if clean.ndim else clean[None])
     else:
-        shape, rows = array.shape, layer._split(np.array(clean, str))
-        rows = rows.to_list() if hasattr(rows, "to_list") else rows
-    words = ([_as_bytes(word) for word in row] for row in rows)
-    return shape, [_from_bytes(tokenizer.joined(row)) for row in words]
-
-
-def _as_bytes(word: Any) -> bytes:
-    word = word.numpy() if type(word).__name__ == "EagerTensor" else word
-    return word if isinstance(word, bytes) else to_bytes(word)
+        free = [None] * clean.ndim
+        specs = Rows(TensorSpec([*free, None], "string"), TensorSpec(free, "int64"))  # type: ignore[arg-type]
+        values, lengths = _call_user(lambda x: _as_rows(layer._split(x), x.shape), clean, specs)
+        words = Rows(values.reshape(*clean.shape, values.shape[-1]), lengths.reshape(clean.shape))
+    return words if layer._ngrams is None else strings.ngrams(words, layer._ngrams)
 
 
 def _padded_tokens(layer: Any, texts: Tensor) -> Tensor:
     if layer._split is None and layer._ngrams is None:
-        if not isinstance(layer._standardize, str):
-            return texts
-        if texts.ndim == 0:
-            return _padded_tokens(layer, texts[None])[0]
-    shape, documents = _documents(layer, texts)
-    width = max(map(len, documents), default=0)
-    tokens = np.full((len(documents), width), "", object)
-    for row, document in zip(tokens, documents, strict=True):
-        row[: len(document)] = document
-    return plait.asarray(tokens.reshape(*shape, width), "string")
+        return (
+            _tokenizer(layer).standardize(texts) if isinstance(layer._standardize, str) else texts
+        )
+    return _documents(layer, texts).values
 
 
 def _vectorize(layer: Any, inputs: Any) -> Tensor:
@@ -131,7 +149,13 @@ class _TextVectorization:
         lookup.adapt(self, "string", data, steps)
 
     def update_state(self: Any, data: Any) -> None:
-        lookup.count_documents(self._lookup_layer, _documents(self, _texts(self, data))[1])
+        tokens, lengths = _documents(self, _texts(self, data))
+        rows = zip(
+            tokens.reshape(lengths.size, tokens.shape[-1]).tolist(),
+            lengths.numpy().flat,
+            strict=True,
+        )
+        lookup.count_documents(self._lookup_layer, (row[:length] for row, length in rows))
 
 
 def install() -> None:

@@ -10,9 +10,11 @@ from plait._core import (
     distributed as distributed,
     fft as fft,
     image as image,
+    io as io,
     linalg as linalg,
     nn as nn,
-    random as random
+    random as random,
+    strings as strings
 )
 import plait._typing
 
@@ -884,6 +886,20 @@ def keep_unused_checks() -> None:
     Makes the open trace raise even where nothing uses the result of the op that does.
     """
 
+def is_run_time_size(size: Dim) -> bool: ...
+
+def open_sizes() -> int:
+    """
+    How many run-time sizes the innermost function, branch or loop's body has computed.
+    """
+
+def is_in_branch() -> bool: ...
+
+def first_guess() -> tuple[str, str] | None:
+    """
+    The first condition that the open trace assumes of a computed size, and its line.
+    """
+
 def assignments_traced() -> int: ...
 
 def as_predicate(x: plait._typing.TensorLike) -> Tensor: ...
@@ -1541,6 +1557,10 @@ class Tokenizer:
     def __init__(self, lowers: bool, strips_punctuation: bool, split: str, ngrams: Sequence[int]) -> None: ...
 
     def standardized(self, arg: bytes, /) -> bytes: ...
+
+    def standardize(self, arg: Tensor, /) -> Tensor: ...
+
+    def tokenize(self, arg: Tensor, /) -> tuple[Tensor, Tensor]: ...
 
     def tokens(self, arg: bytes, /) -> list[bytes]: ...
 

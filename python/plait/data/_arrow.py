@@ -3,9 +3,13 @@
 import collections
 import contextlib
 import errno
+import glob
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +18,14 @@ import pyarrow.parquet as pq
 
 from plait import _core
 from plait._trace.signature import TensorSpec
+from plait.data import _paths
 from plait.data._arrow_values import as_text, decoded, is_any, is_bytes
 from plait.data._table import TEXT, Selection, Table, to_tensor
 
 Batches = Callable[[list[str]], Iterable[Any]]
 _BLOCK_ROWS = 8192
+# How the name of a folder spells a missing value.
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 _TEXTS = ("string", "large_string", "string_view", "temporal", "null")
 
 
@@ -121,33 +128,89 @@ def _open(source: str, schema: Any, batches: Batches, length: int, selection: Se
     return Table(selection, [TensorSpec(c.shape, c.dtype) for c in columns], blocks, length)
 
 
+def _parquet_files(given: Any) -> dict[str, dict[str, str]]:
+    """The files, each with the columns that the names of its folders give, as `year=2024` does."""
+    if isinstance(given, str | os.PathLike) and not glob.has_magic(os.fspath(given)):
+        os.stat(given)
+    files: dict[str, dict[str, str]] = {}
+    for match in _paths.required(given):
+        if not os.path.isdir(match):
+            files[match] = {}
+            continue
+        # Writers leave files such as _SUCCESS and .part-0.crc beside their parts.
+        for path in sorted(Path(match).rglob("*")):
+            parts = path.relative_to(match).parts
+            if path.is_file() and not any(part[0] in "._" for part in parts):
+                pairs = (part.split("=", 1) for part in parts[:-1] if "=" in part)
+                files[str(path)] = {unquote(key): unquote(value) for key, value in pairs}
+    if not files:
+        raise FileNotFoundError(errno.ENOENT, "No file is in the folder", str(given))
+    return files
+
+
+def _partition_fields(files: dict[str, dict[str, str]], taken: list[str]) -> list[Any]:
+    first, keys = next(iter(files.items()))
+    for path, own in files.items():
+        if own.keys() != keys.keys():
+            raise ValueError(f"{first} and {path} lie in folders that name different columns.")
+
+    def is_integer(key: str) -> bool:
+        return all(re.fullmatch(r"-?\d{1,18}", x[key]) or x[key] == _NULL for x in files.values())
+
+    return [
+        pa.field(k, pa.int64() if is_integer(k) else pa.string()) for k in keys if k not in taken
+    ]
+
+
 def open_parquet(
-    path: str, columns: Sequence[str] | None, label: str | None, defaults: Any
+    given: Any, columns: Sequence[str] | None, label: str | None, defaults: Any
 ) -> Table:
+    files = _parquet_files(given)
+    first = next(iter(files))
+    source = os.fspath(given) if isinstance(given, str | os.PathLike) else first
     # An absolute path is never taken for a URL, and outlasts a change of directory.
-    location = os.path.abspath(path)
-    if not os.path.isfile(location):
-        code = errno.EISDIR if os.path.isdir(location) else errno.ENOENT
-        raise OSError(code, os.strerror(code), path)
+    locations = {path: os.path.abspath(path) for path in files}
 
     @contextlib.contextmanager
-    def opened() -> Iterator[Any]:
+    def opened(path: str) -> Iterator[Any]:
         try:
-            with pa.OSFile(location) as stream:
+            with pa.OSFile(locations[path]) as stream:
                 yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         except (pa.ArrowInvalid, OSError) as error:
             raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
 
-    def batches(names: list[str]) -> Iterator[Any]:
-        with opened() as file:
-            # Arrow keeps what it has read until it is asked for another row group.
-            for group in range(file.num_row_groups):
-                yield from file.iter_batches(_BLOCK_ROWS, [group], names, use_threads=False)
-
-    with opened() as file:
-        schema, length = file.schema_arrow, file.metadata.num_rows
+    with opened(first) as file:
+        stored = file.schema_arrow
+    partitions = _partition_fields(files, stored.names)
+    schema = pa.schema([*stored, *partitions])
     names = [name for name in schema.names if not name.startswith("__index_level_")]
-    return _open(path, schema, batches, length, Selection(path, names, columns, label, defaults))
+    selection = Selection(source, names, columns, label, defaults)
+    length = 0
+    for path in files:
+        with opened(path) as file:
+            length += file.metadata.num_rows
+            types = {field.name: field.type for field in file.schema_arrow}
+        for field in stored if path != first else ():
+            if field.name in selection.names and types.get(field.name) != field.type:
+                raise ValueError(
+                    f"the column {field.name!r} is {field.type} in {first}, but "
+                    f"{types.get(field.name, 'missing')} in {path}. Leave it out with columns=[...]."
+                )
+
+    def batches(wanted: list[str]) -> Iterator[Any]:
+        own = [name for name in wanted if name in stored.names]
+        for path, keys in files.items():
+            with opened(path) as file:
+                # Arrow keeps what it has read until it is asked for another row group.
+                for group in range(file.num_row_groups):
+                    for batch in file.iter_batches(_BLOCK_ROWS, [group], own, use_threads=False):
+                        for field in partitions:
+                            value = None if keys[field.name] == _NULL else keys[field.name]
+                            column = pa.repeat(pa.scalar(value).cast(field.type), batch.num_rows)
+                            batch = batch.append_column(field, column)
+                        yield batch
+
+    return _open(source, schema, batches, length, selection)
 
 
 def open_table(

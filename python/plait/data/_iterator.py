@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import optree
 
 from plait import _core
@@ -90,6 +91,19 @@ class Iterator:
         _check_that_it_ends()
         tensors: Any = self._core.bind_next(self._next_sizes())
         return self._structure.unflatten(tensors)
+
+    def _save_state(self) -> dict[str, np.ndarray[Any, Any]]:
+        """For a checkpoint: how many elements were taken, and the keys of the random steps."""
+        self._check_scope()
+        position, keys = self._core.state()
+        return {"position": np.array(position, "int64"), "keys": np.array(keys, "uint64")}
+
+    def _restore_state(self, state: dict[str, np.ndarray[Any, Any]]) -> None:
+        """Reads up to the saved position again. After an error the iterator is as it was."""
+        self._check_scope()
+        if state.keys() != {"position", "keys"}:
+            raise ValueError("what was saved in this place is not an iterator over a dataset.")
+        self._core.restore(int(state["position"]), state["keys"].tolist())
 
     def _has_next(self) -> _core.Tensor:
         self._check_scope()

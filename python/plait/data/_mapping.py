@@ -1,4 +1,4 @@
-"""Traces the function of a `map` or a `filter`. C++ then runs it without Python."""
+"""Traces the function of a `map`, a `filter` or their like. C++ then runs it without Python."""
 
 import contextlib
 import functools
@@ -20,13 +20,23 @@ from plait.data._structure import Structure, outline, split, to_tensors
 from plait.data._warnings import warn
 
 
+def applied(fn: Callable[..., Any], element: Any) -> Any:
+    """A tuple's items are the function's arguments."""
+    return convert_if_tracing(fn)(*(element if type(element) is tuple else [element]))
+
+
+def check_callable(op: str, fn: Any) -> None:
+    if not callable(fn):
+        raise TypeError(f"{op}: expected a function, not {type(fn).__name__}.")
+
+
 def _on_flat_lists(
     op: str, fn: Callable[..., Any], given: Structure, draws: Draws, results: list[Structure]
 ) -> Callable[..., list[_core.Tensor]]:
     def body(counter: _core.Tensor, *tensors: Any) -> list[_core.Tensor]:
         element = given.unflatten(tensors)
         with draws.tracing(counter):
-            result = convert_if_tracing(fn)(*(element if type(element) is tuple else [element]))
+            result = applied(fn, element)
         leaves, structure = split(tuple(result) if type(result) is list else result)
         if results and structure != results[0]:
             raise TypeError(
@@ -60,8 +70,7 @@ class MappedFunction:
     def __init__(
         self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec], seed: int | None
     ) -> None:
-        if not callable(fn):
-            raise TypeError(f"{op}: expected a function, not {type(fn).__name__}.")
+        check_callable(op, fn)
         self._op = op
         self._draws = Draws(random.getrandbits(64) if seed is None else operator.index(seed))
         self._results: list[Structure] = []
@@ -83,6 +92,9 @@ class MappedFunction:
             call = self._cache.find(tensors, []) or self._trace(tensors)
             return call, self._stands_alone, self._draws.count > 0
 
+    def _on_first_trace(self) -> None:
+        pass
+
     def _trace(self, tensors: list[_core.Tensor]) -> _core.Call:
         if self._first_state is not None and not self._first_state.state.holds():
             raise ValueError(
@@ -96,6 +108,7 @@ class MappedFunction:
         note: attempts.Note = self._cache.describe(1)[0][0]
         if self._traces == 0:
             self._first_state, self._stands_alone = note.guards, not note.recipe.is_needed()
+            self._on_first_trace()
             if _core.random._fixed_draws() > fixed_draws:
                 warn(
                     f"{self._op}: a random op with a fixed seed gives every element the same "
@@ -104,3 +117,37 @@ class MappedFunction:
         note.guards, note.spent = None, ""
         self._traces += 1
         return call
+
+
+class DatasetFunction(MappedFunction):
+    """That of an `interleave`. See `MadeDatasets` in mapper.h."""
+
+    def __init__(self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec]) -> None:
+        check_callable(op, fn)
+        made: list[Any] = []
+
+        def numbered(*element: Any) -> Any:
+            dataset = convert_if_tracing(fn)(*element)
+            if not isinstance(getattr(dataset, "_core", None), _core.data.Dataset):
+                raise TypeError(
+                    f"{op}: the function must give a Dataset, not a {type(dataset).__name__}."
+                )
+            if made and dataset._structure != made[0]._structure:
+                raise TypeError(f"{op}: its datasets are nested differently for two elements.")
+            made.append(dataset)
+            return _core.as_data(len(made) - 1, "int64"), *dataset._core.traced()
+
+        super().__init__(op, numbered, structure, specs, None)
+        self._made, self._first = made, 0
+
+    def _on_first_trace(self) -> None:
+        self._first = len(self._made) - 1
+
+    @property
+    def structure(self) -> Structure:
+        first: Structure = self._made[self._first]._structure
+        return first
+
+    def find(self, number: int | None) -> tuple[int, _core.data.Dataset]:
+        number = self._first if number is None else number
+        return number, self._made[number]._core

@@ -36,17 +36,18 @@ def read_csv(
 
 
 def read_parquet(
-    path: Path,
+    path: Path | Sequence[Path],
     label: str | None = None,
     batch_size: int | None = None,
     defaults: Any = None,
     *,
     columns: Sequence[str] | None = None,
 ) -> Dataset:
-    """As `read_csv`, with the file's own names and dtypes."""
+    """As `read_csv`, with the file's own names and dtypes. `path` may also be a folder, a pattern,
+    or a list. A folder in it with a name such as `year=2024` adds that column to its files."""
     from plait.data._arrow import open_parquet
 
-    return open_parquet(os.fsdecode(path), columns, label, defaults).dataset(batch_size)
+    return open_parquet(path, columns, label, defaults).dataset(batch_size)
 
 
 def from_table(

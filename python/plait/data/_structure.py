@@ -18,6 +18,9 @@ def split(nest: Any) -> tuple[list[Any], Structure]:
     return optree.tree_flatten(nest, _is_list, namespace="plait")
 
 
+LEAF = split(0)[1]
+
+
 def split_like(op: str, structure: Structure, nest: Any) -> list[Any]:
     """The parts of `nest` where `structure` has leaves. A list may stand for its outer tuple."""
     if type(nest) is list and structure.type is tuple:

@@ -27,6 +27,7 @@ from plait.tf._modules import (
     get_logger,
     nest,
     test,
+    train,
 )
 from plait.tf._variables import Module, Variable
 from plait.tf.keras import losses, optimizers

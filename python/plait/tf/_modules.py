@@ -6,7 +6,7 @@ import keras
 
 import plait.estimator
 import plait.feature_column
-from plait.tf import _arrays, _devices, _dtypes, _functions
+from plait.tf import _arrays, _devices, _dtypes, _example, _functions
 from plait.tf._names import module
 
 _LISTING = {
@@ -16,6 +16,7 @@ _LISTING = {
     "set_visible_devices": _devices.set_visible_devices,
 }
 
+train = module("train", _example)
 config = module(
     "config",
     **_LISTING,

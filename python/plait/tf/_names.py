@@ -22,7 +22,7 @@ _ADVICE = {
     **dict.fromkeys(("test.Benchmark", "test.benchmark_config"), _PORT),
     **dict.fromkeys(("sparse", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
     **dict.fromkeys(("train", "saved_model", "lite"), _SAVING),
-    **dict.fromkeys(("nn.conv1d", "nn.conv2d", "nn.max_pool", "nn.avg_pool", "image"), _LAYERS),
+    **dict.fromkeys(("nn.conv1d", "nn.conv2d", "nn.max_pool", "nn.avg_pool"), _LAYERS),
     **dict.fromkeys(("ConfigProto", "config.threading"), "Set PLAIT_NUM_THREADS."),
     **dict.fromkeys(("py_function", "numpy_function"), "Use tf.data.Dataset.from_generator."),
     **dict.fromkeys(("complex64", "complex128"), "plait has no complex numbers."),
@@ -35,16 +35,17 @@ _ADVICE = {
     "distribute": "plait trains in one process, on all of its cores. Leave out the strategy.",
     "profiler": "Use `with plait.profile():`.",
     "debugging": "Use Python's assert, which works on tensors, or `with plait.check_numerics():`.",
-    "io": "Read tables with plait.data.read_csv or read_parquet, and other files with Python.",
+    **dict.fromkeys(
+        ("io.VarLenFeature", "io.RaggedFeature", "io.SparseFeature"),
+        "Use tf.io.FixedLenSequenceFeature with allow_missing=True, which pads.",
+    ),
+    **dict.fromkeys(("io.decode_gif", "io.decode_bmp"), "Convert the files to PNG or JPEG."),
     "lookup": "Use tf.feature_column.categorical_column_with_vocabulary_list.",
     "test.TestCase": "Use pytest or unittest, with numpy.testing.",
     "estimator.Estimator": "Write the model_fn as a Keras model, and call its fit.",
     "estimator.LinearClassifier": "Use DNNClassifier with hidden_units=[].",
     "estimator.LinearRegressor": "Use DNNRegressor with hidden_units=[].",
     "keras.estimator": "Call the Keras model's own fit.",
-    "data.TFRecordDataset": "Adopt TensorFlow's with Dataset.from_tf.",
-    "data.experimental.make_csv_dataset": "Use plait.data.read_csv.",
-    "data.experimental.CsvDataset": "Use plait.data.read_csv.",
 }
 
 

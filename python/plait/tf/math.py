@@ -7,6 +7,7 @@ import plait
 from plait import Tensor, nn
 from plait._core import as_operand
 from plait.tf import _names, _op
+from plait.tf._counting import bincount, confusion_matrix
 from plait.tf._op import op
 
 _unary = functools.partial(_op.unary, __name__)
@@ -232,7 +233,9 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "ceil",
+    "confusion_matrix",
     "cos",
     "cosh",
     "count_nonzero",

@@ -8,6 +8,7 @@
 #include "ir/rules/rules.h"
 #include "ops/call.h"
 #include "ops/support.h"
+#include "ops/text/rows.h"
 #include "plait/ops/shape.h"
 
 namespace plait::text {
@@ -143,6 +144,17 @@ Tokens Tokenizer::joined(const Tokens& words) const {
 
 Tokens Tokenizer::tokens(std::string_view text) const {
   return joined(words_of(standardized(text), split));
+}
+
+Tensor Tokenizer::standardize(const Tensor& texts) const {
+  return strings::map_strings(
+      "standardize", texts, DType::String,
+      [own = *this](const std::string& text) { return own.standardized(text); });
+}
+
+strings::Rows Tokenizer::tokenize(const Tensor& texts) const {
+  return strings::map_to_rows("tokenize", texts, DType::String,
+                              [own = *this](const std::string& text) { return own.tokens(text); });
 }
 
 Tensor Encoder::sequences(const Tensor& texts, int64_t length) const {

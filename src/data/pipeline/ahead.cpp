@@ -216,6 +216,22 @@ class Ahead final : public Cursor {
     lock.unlock();
     job.input->start(round);
     run_ = nullptr;
+    has_begun_ = false;
+  }
+
+  bool skip() override {
+    if (has_begun_) return Cursor::skip();
+    Lock lock = enter();
+    Work& job = *queue_->work;
+    ++job.index;
+    lock.unlock();
+    return job.input->skip();
+  }
+
+  void anticipate() override {
+    const Lock lock = enter();
+    begin(*queue_->work);
+    queue_->has_room.notify_one();
   }
 
   bool next(Element& element) override {
@@ -252,9 +268,7 @@ class Ahead final : public Cursor {
   std::unique_ptr<Run> take_run() {
     Lock lock = enter();
     Work& job = *queue_->work;
-    // Nothing is read before the first element is asked for.
-    if (!run_) job.has_input = true;
-    hire(job.plan.threads);
+    begin(job);
     while (job.runs.empty() || !job.runs.front()->is_done) {
       if (queue_->can_begin() && (job.runs.empty() || job.transform)) {
         queue_->make_run(lock);
@@ -269,6 +283,12 @@ class Ahead final : public Cursor {
     return run;
   }
 
+  /// Nothing is read before the first element is asked for.
+  void begin(Work& job) {
+    if (!std::exchange(has_begun_, true)) job.has_input = true;
+    hire(job.plan.threads);
+  }
+
   void hire(int wanted) {
     const auto set_up = [] { context(); };
     while (threads_ < wanted && start_worker([queue = queue_] { queue->serve(); }, set_up)) {
@@ -280,6 +300,7 @@ class Ahead final : public Cursor {
 
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
   int threads_ = 0;
+  bool has_begun_ = false;
   std::unique_ptr<Run> run_;
   size_t taken_ = 0;
 };

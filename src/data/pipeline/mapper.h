@@ -1,4 +1,4 @@
-// The compiled function of a `map` or a `filter`.
+// The compiled function of a `map`, a `filter` and their like.
 #pragma once
 
 #include "data/pipeline/stage.h"
@@ -22,10 +22,25 @@ struct MapSource {
   bool is_seeded = false;
 };
 
-/// The options for the cache of the function's traces.
-FunctionOptions options_for_map(const Dataset& input, std::string name);
+/// It may run on several threads at once.
+using ElementFunction = std::function<Arrays(const Element&, uint64_t round, int64_t index)>;
+/// Gives the function for one pass.
+using OpenFunction = std::function<ElementFunction(const Values&)>;
+/// Traces the function on the fields of `stage`. `op` must be a literal.
+OpenFunction compiled(std::string_view op, Stage& stage, MapSource source);
 
 Dataset mapped(const Dataset& input, MapSource source, int64_t parallel_calls);
-Dataset filtered(const Dataset& input, MapSource source);
+/// If it `stops`, the first element that is refused ends the pass.
+Dataset filtered(const Dataset& input, MapSource source, bool stops = false);
+/// The function takes a state of `specs` and an element, and gives the next state and then an
+/// element. If it `reduces` it gives only the state, and the last is the one element.
+Dataset scanned(const Dataset& input, const Tensors& state, const std::vector<TensorSpec>& specs,
+                MapSource source, bool reduces);
+
+/// Each trace of the function of `interleave` makes a dataset, and gives an int64 number for it and
+/// then that dataset's `Stage::traced`. This finds the one of a number, or else the first.
+using MadeDatasets = std::function<std::pair<int64_t, Dataset>(std::optional<int64_t> number)>;
+Dataset interleaved(std::string_view op, const Dataset& input, MapSource source, MadeDatasets made,
+                    Dataset::Cycle cycle);
 
 }  // namespace plait::data

@@ -25,10 +25,6 @@ Registry& registry() {
   return *instance;
 }
 
-size_t index_of(const std::vector<Extent>& extents, const Extent& wanted) {
-  return std::ranges::find(extents, wanted.symbol, &Extent::symbol) - extents.begin();
-}
-
 /// Writes a node's outputs, which have these layouts.
 using Step = std::function<void(Reader&, std::span<const Layout>, Operands outputs)>;
 
@@ -97,18 +93,6 @@ Reader::~Reader() {
   registry().readers.erase(registered_);
 }
 
-std::vector<Extent> Reader::varying() const {
-  std::vector<Extent> distinct;
-  for (const Field& field : fields_) {
-    for (const Extent& extent : field.shape) {
-      if (extent.varies() && index_of(distinct, extent) == distinct.size()) {
-        distinct.push_back(extent);
-      }
-    }
-  }
-  return distinct;
-}
-
 std::vector<int64_t> Reader::varying_in(const Element& element) const {
   const std::vector<Extent> distinct = varying();
   std::vector<int64_t> sizes(distinct.size());
@@ -121,22 +105,37 @@ std::vector<int64_t> Reader::varying_in(const Element& element) const {
   return sizes;
 }
 
-std::string Reader::signature() const {
-  const std::vector<Extent> distinct = varying();
-  std::string text;
-  for (const Field& field : fields_) {
-    text += fmt::format(";{}", field.dtype);
-    for (const Extent& extent : field.shape) {
-      text += extent.varies() ? fmt::format(" n{}>={}", index_of(distinct, extent), extent.least)
-                              : fmt::format(" {}", extent.usual);
-    }
-  }
-  return text;
-}
-
-void Reader::open(CursorPtr cursor) {
+void Reader::open(std::shared_ptr<const Stage> stage, const Values& values) {
+  CursorPtr cursor = stage->open(values);
   cursor->start(0);
   const std::lock_guard lock(mutex_);
+  stage_ = std::move(stage);
+  state_ = {0, values.keys()};
+  cursor_ = std::move(cursor);
+  peeked_.clear();
+  error_ = nullptr;
+  has_failed_ = false;
+}
+
+Iterator::State Reader::state() {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void Reader::restore(const Iterator::State& state) {
+  if (is_tracing() || !stage_) fail<TypeError>("a traced function cannot restore an iterator.");
+  const std::lock_guard lock(mutex_);
+  if (state.keys.size() != state_.keys.size() || state.position < 0) {
+    fail("the saved iterator is of another pipeline: the two differ in their random steps.");
+  }
+  const ContextScope eager(nullptr);
+  CursorPtr cursor = stage_->open(Values({}, {}, state.keys));
+  cursor->start(0);
+  for (int64_t i = 0; i < state.position; ++i) {
+    if (cursor->skip()) continue;
+    fail("the saved iterator had given {} elements, but this dataset has {}.", state.position, i);
+  }
+  state_ = state;
   cursor_ = std::move(cursor);
   peeked_.clear();
   error_ = nullptr;
@@ -173,6 +172,7 @@ std::optional<Element> Reader::take() {
   }
   Element element = std::move(peeked_.front());
   peeked_.pop_front();
+  ++state_.position;
   return element;
 }
 
@@ -247,6 +247,9 @@ Tensors Iterator::next() const {
   return tensors;
 }
 
+Iterator::State Iterator::state() const { return reader_->state(); }
+void Iterator::restore(const State& state) const { reader_->restore(state); }
+
 Iterator Dataset::iterate() const {
   if (!is_tracing() && !stage_->traced.empty()) {
     fail<TypeError>(
@@ -256,7 +259,7 @@ Iterator Dataset::iterate() const {
   const std::shared_ptr<Reader> reader = Reader::make(stage_->fields);
   run_effect(
       [reader, stage = stage_](std::span<const Array> arrays) {
-        reader->open(stage->open(Values(stage->traced, arrays)));
+        reader->open(stage, Values(stage->traced, arrays));
       },
       stage_->traced);
   return Iterator(reader);

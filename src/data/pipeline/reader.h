@@ -27,13 +27,16 @@ class Reader {
   /// An int64 scalar.
   const Tensor& id() const { return id_; }
   /// The distinct sizes that differ between elements.
-  std::vector<Extent> varying() const;
+  std::vector<Extent> varying() const { return varying_extents(fields_); }
   /// Their values in `element`.
   std::vector<int64_t> varying_in(const Element& element) const;
   /// Readers with the same signature can take each other's place in a trace.
-  std::string signature() const;
+  std::string signature() const { return signature_of(fields_); }
 
-  void open(CursorPtr cursor);
+  void open(std::shared_ptr<const Stage> stage, const Values& values);
+  Iterator::State state();
+  /// After an error the reader is as it was.
+  void restore(const Iterator::State& state);
   /// Nothing at the end.
   std::optional<Element> take();
   /// The element that follows `skipped` more. An error is left for `take`, and counts as an element
@@ -47,6 +50,8 @@ class Reader {
   const Tensor id_;
   int64_t registered_ = 0;
   std::mutex mutex_;
+  std::shared_ptr<const Stage> stage_;
+  Iterator::State state_;
   /// Null once it has ended, which frees its buffers and threads.
   CursorPtr cursor_;
   std::deque<Element> peeked_;

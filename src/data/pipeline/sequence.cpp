@@ -44,18 +44,26 @@ class Repeated final : public Cursor {
   }
 
   bool next(Element& element) override {
-    if (begun_ > 0 && input_->next(element)) return true;
+    return advance([&] { return input_->next(element); });
+  }
+  bool skip() override {
+    return advance([&] { return input_->skip(); });
+  }
+
+ private:
+  template <class Take>
+  bool advance(const Take& take) {
+    if (begun_ > 0 && take()) return true;
     while (begun_ != count_) {
       checkpoint();
       input_->start(mix(round_, begun_++));
-      if (input_->next(element)) return true;
+      if (take()) return true;
       // Repeating nothing for ever would hang.
       if (count_ < 0) break;
     }
     return false;
   }
 
- private:
   CursorPtr input_;
   int64_t count_;
   uint64_t round_ = 0;
@@ -99,6 +107,33 @@ class Shuffled final : public Cursor {
   uint64_t draws_ = 0;
 };
 
+class Counted final : public Cursor {
+ public:
+  Counted(CursorPtr input, int64_t length) : input_(std::move(input)), length_(length) {}
+
+  void start(uint64_t round) override {
+    input_->start(round);
+    seen_ = 0;
+  }
+  bool next(Element& element) override { return checked(input_->next(element)); }
+  bool skip() override { return checked(input_->skip()); }
+
+ private:
+  bool checked(bool has_more) {
+    if (has_more == (seen_ == length_)) {
+      fail("the dataset has {} elements, but was said to have {}.",
+           has_more ? "more" : std::to_string(seen_),
+           length_ < 0 ? "no end" : std::to_string(length_));
+    }
+    ++seen_;
+    return has_more;
+  }
+
+  CursorPtr input_;
+  int64_t length_;
+  int64_t seen_ = 0;
+};
+
 /// The elements of the first pass that reached its end.
 class Store {
  public:
@@ -111,10 +146,6 @@ class Store {
   void offer(Elements elements) {
     const std::lock_guard lock(mutex_);
     if (!elements_) elements_ = std::move(elements);
-  }
-  void clear() {
-    const std::lock_guard lock(mutex_);
-    elements_ = nullptr;
   }
 
  private:
@@ -191,8 +222,9 @@ Dataset Dataset::shuffle(const Tensor& buffer_size, const std::optional<Tensor>&
   stage.depend_on(given.tensor());
   stage.open = [=, input = stage_](const Values& values) {
     const uint64_t pass = reshuffle_each_iteration ? passes->opened++ : 0;
-    return std::make_unique<Shuffled>(input->open(values), capacity.in(values),
-                                      mix(mix(passes->salt, given.in(values)), pass),
+    const uint64_t key = values.key(mix(mix(passes->salt, given.in(values)), pass),
+                                    seed || !reshuffle_each_iteration);
+    return std::make_unique<Shuffled>(input->open(values), capacity.in(values), key,
                                       reshuffle_each_iteration);
   };
   return finished(std::move(stage));
@@ -286,9 +318,38 @@ Dataset Dataset::shard(const Tensor& num_shards, const Tensor& index) const {
   return finished(std::move(stage));
 }
 
+Dataset Dataset::with_length(int64_t length) const {
+  if (length < kInfinite) fail("a dataset cannot have {} elements.", length);
+  Stage stage = stage_after(*this);
+  stage.length = length;
+  stage.open = [=, input = stage_](const Values& values) {
+    return std::make_unique<Counted>(input->open(values), length);
+  };
+  return finished(std::move(stage));
+}
+
+Dataset Dataset::ignore_errors() const {
+  if (!stage_->open_skipping_errors) {
+    fail<NotImplementedError>(
+        "ignore_errors: put it right after the map, or the reader of files, that may fail.");
+  }
+  Stage stage = stage_after(*this);
+  stage.length = kUnknown;
+  stage.open = stage_->open_skipping_errors;
+  return finished(std::move(stage));
+}
+
 Dataset Dataset::cache() const {
-  const auto store = std::make_shared<Store>();
-  on_each_call([store] { store->clear(); });
+  // Each call has a store of its own, since `interleave` reads the datasets of several at once.
+  struct Current {
+    std::mutex mutex;
+    std::shared_ptr<Store> store = std::make_shared<Store>();
+  };
+  const auto current = std::make_shared<Current>();
+  on_each_call([current] {
+    const std::lock_guard lock(current->mutex);
+    current->store = std::make_shared<Store>();
+  });
   Stage stage = stage_after(*this);
   if (stage.length == kInfinite) {
     stage.warning =
@@ -303,7 +364,9 @@ Dataset Dataset::cache() const {
   stage.reshuffles.clear();
   stage.has_random_map = false;
   stage.open = [=, input = stage_](const Values& values) {
-    return std::make_unique<Cached>(input->open(values), store, input->length);
+    CursorPtr cursor = input->open(values);
+    const std::lock_guard lock(current->mutex);
+    return std::make_unique<Cached>(std::move(cursor), current->store, input->length);
   };
   return finished(std::move(stage));
 }

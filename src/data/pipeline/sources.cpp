@@ -149,6 +149,17 @@ class Zipped final : public Cursor {
   size_t width_ = 0;
 };
 
+void check_not_empty(std::string_view op, size_t tensors) {
+  if (tensors == 0) fail("{}: an element needs at least one tensor.", op);
+}
+
+int64_t shorter(int64_t a, int64_t b) {
+  if (a == kUnknown || b == kUnknown) return kUnknown;
+  return a == kInfinite ? b : b == kInfinite ? a : std::min(a, b);
+}
+
+}  // namespace
+
 Fields fields_of(const Tensors& tensors) {
   Fields fields;
   std::vector<std::pair<Dim, Extent>> symbols;
@@ -166,16 +177,16 @@ Fields fields_of(const Tensors& tensors) {
   return fields;
 }
 
-void check_not_empty(std::string_view op, size_t tensors) {
-  if (tensors == 0) fail("{}: an element needs at least one tensor.", op);
+Fields fields_of(const std::vector<TensorSpec>& specs) {
+  Fields fields;
+  for (const TensorSpec& spec : specs) {
+    fields.push_back({spec.dtype});
+    for (const auto& size : spec.shape) {
+      fields.back().shape.push_back(size ? Extent{*size} : Extent::free());
+    }
+  }
+  return fields;
 }
-
-int64_t shorter(int64_t a, int64_t b) {
-  if (a == kUnknown || b == kUnknown) return kUnknown;
-  return a == kInfinite ? b : b == kInfinite ? a : std::min(a, b);
-}
-
-}  // namespace
 
 Dataset Dataset::from_tensors(const Tensors& element) {
   check_not_empty("from_tensors", element.size());
@@ -206,16 +217,20 @@ Dataset Dataset::from_tensor_slices(const Tensors& tensors) {
 
 Dataset Dataset::from_generator(std::function<Generator()> start,
                                 const std::vector<TensorSpec>& specs, int64_t length) {
+  return from_generator([start = std::move(start)](const Tensors&) { return start(); }, {}, specs,
+                        length);
+}
+
+Dataset Dataset::from_generator(std::function<Generator(const Tensors&)> start,
+                                const Tensors& arguments, const std::vector<TensorSpec>& specs,
+                                int64_t length) {
   check_not_empty("from_generator", specs.size());
-  Stage stage{{}, length};
-  for (const TensorSpec& spec : specs) {
-    stage.fields.push_back({spec.dtype});
-    for (const auto& size : spec.shape) {
-      stage.fields.back().shape.push_back(size ? Extent{*size} : Extent::free());
-    }
-  }
-  stage.open = [start = std::move(start), fields = stage.fields, length](const Values&) {
-    return std::make_unique<Generated>(start, fields, length);
+  Stage stage{fields_of(specs), length};
+  for (const Tensor& x : arguments) stage.depend_on(x);
+  stage.open = [=, start = std::move(start), fields = stage.fields](const Values& values) {
+    Tensors given;
+    for (const Tensor& x : arguments) given.emplace_back(values(x));
+    return std::make_unique<Generated>([=] { return start(given); }, fields, length);
   };
   return finished(std::move(stage));
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "plait/debug.h"
 #include "runtime/evaluate.h"
 #include "runtime/operation.h"
@@ -54,15 +56,63 @@ std::string to_string(const Field& field) {
   return ir::to_string({field.dtype, shape});
 }
 
-Values::Values(const Tensors& traced, std::span<const Array> arrays) {
-  for (size_t i = 0; i < traced.size(); ++i) arrays_[&traced[i].data()] = own_copy(arrays[i]);
+size_t index_of(const std::vector<Extent>& extents, const Extent& wanted) {
+  return std::ranges::find(extents, wanted.symbol, &Extent::symbol) - extents.begin();
+}
+
+std::vector<Extent> varying_extents(const Fields& fields) {
+  std::vector<Extent> distinct;
+  for (const Field& field : fields) {
+    for (const Extent& extent : field.shape) {
+      if (extent.varies() && index_of(distinct, extent) == distinct.size()) {
+        distinct.push_back(extent);
+      }
+    }
+  }
+  return distinct;
+}
+
+std::string signature_of(const Fields& fields) {
+  const std::vector<Extent> distinct = varying_extents(fields);
+  std::string text;
+  for (const Field& field : fields) {
+    text += fmt::format(";{}", field.dtype);
+    for (const Extent& extent : field.shape) {
+      text += extent.varies() ? fmt::format(" n{}>={}", index_of(distinct, extent), extent.least)
+                              : fmt::format(" {}", extent.usual);
+    }
+  }
+  return text;
+}
+
+Values::Values(const Tensors& traced, std::span<const Array> arrays, std::vector<uint64_t> saved)
+    : saved_(std::move(saved)) {
+  for (size_t i = 0; i < traced.size(); ++i) {
+    arrays_.emplace_back(&traced[i].data(), own_copy(arrays[i]));
+  }
+}
+
+Values Values::within(uint64_t outer_key, const Tensors& traced, std::span<const Array> arrays) {
+  Values values;
+  for (size_t i = 0; i < traced.size(); ++i) {
+    values.arrays_.emplace_back(&traced[i].data(), owned(arrays[i]));
+  }
+  values.outer_key_ = outer_key;
+  return values;
 }
 
 Array Values::operator()(const Tensor& x) const {
   if (x.is_concrete()) return runtime::fetch(x.array());
-  const auto found = arrays_.find(&x.data());
-  if (found == arrays_.end()) fail_on_escaped(x);
-  return found->second;
+  for (const auto& [traced, array] : arrays_) {
+    if (traced == &x.data()) return array;
+  }
+  fail_on_escaped(x);
+}
+
+uint64_t Values::key(uint64_t proposed, bool is_seeded) const {
+  const size_t index = keys_.size();
+  if (outer_key_ && !is_seeded) proposed = mix(*outer_key_, index);
+  return keys_.emplace_back(index < saved_.size() ? saved_[index] : proposed);
 }
 
 Count::Count(std::string_view name, const Tensor& value, int64_t least)
@@ -87,6 +137,7 @@ int64_t Count::in(const Values& values) const {
 Stage stage_after(const Dataset& input) {
   Stage stage = *input.stage();
   stage.warning.clear();
+  stage.open_skipping_errors = nullptr;
   return stage;
 }
 

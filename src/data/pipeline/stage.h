@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <unordered_map>
+#include <utility>
 
 #include "core/fail.h"
 #include "plait/data.h"
@@ -62,15 +63,34 @@ using Fields = std::vector<Field>;
 /// "float32(None, 3)".
 std::string to_string(const Field& field);
 
-/// This call's values of the traced tensors that a pipeline was made from.
+/// The distinct sizes that differ between elements.
+std::vector<Extent> varying_extents(const Fields& fields);
+/// Where `wanted` is among those.
+size_t index_of(const std::vector<Extent>& extents, const Extent& wanted);
+/// Elements with the same signature can take each other's place in a trace.
+std::string signature_of(const Fields& fields);
+
+/// What a pipeline is opened with: this call's values of the traced tensors that it was made from,
+/// and the keys of its random choices.
 class Values {
  public:
   Values() = default;
-  Values(const Tensors& traced, std::span<const Array> arrays);
+  /// `saved` are the keys of a pass that is to be repeated.
+  Values(const Tensors& traced, std::span<const Array> arrays, std::vector<uint64_t> saved = {});
+  /// For a dataset that `interleave` has made, whose unseeded keys follow from `outer_key`.
+  static Values within(uint64_t outer_key, const Tensors& traced, std::span<const Array> arrays);
+
   Array operator()(const Tensor& x) const;
+  /// The key to use for a stage's random choices, which is usually the one that it proposes.
+  uint64_t key(uint64_t proposed, bool is_seeded) const;
+  /// Those given so far.
+  const std::vector<uint64_t>& keys() const { return keys_; }
 
  private:
-  std::unordered_map<const void*, Array> arrays_;
+  std::vector<std::pair<const void*, Array>> arrays_;
+  std::vector<uint64_t> saved_;
+  std::optional<uint64_t> outer_key_;
+  mutable std::vector<uint64_t> keys_;
 };
 
 /// An integer argument. If it is traced, it is checked when the pipeline is opened.
@@ -101,6 +121,13 @@ class Cursor {
   virtual void start(uint64_t round) = 0;
   /// False at the end. After that or an exception, only `start` may be called.
   virtual bool next(Element& element) = 0;
+  /// As `next`, for an element that need not be made.
+  virtual bool skip() {
+    Element unused;
+    return next(unused);
+  }
+  /// Says that `next` will be called, so that a thread of its own may begin.
+  virtual void anticipate() {}
 };
 using CursorPtr = std::unique_ptr<Cursor>;
 
@@ -109,8 +136,11 @@ struct Stage {
   int64_t length = kUnknown;
   /// The traced tensors that this stage and those before it need.
   Tensors traced;
-  /// It runs on the thread that asked for the iterator, and reads no data.
+  /// It reads no data. It runs on the thread that asked for the iterator, or that runs
+  /// `interleave`.
   std::function<CursorPtr(const Values&)> open;
+  /// Only a stage that can go on after an error of its own has this.
+  std::function<CursorPtr(const Values&)> open_skipping_errors;
 
   // What the warnings go by.
   std::string warning;
@@ -124,6 +154,10 @@ struct Stage {
     if (!x.is_concrete()) traced.push_back(x);
   }
 };
+
+/// The types of `tensors`. In a trace, a size that is not constant is free.
+Fields fields_of(const Tensors& tensors);
+Fields fields_of(const std::vector<TensorSpec>& specs);
 
 /// A stage like that of `input`, for the caller to change.
 Stage stage_after(const Dataset& input);

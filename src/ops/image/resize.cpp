@@ -3,6 +3,8 @@
 #include <limits>
 #include <numbers>
 
+#include "ops/host_op.h"
+#include "ops/image/bilinear.h"
 #include "ops/image/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/image.h"
@@ -11,6 +13,7 @@
 #include "plait/ops/math.h"
 #include "plait/ops/reduction.h"
 #include "plait/ops/repetition.h"
+#include "trace/trace.h"
 
 namespace plait::image {
 namespace {
@@ -95,6 +98,17 @@ Tensor fitted(const Batch& batch, const Dim& height, const Dim& width,
                    {Slice{}, middle(batch.height(), rows), middle(batch.width(), columns)});
 }
 
+/// The composed ops can be fused, differentiated, exported and run on a GPU. Where none of that
+/// happens one kernel is quicker, above all if each image has another size.
+bool prefers_host_kernel(const Tensor& x, const ResizeOptions& options) {
+  if (options.interpolation != Interpolation::Linear || options.antialias) return false;
+  if (ops::InputPipelineScope::current() != nullptr) {
+    return x.dtype() == DType::UInt8 || (x.dtype() == DType::Float32 && !context().is_taping());
+  }
+  return x.dtype() == DType::UInt8 && context().trace == nullptr && x.device() == Device::Cpu &&
+         default_device() == Device::Cpu;
+}
+
 }  // namespace
 
 Tensor resize(const Tensor& images, const Dim& height, const Dim& width,
@@ -106,6 +120,11 @@ Tensor resize(const Tensor& images, const Dim& height, const Dim& width,
   }
   const bool is_nearest = options.interpolation == Interpolation::Nearest;
   Tensor x = fitted(batch, height, width, options);
+  if (prefers_host_kernel(x, options)) {
+    const bool is_as_given = options.fit == Fit::Stretch && !options.channels_first;
+    return is_as_given ? resize_on_host(images, height, width)
+                       : batch.as_given(resize_on_host(x, height, width));
+  }
   if (!is_nearest) x = ops::as_real(kOp, x);
   for (const auto& [axis, count] : {std::pair(1, height), std::pair(2, width)}) {
     const Dim size = x.shape()[axis];

@@ -1,0 +1,76 @@
+"""What a Python generator yields, as flat lists of tensors."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from plait import _core
+from plait._nest import flatten
+from plait._trace.signature import TensorSpec
+from plait.data._structure import Structure, split, split_like
+from plait.data._warnings import warn
+
+
+def signature_of(signature: Any, types: Any, shapes: Any) -> tuple[list[TensorSpec], Structure]:
+    if signature is None and types is not None and shapes is not None:
+        dtypes, structure = split(types)
+        sizes = split_like("from_generator: output_shapes", structure, shapes)
+        return list(map(TensorSpec, sizes, dtypes)), structure
+    specs, structure = split(tuple(signature) if type(signature) is list else signature)
+    if not specs or not all(isinstance(spec, TensorSpec) for spec in specs):
+        raise TypeError(
+            "from_generator: output_signature must be a nest of plait.TensorSpec, "
+            f"not {signature!r}."
+        )
+    return specs, structure
+
+
+def _as_specified(value: Any, spec: TensorSpec) -> Any:
+    """Python's numbers convert from their exact values. C++ checks and converts all else."""
+    if isinstance(value, np.ndarray | np.generic | _core.Tensor):
+        x = _core.as_data(value)
+        if x.dtype != spec.dtype and {x.dtype.kind, spec.dtype.kind} <= set("iu") and x.size:
+            # This raises where a conversion would wrap around.
+            _core.as_data([int(x.min()), int(x.max())], spec.dtype)
+        return x
+    leaves = flatten(value)[0]
+    loses_fraction = spec.dtype.kind in "biu" and any(isinstance(x, float) for x in leaves)
+    is_other_kind = any(isinstance(x, str | bytes) != (spec.dtype.kind == "O") for x in leaves[:1])
+    return _core.as_data(value, None if loses_fraction or is_other_kind else spec.dtype)
+
+
+def flattened(
+    make: Callable[..., Iterable[Any]], specs: list[TensorSpec], structure: Structure
+) -> Callable[..., Iterator[list[Any]]]:
+    has_yielded = False
+
+    def start(*traced: _core.Tensor) -> Iterator[list[Any]]:
+        nonlocal has_yielded
+        index = -1
+        for index, element in enumerate(make(*traced)):
+            has_yielded = True
+            leaves = split_like(f"from_generator: element {index}", structure, element)
+            yield list(map(_as_specified, leaves, specs))
+        if index < 0 and has_yielded and not traced:
+            warn(
+                "from_generator: this pass is empty, though an earlier one was not. The function "
+                "must make a new generator each time that it is called."
+            )
+
+    return start
+
+
+def with_arguments(
+    generator: Callable[..., Iterable[Any]], args: Iterable[Any]
+) -> tuple[Callable[..., Iterable[Any]], list[_core.Tensor]]:
+    """A function of the values of the traced ones among `args`, and those. It passes them on as
+    NumPy's arrays."""
+    fixed = list(args)
+    places = [i for i, x in enumerate(fixed) if isinstance(x, _core.Tensor) and not x._is_concrete]
+
+    def make(*values: _core.Tensor) -> Iterable[Any]:
+        given = {place: x.numpy()[()] for place, x in zip(places, values, strict=True)}
+        return generator(*(given.get(i, x) for i, x in enumerate(fixed)))
+
+    return make, [fixed[i] for i in places]

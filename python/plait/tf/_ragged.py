@@ -1,0 +1,128 @@
+"""What `tf.strings.split` and its like give for several strings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import plait
+from plait import Tensor, _core
+from plait.strings import Rows
+
+
+class RaggedRows:
+    """Rows of different lengths, with the methods of a `RaggedTensor` that read one."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def __plait_rows__(self) -> Rows:
+        return self._rows
+
+    @property
+    def dtype(self) -> Any:
+        return self._rows.values.dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return (*self._rows.lengths.shape, None)
+
+    @property
+    def flat_values(self) -> Tensor:
+        return self._rows.values[self._is_filled()]
+
+    def _is_filled(self) -> Tensor:
+        values, lengths = self._rows
+        return plait.arange(values.shape[-1]) < lengths[..., None]
+
+    def row_lengths(self) -> Tensor:
+        return self._rows.lengths
+
+    def nrows(self) -> Tensor:
+        return plait.asarray(self.shape[0], "int64")
+
+    def to_tensor(self, default_value: Any = None, name: Any = None, shape: Any = None) -> Tensor:
+        values = self._rows.values
+        fill = ("" if values.dtype.kind == "O" else 0) if default_value is None else default_value
+        values = values if default_value is None else plait.where(self._is_filled(), values, fill)
+        for axis, size in enumerate(() if shape is None else shape):
+            if size is not None:
+                wanted = (*values.shape[:axis], size, *values.shape[axis + 1 :])
+                padding = plait.broadcast_to(plait.asarray(fill, values.dtype), wanted)
+                values = plait.take(
+                    plait.concatenate([values, padding], axis), plait.arange(size), axis
+                )
+        return values
+
+    def __len__(self) -> int:
+        return len(self._rows.lengths)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        values, lengths = self._rows
+        index = index if isinstance(index, tuple) else (index,)
+        if any(part is Ellipsis or part is None for part in index):
+            raise NotImplementedError("index rows of different lengths after to_tensor().")
+        outer, inner = index[: lengths.ndim], index[lengths.ndim :]
+        picked = from_rows(Rows(values[outer], lengths[outer]), trims=True)
+        if not inner:
+            return picked
+        if isinstance(picked, Tensor):
+            return picked[inner]
+        if len(inner) > 1 or not isinstance(inner[0], slice) or inner[0].step not in (None, 1):
+            raise ValueError("rows of different lengths can only be sliced, as in [:, -2:].")
+        return picked._sliced(inner[0])
+
+    def _sliced(self, part: slice) -> "RaggedRows":
+        values, lengths = self._rows
+
+        def place(bound: Any, default: Any) -> Any:
+            if bound is None:
+                return default
+            return plait.clip(plait.where(bound < 0, lengths + bound, bound), 0, lengths)
+
+        start = place(part.start, plait.zeros_like(lengths))
+        counts = plait.maximum(place(part.stop, lengths) - start, 0)
+        steps = plait.arange(plait.concatenate([plait.ravel(counts), [0]]).max())
+        is_filled = steps < counts[..., None]
+        taken = plait.take_along_axis(
+            values, plait.where(is_filled, start[..., None] + steps, 0), -1
+        )
+        blank = "" if values.dtype.kind == "O" else 0
+        return RaggedRows(Rows(plait.where(is_filled, taken, blank), counts))
+
+    def to_list(self) -> list[Any]:
+        return [
+            row.to_list()
+            if isinstance(row, RaggedRows)
+            else _core.numpy_for_user(row.numpy()).tolist()
+            for row in self
+        ]
+
+    def numpy(self) -> Any:
+        rows = np.empty(len(self), object)
+        for i, row in enumerate(self):
+            rows[i] = _core.numpy_for_user(row.numpy()) if isinstance(row, Tensor) else row.numpy()
+        return rows
+
+    def __plait_tensor__(self) -> Tensor:
+        raise TypeError("these rows have different lengths. Pad them with to_tensor().")
+
+    def __repr__(self) -> str:
+        return f"<RaggedRows {self.to_list() if self._rows.values._is_concrete else self.shape}>"
+
+
+def from_rows(rows: Rows, trims: bool = False) -> Any:
+    """The one row of a scalar is a tensor. It `trims` one that was padded beside others."""
+    if rows.lengths.ndim:
+        return RaggedRows(rows)
+    return rows.values[: rows.lengths] if trims else rows.values
+
+
+def to_rows(x: Any) -> Rows:
+    if isinstance(x, RaggedRows):
+        return x._rows
+    values = plait.asarray(x)
+    return Rows(values, plait.full(values.shape[:-1], values.shape[-1], "int64"))
