@@ -2,7 +2,7 @@
 #
 #   make demo       train on ragged batches and print the figures
 #   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -serving, -generate, -tracing, -input, -table and -ranks
+#   make bench      race plait against its peers; its parts are bench-race, -serving, -generate, -tracing, -input, -files, -table and -ranks
 #   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
 #   make lint       run the formatters, linters and type checker
 #   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -37,7 +37,7 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
 .PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
 .PHONY: fuzz bench-cpp bench-serving bench-generate bench-environment bench-small bench-precision
 .PHONY: conformance conformance-applications conformance-hub conformance-presets
-.PHONY: conformance-sample
+.PHONY: conformance-sample bench-files
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
@@ -162,6 +162,7 @@ SAMPLED := activations backend initializers losses metrics optimizers random \
 
 bench: PUBLISH := --publish docs
 bench: bench-race bench-serving bench-generate bench-scaling bench-tracing bench-input bench-table \
+  bench-files \
   bench-precision bench-small bench-profiling bench-ranks bench-cpp
 
 # Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
@@ -191,6 +192,9 @@ bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
 	$(BIN)/python bench/input_pipeline.py $(PYTHONS)
+
+bench-files: develop $(OWN_PEERS:%/bin/python=%/ready)
+	$(BIN)/python bench/input_files.py $(PYTHONS)
 
 bench-small: develop
 	$(BIN)/python bench/small_calls.py

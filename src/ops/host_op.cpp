@@ -85,7 +85,7 @@ Tensors bind_compute(const std::shared_ptr<const HostOp>& op, Tensors inputs) {
                .settings = unique_settings(),
                .infer = giving(std::move(types)),
                .prepare = prepare,
-               .reads_iterator = holds || op->reads_files},
+               .has_effects = holds || op->reads_files},
               inputs);
 }
 

@@ -179,7 +179,7 @@ std::vector<Array> Evaluator::call(const ir::Callee& callee, const Bindings& siz
     if (is_string(&result)) {
       for (const Array& made : kept.arrays()) result.retain(made);
     }
-    const bool is_fleeting = callee.reads_iterator && is_string(&result) && !is_rehearsing();
+    const bool is_fleeting = callee.has_effects && is_string(&result) && !is_rehearsing();
     result = is_fleeting ? with_own_strings(result) : fetch(result);
   }
   return results;

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import plait
+import plait.tfds
 
 
 def test_the_stubs_are_current():
@@ -25,6 +26,7 @@ def test_every_public_name_is_in_all():
     [
         ("api.md", [plait, plait.fft, plait.image, plait.linalg, plait.nn, plait.random]),
         ("data.md", [plait.data]),
+        ("files.md", [plait.io, plait.strings, plait.tfds]),
         ("distributed.md", [plait.distributed]),
         ("measuring.md", [plait.summary]),
     ],

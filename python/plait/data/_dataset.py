@@ -84,14 +84,17 @@ class Dataset:
         name: str | None = None,
     ) -> "Dataset":
         """What `generator(*args)` yields, which is called for each pass. `output_signature` is a
-        nest of TensorSpecs; `output_types` with `output_shapes` is its older spelling."""
+        nest of TensorSpecs; `output_types` with `output_shapes` is its older spelling. Without the
+        shapes, the first element is made now, and gives the ranks."""
         if not callable(generator):
             raise TypeError(
                 "from_generator: pass the function that makes the generator, without calling it, "
                 f"not a {type(generator).__name__}."
             )
-        specs, structure = _generators.signature_of(output_signature, output_types, output_shapes)
         make, traced = _generators.with_arguments(generator, () if args is None else args)
+        if output_types is not None and output_shapes is None and not _core.is_tracing():
+            make, output_shapes = _generators.with_ranks(make, output_types)
+        specs, structure = _generators.signature_of(output_signature, output_types, output_shapes)
         start = _generators.flattened(make, specs, structure)
         return from_flat_generator(start, specs, structure, arguments=traced)
 
@@ -207,7 +210,7 @@ class Dataset:
         always kept. `seed` governs the random numbers that have no seed of their own."""
         if lifted := self._with_captures(map_func):
             return lifted[0].map(lifted[1], num_parallel_calls, seed=seed)
-        function = MappedFunction("map", map_func, self._structure, self._specs, seed)
+        function = MappedFunction("map", map_func, self._structure, self._specs, seed, self)
         calls = 1 if num_parallel_calls is None else num_parallel_calls
         core = self._core.map(_for_cpp(function), seed is not None, calls)
         return Dataset(core, function.structure, self, function)
@@ -223,7 +226,7 @@ class Dataset:
     def _kept(self, op: str, predicate: Any, seed: int | None) -> "Dataset":
         if lifted := self._with_captures(predicate):
             return lifted[0]._kept(op, lifted[1], seed).map(lambda _, x: x, seed=0)
-        function = MappedFunction(op, predicate, self._structure, self._specs, seed)
+        function = MappedFunction(op, predicate, self._structure, self._specs, seed, self)
         core = self._core.filter(_for_cpp(function), seed is not None, op == "take_while")
         return Dataset(core, self._structure, self, function)
 
@@ -242,7 +245,7 @@ class Dataset:
     def _interleaved(self, op: str, fn: Any, *cycle: int) -> "Dataset":
         if lifted := self._with_captures(fn):
             return lifted[0]._interleaved(op, lifted[1], *cycle)
-        function = DatasetFunction(op, fn, self._structure, self._specs)
+        function = DatasetFunction(op, fn, self._structure, self._specs, self)
         core = self._core.interleave(op == "flat_map", _for_cpp(function), *cycle)
         return Dataset(core, function.structure, self, function)
 
@@ -272,7 +275,7 @@ class Dataset:
         )
 
     def _scanned(self, op: str, initial_state: Any, fn: Any) -> "Dataset":
-        scan = _scanning.Scan(op, initial_state, fn, self._structure, self._specs)
+        scan = _scanning.Scan(op, initial_state, fn, self._structure, self._specs, self)
         core = self._core.scan(scan.state, scan.specs, _for_cpp(scan.function), op == "reduce")
         return Dataset(core, scan.structure, self, scan.function)
 
@@ -370,6 +373,8 @@ class Dataset:
         name: str | None = None,
     ) -> "Dataset":
         """Draws each element from a buffer of the next `buffer_size`."""
+        if isinstance(buffer_size, int | _core.Tensor) and _is_unknown(buffer_size):
+            buffer_size = sys.maxsize
         reshuffles = reshuffle_each_iteration is None or reshuffle_each_iteration
         return self._then(self._core.shuffle(buffer_size, seed, reshuffles))
 
@@ -561,6 +566,12 @@ def from_flat_generator(
 ) -> Dataset:
     core = _core.data.from_generator(_for_cpp(start), list(arguments), specs, length)
     return Dataset(core, structure, start)
+
+
+def _is_unknown(count: Any) -> bool:
+    """So `shuffle(dataset.cardinality())` holds all of a dataset whose length is not known."""
+    x = _core.as_data(count)
+    return x._is_concrete and x.tolist() == UNKNOWN_CARDINALITY
 
 
 def _alike(op: str, datasets: Iterable[Any]) -> list[Dataset]:

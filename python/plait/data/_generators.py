@@ -1,5 +1,6 @@
 """What a Python generator yields, as flat lists of tensors."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from plait import _core
 from plait._nest import flatten
+from plait._trace import callbacks
 from plait._trace.signature import TensorSpec
 from plait.data._structure import Structure, split, split_like
 from plait.data._warnings import warn
@@ -24,6 +26,19 @@ def signature_of(signature: Any, types: Any, shapes: Any) -> tuple[list[TensorSp
             f"not {signature!r}."
         )
     return specs, structure
+
+
+def with_ranks(
+    make: Callable[[], Iterable[Any]], types: Any
+) -> tuple[Callable[[], Iterable[Any]], Any]:
+    """Shapes with the ranks of the first element, and a `make` whose first pass still has that."""
+    structure, rest = split(types)[1], iter(make())
+    if not (first := list(itertools.islice(rest, 1))):
+        raise ValueError("from_generator: it gives no element, so it needs an output_signature.")
+    leaves = split_like("from_generator: element 0", structure, first[0])
+    begun = [itertools.chain(first, rest)]
+    shapes: Any = [[None] * np.ndim(x) for x in leaves]
+    return lambda: begun.pop() if begun else make(), structure.unflatten(shapes)
 
 
 def _as_specified(value: Any, spec: TensorSpec) -> Any:
@@ -44,11 +59,20 @@ def flattened(
     make: Callable[..., Iterable[Any]], specs: list[TensorSpec], structure: Structure
 ) -> Callable[..., Iterator[list[Any]]]:
     has_yielded = False
+    # A pass that a probe began is the next one too, since a generator may not start afresh.
+    probed: list[Iterator[Any]] = []
+
+    def elements(traced: tuple[_core.Tensor, ...]) -> Iterator[Any]:
+        given = probed.pop() if probed else iter(make(*traced))
+        if callbacks.is_probing() and not traced:
+            given, again = itertools.tee(given)
+            probed.append(again)
+        return given
 
     def start(*traced: _core.Tensor) -> Iterator[list[Any]]:
         nonlocal has_yielded
         index = -1
-        for index, element in enumerate(make(*traced)):
+        for index, element in enumerate(elements(traced)):
             has_yielded = True
             leaves = split_like(f"from_generator: element {index}", structure, element)
             yield list(map(_as_specified, leaves, specs))

@@ -5,11 +5,11 @@ import functools
 import operator
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from plait import _core
-from plait._trace import attempts
+from plait._trace import attempts, callbacks
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
 from plait._trace.signature import TensorSpec
@@ -68,8 +68,16 @@ class MappedFunction:
     """The Python state that the function reads is taken as it is at the first trace."""
 
     def __init__(
-        self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec], seed: int | None
+        self,
+        op: str,
+        fn: Any,
+        structure: Structure,
+        specs: list[TensorSpec],
+        seed: int | None,
+        source: Iterable[Any] = (),
     ) -> None:
+        """The function is run on the first element of `source` if it has a callback whose results'
+        shapes are not stated."""
         check_callable(op, fn)
         self._op = op
         self._draws = Draws(random.getrandbits(64) if seed is None else operator.index(seed))
@@ -77,6 +85,8 @@ class MappedFunction:
         self._body = _on_flat_lists(op, fn, structure, self._draws, self._results)
         signature = [TensorSpec((), "uint64"), *specs]
         self._cache = _core.TraceCache(op, signature, True, True, (), _core.CompileOptions())
+        self._fn, self._source = fn, source
+        self._sightings = callbacks.Sightings(is_pipeline=True)
         self._lock = threading.RLock()
         self._traces = 0
         self._stands_alone = True
@@ -89,8 +99,22 @@ class MappedFunction:
     def __call__(self, tensors: list[_core.Tensor]) -> tuple[_core.Call, bool, bool]:
         """See `to_source` in the bindings."""
         with self._lock:
-            call = self._cache.find(tensors, []) or self._trace(tensors)
+            call = self._cache.find(tensors, [])
+            while call is None:
+                with self._sightings.open():
+                    try:
+                        call = self._trace(tensors)
+                    except callbacks.UnseenCallbackError as error:
+                        self._probe()
+                        self._sightings.give_up_on(error)
             return call, self._stands_alone, self._draws.count > 0
+
+    def _probe(self) -> None:
+        source, self._source = self._source, ()
+        # An error will come again when the dataset is read, and may be ignored there.
+        with _core.eager_scope(), callbacks.probing(), contextlib.suppress(Exception):
+            element = next(iter(source))
+            self._fn(*(element if type(element) is tuple else [element]))
 
     def _on_first_trace(self) -> None:
         pass
@@ -122,7 +146,9 @@ class MappedFunction:
 class DatasetFunction(MappedFunction):
     """That of an `interleave`. See `MadeDatasets` in mapper.h."""
 
-    def __init__(self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec]) -> None:
+    def __init__(
+        self, op: str, fn: Any, structure: Structure, specs: list[TensorSpec], source: Iterable[Any]
+    ) -> None:
         check_callable(op, fn)
         made: list[Any] = []
 
@@ -137,7 +163,7 @@ class DatasetFunction(MappedFunction):
             made.append(dataset)
             return _core.as_data(len(made) - 1, "int64"), *dataset._core.traced()
 
-        super().__init__(op, numbered, structure, specs, None)
+        super().__init__(op, numbered, structure, specs, None, source)
         self._made, self._first = made, 0
 
     def _on_first_trace(self) -> None:

@@ -1,5 +1,6 @@
 """The function of a `scan` or a `reduce`, on a state whose sizes may change."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from plait import _core
@@ -12,7 +13,13 @@ class Scan:
     """`specs` are those of the `state`, and `structure` is that of the new dataset."""
 
     def __init__(
-        self, op: str, initial: Any, fn: Any, element: Structure, element_specs: list[TensorSpec]
+        self,
+        op: str,
+        initial: Any,
+        fn: Any,
+        element: Structure,
+        element_specs: list[TensorSpec],
+        source: Iterable[Any],
     ) -> None:
         check_callable(op, fn)
         leaves, nesting = split(initial)
@@ -35,7 +42,8 @@ class Scan:
         both = split((initial, element.unflatten([0] * element.num_leaves)))[1]
         # A size of the state that the function changes is free, which may free others.
         while True:
-            self.function = MappedFunction(op, step, both, [*specs, *element_specs], None)
+            first = _paired(nesting.unflatten(self.state), source)
+            self.function = MappedFunction(op, step, both, [*specs, *element_specs], None, first)
             inputs = _core.data.from_generator(None, [], [*specs, *element_specs], 0)
             given = inputs.map(self.function, False, 1).specs()
             loosened = [
@@ -45,6 +53,11 @@ class Scan:
                 break
             specs[:] = loosened
         self.structure = nesting if op == "reduce" else self.function.structure.child(1)
+
+
+def _paired(state: Any, source: Iterable[Any]) -> Iterator[Any]:
+    for element in source:
+        yield state, element
 
 
 def _common(spec: TensorSpec, shape: list[int | None]) -> TensorSpec:

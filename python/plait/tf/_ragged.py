@@ -1,6 +1,7 @@
 """What `tf.strings.split` and its like give for several strings."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ class RaggedRows:
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
+
+    def _mapped(self, change: Callable[[Any], Tensor]) -> "RaggedRows":
+        is_filled = self._is_filled()
+        # No op refuses this in place of the padding.
+        values = change(plait.where(is_filled, self._rows.values, "0"))
+        blank = plait.asarray("" if values.dtype.kind == "O" else False, values.dtype)
+        return RaggedRows(Rows(plait.where(is_filled, values, blank), self._rows.lengths))
 
     def __plait_rows__(self) -> Rows:
         return self._rows
@@ -119,6 +127,18 @@ def from_rows(rows: Rows, trims: bool = False) -> Any:
     if rows.lengths.ndim:
         return RaggedRows(rows)
     return rows.values[: rows.lengths] if trims else rows.values
+
+
+def on_each(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets an op on each string take rows too."""
+
+    @functools.wraps(function)
+    def call(input: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(input, RaggedRows):
+            return input._mapped(lambda x: function(x, *args, **kwargs))
+        return function(input, *args, **kwargs)
+
+    return call
 
 
 def to_rows(x: Any) -> Rows:

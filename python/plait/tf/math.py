@@ -9,12 +9,13 @@ from plait._core import as_operand
 from plait.tf import _names, _op
 from plait.tf._counting import bincount, confusion_matrix
 from plait.tf._op import op
+from plait.tf._spectrum import angle, imag, magnitude, real
 
 _unary = functools.partial(_op.unary, __name__)
 _binary = functools.partial(_op.binary, __name__)
 _reduction = functools.partial(_op.reduction, __name__)
 
-abs = _unary("abs", plait.abs)
+abs = _unary("abs", magnitude)
 acos = _unary("acos", plait.arccos)
 acosh = _unary("acosh", plait.arccosh)
 asin = _unary("asin", plait.arcsin)
@@ -226,6 +227,7 @@ __all__ = [
     "acosh",
     "add",
     "add_n",
+    "angle",
     "argmax",
     "argmin",
     "asin",
@@ -253,6 +255,7 @@ __all__ = [
     "floormod",
     "greater",
     "greater_equal",
+    "imag",
     "in_top_k",
     "is_finite",
     "is_inf",
@@ -276,6 +279,7 @@ __all__ = [
     "negative",
     "not_equal",
     "pow",
+    "real",
     "reciprocal",
     "reduce_all",
     "reduce_any",

@@ -1,4 +1,4 @@
-"""`tf.signal`. plait has no complex dtype, so a spectrum is a pair for `tf.abs` and its like."""
+"""`tf.signal`."""
 
 import math
 from collections.abc import Callable
@@ -8,29 +8,7 @@ import plait
 from plait import Tensor, _core
 from plait.tf import _names
 from plait.tf._op import op
-
-
-class Spectrum:
-    """A complex tensor, as its two parts."""
-
-    def __init__(self, real: Tensor, imag: Tensor) -> None:
-        self.real, self.imag = real, imag
-
-    @property
-    def shape(self) -> Any:
-        return self.real.shape
-
-    def __abs__(self) -> Tensor:
-        return plait.hypot(self.real, self.imag)
-
-    def __getitem__(self, index: Any) -> "Spectrum":
-        return Spectrum(self.real[index], self.imag[index])
-
-    def numpy(self) -> Any:
-        return self.real.numpy() + 1j * self.imag.numpy()
-
-    def __plait_tensor__(self) -> Tensor:
-        raise TypeError("plait has no complex tensors. Take tf.abs of it, or its real or imag.")
+from plait.tf._spectrum import Spectrum
 
 
 def _raised_cosine(length: Any, periodic: bool, dtype: Any, mean: float) -> Tensor:

@@ -7,7 +7,7 @@ from plait import Tensor, _core, strings
 from plait.tf import _names
 from plait.tf._arrays import to_hash_bucket_fast
 from plait.tf._op import op
-from plait.tf._ragged import RaggedRows, from_rows, to_rows
+from plait.tf._ragged import RaggedRows, from_rows, on_each, to_rows
 
 
 def _unit(unit: str) -> str:
@@ -27,21 +27,25 @@ def _is_unicode(encoding: str) -> bool:
 
 
 @op
+@on_each
 def lower(input: Any, encoding: str = "") -> Tensor:
     return strings.lower(input, _is_unicode(encoding))
 
 
 @op
+@on_each
 def upper(input: Any, encoding: str = "") -> Tensor:
     return strings.upper(input, _is_unicode(encoding))
 
 
 @op
+@on_each
 def strip(input: Any) -> Tensor:
     return strings.strip(input)
 
 
 @op
+@on_each
 def length(input: Any, unit: str = "BYTE") -> Tensor:
     return strings.length(input, _unit(unit))
 
@@ -77,16 +81,19 @@ def reduce_join(
 
 
 @op
+@on_each
 def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool = True) -> Tensor:
     return strings.regex_replace(input, pattern, rewrite, replace_global)
 
 
 @op
+@on_each
 def regex_full_match(input: Any, pattern: Any) -> Tensor:
     return strings.regex_full_match(input, pattern)
 
 
 @op
+@on_each
 def to_number(input: Any, out_type: Any = "float32") -> Tensor:
     return strings.to_number(input, out_type)
 

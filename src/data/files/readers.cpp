@@ -183,6 +183,7 @@ class CsvRows final : public TextRows {
           io::CsvParser parser, bool has_header)
       : TextRows(path, compression),
         parser_(std::move(parser)),
+        delimiter_(format.delimiter),
         has_quotes_(format.has_quotes),
         // With one field, an empty line is how a missing value is written.
         skips_blank_(format.fields.size() > 1 || !format.positions.empty()),
@@ -204,8 +205,12 @@ class CsvRows final : public TextRows {
   bool read_record() {
     if (!begin_line(record_)) return false;
     bool is_quoted = false;
-    for (size_t at = 0; has_quotes_;) {
-      for (; (at = record_.find('"', at)) < record_.size(); ++at) is_quoted = !is_quoted;
+    for (size_t at = 0, reopening = 0; has_quotes_;) {
+      for (; (at = record_.find('"', at)) < record_.size(); ++at) {
+        if (is_quoted) reopening = at + 1;
+        // One within an unquoted field is an error of this row, and must not take in the next.
+        is_quoted = !is_quoted && (at == reopening || record_[at - 1] == delimiter_);
+      }
       if (!is_quoted) break;
       at = record_.size();
       if (!add_line(record_ += '\n')) break;
@@ -214,6 +219,7 @@ class CsvRows final : public TextRows {
   }
 
   io::CsvParser parser_;
+  char delimiter_;
   bool has_quotes_, skips_blank_, is_at_header_;
   std::string record_;
 };

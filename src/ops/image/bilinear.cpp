@@ -90,7 +90,7 @@ void blend_columns(const float* row, std::span<const ColumnTaps> columns, int64_
   const size_t spilling = channels <= 4 ? 3 / channels : columns.size();
   const size_t whole = columns.size() - std::min(spilling, columns.size());
 #pragma GCC unroll 4
-  for (const auto& [places, weights] : columns.first(whole)) {
+  for (const auto& [weights, places] : columns.first(whole)) {
     Quad a, b;
     std::memcpy(&a, row + places[0], sizeof(a));
     std::memcpy(&b, row + places[1], sizeof(b));
@@ -98,7 +98,7 @@ void blend_columns(const float* row, std::span<const ColumnTaps> columns, int64_
     std::memcpy(out, &blended, sizeof(blended));
     out += channels;
   }
-  for (const auto& [places, weights] : columns.subspan(whole)) {
+  for (const auto& [weights, places] : columns.subspan(whole)) {
     blend_values(row + places[0], row + places[1], {weights[0][0], weights[1][0]}, channels, out);
     out += channels;
   }

@@ -139,6 +139,12 @@ def test_a_bad_row_names_its_line(row, cause, saved):
         next(rows)
 
 
+def test_a_stray_quote_costs_only_its_own_row(saved):
+    format = io.CsvFormat([io.CsvField("int32"), io.CsvField("string")])
+    rows = read_delimited(saved(b'1,5" disk\n2,b\n3,"c""\n"\n'), format).ignore_errors()
+    assert [text.item() for _, text in rows] == ["b", 'c"\n']
+
+
 def test_files_take_turns_and_are_listed_in_a_new_order(saved, tmp_path):
     for name in "abcdef":
         saved(f"{name}1\n{name}2".encode(), f"{name}.txt")

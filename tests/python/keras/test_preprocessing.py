@@ -71,11 +71,10 @@ def test_a_model_trains_on_raw_text_and_reloads(options, tmp_path):
     np.testing.assert_allclose(loaded.predict(data, verbose=0), model(TEXTS[:, None]), atol=1e-5)
 
 
-def test_a_width_that_depends_on_the_text_is_refused_only_in_a_trace():
+def test_a_width_that_depends_on_the_text_is_the_same_in_a_trace():
     vectors = layers.TextVectorization(vocabulary=["the", "cat"])
     assert vectors(TEXTS).tolist() == [[2, 3, 1, 0], [2, 1, 2, 3], [1, 1, 0, 0]]
-    with pytest.raises(NotImplementedError, match="output_sequence_length"):
-        plait.function(lambda x: vectors(x))(TEXTS)
+    assert plait.function(lambda x: vectors(x))(TEXTS).tolist() == vectors(TEXTS).tolist()
 
 
 def test_a_feature_space_adapts_to_a_dataset_and_maps_over_it():

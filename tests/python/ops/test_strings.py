@@ -9,7 +9,6 @@ import pytest
 import plait
 from plait import strings
 
-
 CASES = {
     "lower": (lambda x: strings.lower(x, True), str.lower),
     "upper": (strings.upper, lambda s: s.encode().upper().decode()),
