@@ -6,6 +6,7 @@
 #include "ops/support.h"
 #include "plait/ops/linalg.h"
 #include "plait/ops/math.h"
+#include "plait/strings.h"
 #include "tf_dialect.h"
 #include "trace/tensor_data.h"
 
@@ -44,6 +45,12 @@ Tensor checked_divisor(const Tensor& a, const Tensor& b) {
 
 Tensor checked_indices(const Tensor& indices) {
   return ops::elementwise(Opcode::AtLeast, {ops::as_indices("indices", indices), 0});
+}
+
+/// TensorFlow's `+` joins strings.
+Tensor sum_operator(const Tensor& a, const Tensor& b) {
+  const bool joins = a.dtype() == DType::String && b.dtype() == DType::String;
+  return joins && caller_imports_tf() ? strings::join({a, b}) : add(a, b);
 }
 
 /// The operator `//` or `%`. TensorFlow's refuses to divide integers by zero.
@@ -103,7 +110,7 @@ constexpr Unary kUnary[] = {
 };
 
 constexpr Binary kBinary[] = {
-    {"add", add, "__add__", "__radd__"},
+    {"add", add},
     {"subtract", subtract, "__sub__", "__rsub__"},
     {"multiply", multiply, "__mul__", "__rmul__"},
     {"divide", divide},
@@ -133,7 +140,9 @@ constexpr Binary kBinary[] = {
     {"logical_xor", logical_xor},
 };
 
-constexpr Binary kDividingOperators[] = {
+/// Those that differ in a file that imports `plait.tf`.
+constexpr Binary kDialectOperators[] = {
+    {"add", sum_operator, "__add__", "__radd__"},
     {"divide", division_operator, "__truediv__", "__rtruediv__"},
     {"floor_divide", whole_division_operator<floor_divide>, "__floordiv__", "__rfloordiv__"},
     {"remainder", whole_division_operator<remainder>, "__mod__", "__rmod__"},
@@ -170,7 +179,7 @@ void bind_elementwise(Namespace& names) {
     if (op.method != nullptr) def_operator(names.operand, op, false);
     if (op.reflected != nullptr) def_operator(names.operand, op, true);
   }
-  for (const Binary& op : kDividingOperators) {
+  for (const Binary& op : kDialectOperators) {
     for (const bool reflected : {false, true}) def_operator(names.operand, op, reflected);
   }
   def(module, "checked_indices", checked_indices, "indices"_a,

@@ -1,6 +1,19 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
+from plait import (
+    _core,
+    _ops,
+    data,
+    distributed,
+    fft,
+    image,
+    io,
+    linalg,
+    nn,
+    random,
+    strings,
+    summary,
+)
 from plait._checkpoint import Checkpoint, CheckpointManager, latest_checkpoint
 from plait._core import (
     DeviceError,
@@ -90,6 +103,7 @@ __all__ = [
     "grad",
     "hessian",
     "image",
+    "io",
     "jacobian",
     "jvp",
     "latest_checkpoint",
@@ -105,6 +119,7 @@ __all__ = [
     "scan",
     "set_tf32_enabled",
     "stats",
+    "strings",
     "summary",
     "synchronize",
     "tf32_enabled",

@@ -10,9 +10,11 @@ from plait._core import (
     distributed as distributed,
     fft as fft,
     image as image,
+    io as io,
     linalg as linalg,
     nn as nn,
-    random as random
+    random as random,
+    strings as strings
 )
 import plait._typing
 
@@ -1623,6 +1625,10 @@ class Tokenizer:
     def __init__(self, lowers: bool, strips_punctuation: bool, split: str, ngrams: Sequence[int]) -> None: ...
 
     def standardized(self, arg: bytes, /) -> bytes: ...
+
+    def standardize(self, arg: Tensor, /) -> Tensor: ...
+
+    def tokenize(self, arg: Tensor, /) -> tuple[Tensor, Tensor]: ...
 
     def tokens(self, arg: bytes, /) -> list[bytes]: ...
 

@@ -6,7 +6,7 @@ import keras
 
 import plait.estimator
 import plait.feature_column
-from plait.tf import _arrays, _checkpoints, _concrete, _devices, _dtypes, _functions, _op
+from plait.tf import _arrays, _checkpoints, _concrete, _devices, _dtypes, _example, _functions, _op
 from plait.tf._graph import benchmark, graph, session, training
 from plait.tf._names import module
 
@@ -32,7 +32,7 @@ bitwise = module(
         for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift")
     },
 )
-train = module("train", **_checkpoints.MEMBERS)
+train = module("train", _example, **_checkpoints.MEMBERS)
 types = module(
     "types",
     experimental=module(

@@ -17,22 +17,23 @@ _ADVICE = {
     "InteractiveSession": "Use tf.compat.v1.Session.",
     **dict.fromkeys(("sparse", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
     "lite": _SAVING,
-    **dict.fromkeys(("nn.separable_conv2d", "image"), _LAYERS),
+    "nn.separable_conv2d": _LAYERS,
     "config.threading": "Set PLAIT_NUM_THREADS.",
     **dict.fromkeys(("complex64", "complex128"), "plait has no complex numbers."),
     "get_variable": "Use tf.Variable.",
     "control_dependencies": "Assignments and prints happen in program order without it.",
     "profiler": "Use `with plait.profile():`.",
-    "io": "Read tables with plait.data.read_csv or read_parquet, and other files with Python.",
+    **dict.fromkeys(
+        ("io.VarLenFeature", "io.RaggedFeature", "io.SparseFeature"),
+        "Use tf.io.FixedLenSequenceFeature with allow_missing=True, which pads.",
+    ),
+    **dict.fromkeys(("io.decode_gif", "io.decode_bmp"), "Convert the files to PNG or JPEG."),
     "lookup": "Use tf.feature_column.categorical_column_with_vocabulary_list.",
     "test.TestCase": "Use pytest or unittest, with numpy.testing.",
     "estimator.Estimator": "Write the model_fn as a Keras model, and call its fit.",
     "estimator.LinearClassifier": "Use DNNClassifier with hidden_units=[].",
     "estimator.LinearRegressor": "Use DNNRegressor with hidden_units=[].",
     "keras.estimator": "Call the Keras model's own fit.",
-    "data.TFRecordDataset": "Adopt TensorFlow's with Dataset.from_tf.",
-    "data.experimental.make_csv_dataset": "Use plait.data.read_csv.",
-    "data.experimental.CsvDataset": "Use plait.data.read_csv.",
 }
 
 

@@ -7,8 +7,10 @@ import plait
 from plait import Tensor, _core, nn
 from plait._core import as_operand
 from plait.tf import _names, _op
+from plait.tf._counting import bincount, confusion_matrix
 from plait.tf._dtypes import as_dtype
 from plait.tf._op import op
+from plait.tf._spectrum import angle, imag, magnitude, real
 
 _unary = functools.partial(_op.unary, __name__)
 _binary = functools.partial(_op.binary, __name__)
@@ -23,6 +25,16 @@ def _first_at_ties(choose: _op.Op, wins: _op.Op, x: Any, y: Any) -> Any:
     if "float" not in plait.result_type(a, b).name:
         return choose(a, b)
     return plait.where(wins(a, b) | plait.isnan(a), a, b)
+
+
+def _add(x: Any, y: Any) -> Tensor:
+    """It joins strings."""
+    try:
+        return plait.add(x, y)
+    except TypeError:
+        if not (as_operand(x).dtype.hasobject and as_operand(y).dtype.hasobject):
+            raise
+    return plait.strings.join([x, y])
 
 
 def _power(x: Any, y: Any) -> Tensor:
@@ -40,7 +52,7 @@ def _root(squares: Tensor) -> Tensor:
     return plait.where(squares == 0, 0, plait.sqrt(plait.where(squares == 0, 1, squares)))
 
 
-abs = _unary("abs", plait.abs)
+abs = _unary("abs", magnitude)
 acos = _unary("acos", plait.arccos)
 acosh = _unary("acosh", plait.arccosh)
 asin = _unary("asin", plait.arcsin)
@@ -80,7 +92,7 @@ sigmoid = _unary("sigmoid", nn.sigmoid)
 softplus = _unary("softplus", nn.softplus)
 softsign = _unary("softsign", nn.softsign)
 
-add = _binary("add", plait.add)
+add = _binary("add", _add)
 equal = _binary("equal", plait.equal)
 floordiv = _binary("floordiv", lambda x, y: plait.floor_divide(x, _core.checked_divisor(x, y)))
 floormod = _binary("floormod", lambda x, y: plait.mod(x, _core.checked_divisor(x, y)))
@@ -404,6 +416,7 @@ __all__ = [
     "acosh",
     "add",
     "add_n",
+    "angle",
     "argmax",
     "argmin",
     "asin",
@@ -411,7 +424,9 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "ceil",
+    "confusion_matrix",
     "cos",
     "cosh",
     "count_nonzero",
@@ -430,6 +445,7 @@ __all__ = [
     "floormod",
     "greater",
     "greater_equal",
+    "imag",
     "in_top_k",
     "is_finite",
     "is_inf",
@@ -455,6 +471,7 @@ __all__ = [
     "not_equal",
     "polyval",
     "pow",
+    "real",
     "reciprocal",
     "reciprocal_no_nan",
     "reduce_all",

@@ -123,6 +123,21 @@ def test_the_last_restore_decides_a_variable_that_is_made_later(tmp_path):
     assert int(late.items[7]) == 2
 
 
+def test_an_iterator_goes_on_where_it_was(tmp_path):
+    rows = plait.data.Dataset.range(9).shuffle(9).repeat().batch(2)
+    first = iter(rows)
+    for _ in range(3):
+        next(first)
+    prefix = Checkpoint(rows=first, step=Variable(3)).write(tmp_path / "c")
+    expected = [next(first).tolist() for _ in range(4)]
+    late, second = Checkpoint(), iter(rows)
+    late.restore(prefix).expect_partial()
+    late.rows = second
+    with pytest.raises(ValueError, match="step"):
+        Checkpoint(rows=second, step=Variable(0.0)).restore(prefix)
+    assert [next(second).tolist() for _ in range(4)] == expected
+
+
 def test_what_preprocessing_layers_have_learnt_comes_back(tmp_path):
     def layers():
         return [

@@ -302,7 +302,7 @@ def test_ops_on_concrete_tensors_run_at_once_in_a_graph(monkeypatch):
         ("compat.v1.matmul", "Use tf.matmul"),
         ("math.segment_prod", "Use plait.segment_prod"),
         ("keras.layers.Densse", "Is it Dense"),
-        ("data.experimental.make_csv_dataset", "read_csv"),
+        ("io.VarLenFeature", "FixedLenSequenceFeature"),
         ("nn.ctc_loss", "from-tensorflow.md"),
     ],
 )
@@ -340,6 +340,7 @@ def test_every_way_of_importing_works():
         ("from-tensorflow.md", [tf, tf.math, tf.nn, tf.random, tf.linalg, tf.keras.backend]),
         ("from-tensorflow.md", [tf.config, tf.config.experimental, tf.summary, tf.test, tf.nest]),
         ("from-tensorflow.md", [tf.errors, tf.debugging, tf.distribute, tf.bitwise]),
+        ("from-tensorflow.md", [tf.strings, tf.io, tf.image, tf.signal]),
         ("tables.md", [plait.feature_column, plait.estimator]),
     ],
 )

@@ -41,15 +41,8 @@ _BY_REASON = {
         "tf.unique(s)",
         "tf.unique_with_counts(s)",
     ],
-    "TODO": [
-        "tf.math.add(s, 'b')",
-        "tf.math.add(s, s)",
-        "s + 'c'",
-        "tf.reshape(x, ids + 1)",
-        "tf.repeat(x, ids, 0)",
-        "tf.shape(x, tf.int64)",
-        "tf.size(x, tf.int64)",
-    ],
+    "a symbolic size has no dtype": ["tf.shape(x, tf.int64)", "tf.size(x, tf.int64)"],
+    "a function runs eagerly for it": ["tf.reshape(x, ids + 1)", "tf.repeat(x, ids, 0)"],
 }
 KNOWN = {call: reason for reason, calls in _BY_REASON.items() for call in calls}
 
