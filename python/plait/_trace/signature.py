@@ -65,8 +65,11 @@ class Signature:
                 f"{self._name}: the arguments are nested as {flatten(head)[1]}, "
                 f"but its input_signature as {self._structure}."
             ) from None
-        arrays: Any = self._structure.unflatten(map(as_array, values, self.specs))
+        arrays: Any = self._structure.unflatten(map(self._convert, values, self.specs))
         return (*arrays, *args[self._count :]), kwargs
+
+    def _convert(self, value: Any, spec: Any) -> Any:
+        return as_array(value, spec)
 
 
 def as_array(value: Any, spec: TensorSpec) -> Any:

@@ -47,6 +47,10 @@ def checked(name: str, value: Any, spec: TensorSpec, checks_sizes: bool = True) 
     return x
 
 
+def _differs(size: Any, wanted: int | None) -> bool:
+    return wanted is not None and type(size) is int and size != wanted
+
+
 class CheckedSignature(Signature):
     """Takes TensorSpecs of unknown rank too, and refuses a call with TensorFlow's error."""
 
@@ -55,23 +59,18 @@ class CheckedSignature(Signature):
         self.specs = list(map(TensorSpec.from_spec, self.specs))
         self.has_ranks = all(spec.shape.rank is not None for spec in self.specs)
 
-    def check_shapes(self, tensors: list[Any]) -> None:
-        for x, spec in zip(tensors, self.specs, strict=False):
-            if not TensorShape(spec.shape).is_compatible_with(np.shape(x)):
-                raise errors._SignatureError(
-                    f"{self._name}: an argument has the shape {np.shape(x)}, but its "
-                    f"input_signature says {spec.shape}."
-                )
-
-    def apply(self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        args, kwargs = super().apply(fn, args, kwargs)
-        if self.has_ranks:
-            return args, kwargs
-        given: Any = args[: self._count]
-        values: list[Any] = self._structure.flatten_up_to(given)
-        tensors = (checked(self._name, *pair) for pair in zip(values, self.specs, strict=True))
-        head: Any = self._structure.unflatten(tensors)
-        return (*head, *args[self._count :]), kwargs
+    def _convert(self, value: Any, spec: TensorSpec) -> Any:
+        if not self.has_ranks:
+            return checked(self._name, value, spec)
+        x = as_array(value, spec)
+        shape, wanted = x.shape, spec.shape
+        # The extension compares the dtypes, and any symbolic size.
+        if len(shape) != len(wanted) or any(map(_differs, shape, wanted)):
+            raise errors._SignatureError(
+                f"{self._name}: an argument has the shape {shape}, but its input_signature says "
+                f"{wanted}."
+            )
+        return x
 
 
 class Node(NamedTuple):

@@ -138,8 +138,6 @@ class TFFunction(Function):
         return run
 
     def _prepare(self, arguments: Any, args: Any, kwargs: Any, plain_key: bytes | None) -> Any:
-        if isinstance(self._signature, CheckedSignature):
-            self._signature.check_shapes(arguments.tensors)
         with self._op_seeds.in_use():
             prepared = super()._prepare(arguments, args, kwargs, plain_key)
         self._remember(args, kwargs)

@@ -185,6 +185,7 @@ def functions(folder):
         taped = describe(tf.ones([1]), 6)
     any_rank = tf.function(lambda x: x * 2, input_signature=[tf.TensorSpec(None, tf.float64)])
     vector = tf.function(lambda x: x, input_signature=[tf.TensorSpec([None], tf.int32)])
+    vector(tf.constant([1]))
     return [
         [
             [
