@@ -67,19 +67,20 @@ def _texts(layer: Any, inputs: Any) -> Tensor:
     return plait.squeeze(texts, -1)
 
 
-def _as_rows(given: Any, shape: tuple[Any, ...]) -> Rows:
-    """What the user's `split` gave for texts of `shape`."""
-    if isinstance(given, Rows) or hasattr(given, "__plait_rows__"):
-        rows: Rows = given if isinstance(given, Rows) else given.__plait_rows__()
-        return rows
-    if isinstance(given, Tensor) or type(given).__name__ == "EagerTensor":
-        return _whole_rows(as_tensor(given))
+def _as_rows(given: Any) -> tuple[Tensor, Tensor]:
+    """What the user's `split` gave, as a matrix of words and the length of each of its rows."""
+    if hasattr(given, "__plait_rows__"):
+        given = given.__plait_rows__()
+    elif isinstance(given, Tensor) or type(given).__name__ == "EagerTensor":
+        given = _whole_rows(as_tensor(given))
+    if isinstance(given, Rows):
+        words, lengths = given
+        return words.reshape(lengths.size, words.shape[-1]), plait.ravel(lengths)
     lists = given.to_list() if hasattr(given, "to_list") else given
     lists = [[as_tensor(word, "string").item() for word in row] for row in lists]
     width = max(map(len, lists), default=0)
     padded = plait.asarray([row + [""] * (width - len(row)) for row in lists], "string")
-    lengths = plait.asarray(list(map(len, lists)), "int64")
-    return Rows(padded.reshape(*shape, width), lengths.reshape(shape))
+    return padded.reshape(len(lists), width), plait.asarray(list(map(len, lists)), "int64")
 
 
 def _whole_rows(words: Tensor) -> Rows:
@@ -95,10 +96,11 @@ def _documents(layer: Any, texts: Tensor) -> Rows:
     if layer._split is None:
         words = _whole_rows(clean if clean.ndim else clean[None])
     else:
-        free = [None] * clean.ndim
-        specs = Rows(TensorSpec([*free, None], "string"), TensorSpec(free, "int64"))  # type: ignore[arg-type]
-        values, lengths = _call_user(lambda x: _as_rows(layer._split(x), x.shape), clean, specs)
-        words = Rows(values.reshape(*clean.shape, values.shape[-1]), lengths.reshape(clean.shape))
+        specs = TensorSpec([None, None], "string"), TensorSpec([None], "int64")
+        flat = _call_user(lambda x: _as_rows(layer._split(x)), clean, specs)
+        # Unlike a reshape, this assumes nothing of sizes that are known only at run time.
+        places = plait.arange(clean.size).reshape(clean.shape)
+        words = Rows(*(plait.take(x, places, 0) for x in flat))
     return words if layer._ngrams is None else strings.ngrams(words, layer._ngrams)
 
 

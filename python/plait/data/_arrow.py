@@ -194,7 +194,8 @@ def open_parquet(
             if field.name in selection.names and types.get(field.name) != field.type:
                 raise ValueError(
                     f"the column {field.name!r} is {field.type} in {first}, but "
-                    f"{types.get(field.name, 'missing')} in {path}. Leave it out with columns=[...]."
+                    f"{types.get(field.name, 'missing')} in {path}. Leave it out with "
+                    "columns=[...]."
                 )
 
     def batches(wanted: list[str]) -> Iterator[Any]:

@@ -161,10 +161,11 @@ class Dataset:
     ) -> "Dataset":
         """Takes each element from a dataset that is drawn by `weights`, or evenly."""
         parts = _alike("sample_from_datasets", datasets)
+        key: Any = None if seed is None else operator.index(seed) % 2**64
         core = _core.data.sample_from(
             [part._core for part in parts],
             [] if weights is None else _core.as_data(weights, "float64").tolist(),
-            None if seed is None else operator.index(seed) % 2**64,
+            key,
             bool(stop_on_empty_dataset),
             bool(rerandomize_each_iteration),
         )
@@ -321,7 +322,7 @@ class Dataset:
         drop_remainder: bool = False,
         name: str | None = None,
     ) -> "Dataset":
-        """For each tensor a dataset of `size` that are `stride` apart. Each starts `shift` later."""
+        """For each tensor a dataset of `size` that are `stride` apart, one every `shift`."""
         core = self._core.window(size, size if shift is None else shift, stride, drop_remainder)
         windows: Any = [_windows.DatasetSpec(spec) for spec in self._specs]
         return Dataset(core, split(self._structure.unflatten(windows))[1], self)
@@ -336,7 +337,7 @@ class Dataset:
         name: str | None = None,
     ) -> "Dataset":
         """Pairs of a class and an element, of which so many are dropped that the classes come as
-        often as `target_dist` says. Without `initial_dist`, the classes are counted as they come."""
+        often as `target_dist` says. Without `initial_dist`, they are counted as they come."""
         resampled: Dataset = _resampling.resampled(
             self, class_func, target_dist, initial_dist, seed
         )

@@ -14,21 +14,23 @@ def _over(
     def opened(path: Any) -> Dataset:
         return Dataset(read(path), structure)
 
-    if not isinstance(paths, Dataset):
-        paths = _core.as_data(io._as_paths(paths))
-        if calls in (None, 1) or paths.dtype.kind != "O":
-            return opened(paths)
-        paths = Dataset.from_tensor_slices(_core.ravel(paths))
+    if isinstance(paths, Dataset):
+        files = paths
+    else:
+        names = _core.as_data(io._as_paths(paths))
+        if calls in (None, 1) or names.dtype.kind != "O":
+            return opened(names)
+        files = Dataset.from_tensor_slices(_core.ravel(names))
     if calls is None:
-        return paths.flat_map(opened)
-    return paths.interleave(opened, None if calls == AUTOTUNE else calls, num_parallel_calls=calls)
+        return files.flat_map(opened)
+    return files.interleave(opened, None if calls == AUTOTUNE else calls, num_parallel_calls=calls)
 
 
 def read_records(
     paths: Any, compression: str | None = None, num_parallel_reads: int | None = None
 ) -> Dataset:
     """The records of TFRecord files, as strings. `compression` is "gzip", "zlib" or "none", and by
-    default what each file's first bytes show. With `num_parallel_reads`, so many files take turns."""
+    default what each file's first bytes show. `num_parallel_reads` files take turns."""
     return _over(paths, num_parallel_reads, lambda x: _core.data.read_records(x, compression), LEAF)
 
 

@@ -13,7 +13,7 @@ from plait import _core
 def matching(patterns: Any) -> list[str]:
     """The sorted matches of each pattern in turn. A path that exists stands for itself."""
     if isinstance(patterns, _core.Tensor | np.ndarray):
-        patterns = patterns.ravel().tolist()
+        patterns = np.ravel(np.asarray(patterns)).tolist()
     if isinstance(patterns, str | bytes | os.PathLike):
         patterns = [patterns]
     found: list[str] = []

@@ -16,7 +16,7 @@ _WIDENING = ("int32", "int64", "float32", "float64", "string")
 
 def _header(path: str, compression: str | None, delimiter: str, quotes: bool) -> list[str]:
     lines = (x.item() for x in read_lines(path, compression))
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     for names in filter(None, csv.reader(lines, delimiter=delimiter, quoting=quoting)):
         if len(names) == 1 and (marks := set(names[0]) & set(",;\t|") - {delimiter}):
             raise ValueError(

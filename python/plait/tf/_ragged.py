@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import plait
-from plait import Tensor, _core
+from plait import Tensor
+from plait.data._dataset import _as_numpy
 from plait.strings import Rows
 
 
@@ -103,16 +104,14 @@ class RaggedRows:
 
     def to_list(self) -> list[Any]:
         return [
-            row.to_list()
-            if isinstance(row, RaggedRows)
-            else _core.numpy_for_user(row.numpy()).tolist()
+            row.to_list() if isinstance(row, RaggedRows) else _as_numpy(row).tolist()
             for row in self
         ]
 
     def numpy(self) -> Any:
         rows = np.empty(len(self), object)
         for i, row in enumerate(self):
-            rows[i] = _core.numpy_for_user(row.numpy()) if isinstance(row, Tensor) else row.numpy()
+            rows[i] = _as_numpy(row) if isinstance(row, Tensor) else row.numpy()
         return rows
 
     def __plait_tensor__(self) -> Tensor:

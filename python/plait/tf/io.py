@@ -71,7 +71,7 @@ def parse_single_example(
 def _csv_field(default: Any) -> io.CsvField:
     """A dtype or an empty tensor is a field that must be there."""
     if isinstance(default, DType):
-        return io.CsvField(default)
+        return io.CsvField(default.dtype)
     x = plait.asarray(default)
     return io.CsvField(x.dtype, x if x.size else None)
 

@@ -88,7 +88,8 @@ class DatasetBuilder:
 
     def _decoder(self, as_supervised: bool, decoders: Any) -> Any:
         _check_decoders(decoders)
-        features, keys = self.info.features, self.info.supervised_keys
+        features = self.info.features
+        keys: Any = self.info.supervised_keys
         if as_supervised:
             if keys is None:
                 raise ValueError(f"as_supervised: {self.name} has no (input, label) structure.")

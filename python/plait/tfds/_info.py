@@ -53,7 +53,7 @@ class DatasetInfo:
         self.disable_shuffling: bool = described.get("disableShuffling", False)
         self.file_format: str = described.get("fileFormat", "tfrecord")
         keys = described.get("supervisedKeys")
-        self.supervised_keys = _keys(keys) if keys else None
+        self.supervised_keys: Any = _keys(keys) if keys else None
         self.splits = Splits({x["name"]: self._split(x, folder) for x in described["splits"]})
 
     def _split(self, described: dict[str, Any], folder: Path) -> SplitInfo:

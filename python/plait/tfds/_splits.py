@@ -90,7 +90,7 @@ def _bounds(split: SplitInfo, part: str, selector: str | None) -> tuple[int, int
         or (len(texts) != 2 and (len(texts), units) != (1, {"shard"}))
     ):
         raise ValueError(
-            f"cannot read the split {part!r}. Write it as train[:80%], train[10:20] or train[1shard]."
+            f"cannot read the split {part!r}. Write train[:80%], train[10:20] or train[1shard]."
         )
     numbers: list[Any] = [float(text.rstrip("%shard")) if text else None for text in texts]
     if units == {"shard"}:

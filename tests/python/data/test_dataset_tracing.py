@@ -243,8 +243,8 @@ def never_ends():
 
 
 def maps_a_traced_tensor():
-    outside = next(iter(Dataset.range(3)))
-    return next(iter(Dataset.range(3).map(lambda x: x + outside)))
+    outside = [next(iter(Dataset.range(3)))]
+    return next(iter(Dataset.range(3).map(lambda x: x + outside[0])))
 
 
 def differentiates_the_loop():

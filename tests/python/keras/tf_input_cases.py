@@ -4,6 +4,7 @@ To record TensorFlow's answers again, run this file with the current TensorFlow.
 files in `tf_input_files/`, so plait reads what TensorFlow wrote.
 """
 
+# ruff: noqa: E501  (Each case is one line.)
 import json
 from pathlib import Path
 

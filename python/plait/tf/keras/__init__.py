@@ -32,6 +32,17 @@ optimizers = _names.module(
     experimental=_names.module("keras.optimizers.experimental", keras.optimizers),
 )
 
+# Keras keeps ImageDataGenerator, Tokenizer and their like only for `tf.keras`.
+_older = keras._tf_keras.keras.preprocessing
+preprocessing = _names.module(
+    "keras.preprocessing",
+    _older,
+    **{
+        name: _names.module(f"keras.preprocessing.{name}", getattr(_older, name))
+        for name in ("image", "sequence", "text")
+    },
+)
+
 # So that `from plait.tf.keras.models import Model` finds Keras's own module.
 for _name, _module in list(sys.modules.items()):
     if _name.startswith("keras.") and not _name.startswith(("keras.src", "keras._")):
