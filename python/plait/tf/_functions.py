@@ -124,7 +124,7 @@ class TFFunction(Function):
             return super()._call_inline(args, kwargs)
         # A model may only ever be called under a tape. Later calls are spared the cost.
         if not self._concrete:
-            self._remember(args, kwargs)
+            self._note_call(args, kwargs)
         with self._op_seeds.in_use():
             return as_tensors(super()._call_inline(args, kwargs))
 
@@ -140,10 +140,10 @@ class TFFunction(Function):
     def _prepare(self, arguments: Any, args: Any, kwargs: Any, plain_key: bytes | None) -> Any:
         with self._op_seeds.in_use():
             prepared = super()._prepare(arguments, args, kwargs, plain_key)
-        self._remember(args, kwargs)
+        self._note_call(args, kwargs)
         return prepared
 
-    def _remember(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _note_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if len(self._concrete) < _MOST_REMEMBERED and (
             seen := ConcreteFunction.seen_in_call(self, args, kwargs)
         ):

@@ -50,7 +50,7 @@ KNOWN = {call: reason for reason, calls in _BY_REASON.items() for call in calls}
 NOT_RECORDED = frozenset(
     {
         *("device", "disable_eager_execution", "get_logger", "name_scope", "print", "Graph"),
-        *("group", "no_op", "gradients"),
+        *("group", "gradients"),
         *("Tensor", "UnconnectedGradients", "VariableAggregation", "Algorithm", "Strategy"),
         *("MultiWorkerMirroredStrategy", "OneDeviceStrategy", "InputContext", "ReplicaContext"),
     }

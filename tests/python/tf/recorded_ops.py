@@ -71,7 +71,8 @@ _FAMILIES = {
     """tf.math. unsorted_segment_sum unsorted_segment_mean unsorted_segment_max
     unsorted_segment_min""":
         "x, ids, 4; x, [1, 1], 2; x, [-1, 0], 1; x, ids, 2; i, ids, 3; x, [0], 1",
-    "tf.math. segment_sum segment_mean segment_max segment_min": "x, [0, 2]; z, [0, 0, 1, 1, 1, 3]; i, [0, 0]; x, [-1, 0]",
+    "tf.math. segment_sum segment_mean segment_max segment_min":
+        "x, [0, 2]; z, [0, 0, 1, 1, 1, 3]; i, [0, 0]; x, [-1, 0]",
     "tf. identity stop_gradient zeros_like ones_like shape size rank transpose squeeze is_tensor":
         "x; i; s; b; empty; one; [1, 2]; 1.5",
     "tf. constant convert_to_tensor":
@@ -296,6 +297,9 @@ tf.TensorArray(tf.float32, 2).write(0, x[1]).write(1, p[0]).stack()
 tf.TensorArray(tf.float32, 2).unstack(x).read(1)
 tf.TensorArray(tf.float32, 1).unstack(x[:1]).read(3)
 tf.py_function(lambda y: y * y, [x], tf.float32); tf.numpy_function(np.sort, [i], tf.int32)
+tf.as_string(i); tf.as_string(b); tf.as_string(x, precision=2); tf.math.real(x); tf.math.imag(x)
+tf.math.angle(x); tf.math.bincount(i[1]); tf.math.bincount(ids, minlength=5); tf.math.bincount(i[0])
+tf.math.confusion_matrix(ids, ids[::-1]); tf.math.confusion_matrix(ids, ids, 2)
 """
 
 

@@ -417,4 +417,5 @@ def modes(folder):
         return tf.constant(tf.executing_eagerly())
 
     code = tf.autograph.to_code(raises)
+    tf.no_op()
     return [bool(look()), seen, tf.executing_eagerly(), "raises" in code]

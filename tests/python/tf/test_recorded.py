@@ -144,4 +144,4 @@ def test_every_function_has_a_case():
         and getattr(value, "__module__", "").partition(".")[0] != "keras"
         and not (name in NOT_RECORDED and re.search(rf"\.{name}\b", tests))
     ]
-    assert missing == []
+    assert not missing, missing
