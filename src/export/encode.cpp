@@ -13,6 +13,8 @@
 #include "ir/walk.h"
 #include "plait/system.h"
 #include "runtime/evaluate.h"
+#include "trace/held_arrays.h"
+#include "trace/run_time_size.h"
 #include "trace/traced_function.h"
 
 namespace plait::stored {
@@ -43,6 +45,11 @@ std::string name_at(const std::vector<std::string>& names, size_t i, std::string
 
 void check_storable(const ir::Node& node) {
   const ir::Attributes& with = node.attributes;
+  if (with.callee && (with.callee->name == kHold || with.callee->name == kCheckSize)) {
+    refuse(node, fmt::format("{} a size that depends on a tensor's elements, which a file cannot "
+                             "do. Reduce the tensor, or pad it to a fixed size.",
+                             with.callee->name == kHold ? "returns" : "makes an assumption about"));
+  }
   if (ir::reaches_host(node)) {
     refuse(node,
            "prints, raises, writes a summary, reads a dataset or has another effect, which "

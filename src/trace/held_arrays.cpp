@@ -34,7 +34,7 @@ Tensor hold(const Tensor& x, std::shared_ptr<const void> key) {
       *operands[1] = std::byte{0};
     }};
   };
-  ir::Callee callee{.name = "hold",
+  ir::Callee callee{.name = std::string(kHold),
                     .settings = fmt::format("{}", key.get()),
                     .infer = [](ir::InputTypes) { return std::vector<ir::Type>{{DType::Bool}}; },
                     .prepare = prepare,

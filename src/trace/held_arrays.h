@@ -10,6 +10,8 @@ namespace plait {
 
 /// The name of the Call that runs the host's code, and holds what that gives.
 inline constexpr std::string_view kCallback = "callback";
+/// That of the Call that `hold` adds.
+inline constexpr std::string_view kHold = "hold";
 
 /// What the kernels of the call under way on this thread have set aside, each under a key that
 /// belongs to its node. A node that runs again replaces its arrays.

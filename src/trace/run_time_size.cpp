@@ -113,7 +113,7 @@ ir::Value checked(ir::Graph& graph, ir::Value value, const OpenSize& size,
     }
     *reinterpret_cast<int64_t*>(given[symbols.size()]) = sizes(symbols[0]);
   };
-  ir::Callee callee{.name = "check_size",
+  ir::Callee callee{.name = std::string(kCheckSize),
                     .settings = std::to_string(*as_symbol(size.symbol)),
                     .infer = [](ir::InputTypes in) { return std::vector{in[0]}; },
                     .prepare = [check](std::span<const Layout>, std::span<const Layout>,

@@ -14,6 +14,9 @@
 
 namespace plait {
 
+/// The name of the Call that checks what a trace assumed of such a size.
+inline constexpr std::string_view kCheckSize = "check_size";
+
 struct RunTimeSize {
   /// The op that gives the size, for messages.
   std::string op;

@@ -124,3 +124,11 @@ def test_a_negative_size_raises_as_it_does_eagerly():
     assert traced(plait.asarray(2)).shape == (2,)
     with pytest.raises(ValueError, match="-1"), pytest.warns(plait.EagerWarning):
         traced(plait.asarray(-1))
+
+
+def test_a_file_may_use_such_a_size_but_not_return_it(tmp_path):
+    path, specs = tmp_path / "f.plait", [plait.TensorSpec((None,))]
+    plait.export(lambda x: x[x > 0].sum(), path, specs)
+    assert float(plait.load(path)(np.float32([1, -2, 3]))) == 4
+    with pytest.raises(NotImplementedError, match="returns a size that depends"):
+        plait.export(lambda x: x[x > 0], path, specs)
