@@ -4,6 +4,8 @@
 #include "families.h"
 #include "gil.h"
 #include "numpy.h"
+#include "tf_dialect.h"
+#include "watched_places.h"
 
 NB_MODULE(_core, module) {
   using namespace plait::python;
@@ -18,6 +20,8 @@ NB_MODULE(_core, module) {
   bind_tensor(names);
   bind_dlpack(names);
   bind_variable(names);
+  bind_watched_places(module);
+  bind_tf_dialect(module);
   bind_device(module);
   bind_measure(module);
   bind_function(module);
@@ -45,6 +49,8 @@ NB_MODULE(_core, module) {
   bind_blocks_and_ctc(module.def_submodule("nn"));
   bind_image(module.def_submodule("image", "Colours, filters, resizing and warps."));
   bind_text(module);
+  bind_strings(module.def_submodule("strings", "Ops on tensors of strings."));
+  bind_io(module.def_submodule("io", "Files, and the decoding of what they hold."));
   bind_random(module.def_submodule("random", "Counter-based random numbers."));
   bind_distributed(module.def_submodule("distributed", "Collectives on flat lists of tensors."));
   bind_data(module.def_submodule("data", "Input pipelines on flat lists of tensors."));

@@ -1,6 +1,20 @@
 """plait: NumPy-style tensors with gradients, and functions that are traced once and compiled."""
 
-from plait import _core, _ops, data, distributed, fft, image, linalg, nn, random, summary
+from plait import (
+    _core,
+    _ops,
+    data,
+    distributed,
+    fft,
+    image,
+    io,
+    linalg,
+    nn,
+    random,
+    strings,
+    summary,
+)
+from plait._checkpoint import Checkpoint, CheckpointManager, latest_checkpoint
 from plait._core import (
     DeviceError,
     Dim,
@@ -52,6 +66,8 @@ _sizes.install()
 __version__ = _core.version()
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointManager",
     "DeviceError",
     "Dim",
     "EagerWarning",
@@ -87,8 +103,10 @@ __all__ = [
     "grad",
     "hessian",
     "image",
+    "io",
     "jacobian",
     "jvp",
+    "latest_checkpoint",
     "linalg",
     "load",
     "name_scope",
@@ -101,6 +119,7 @@ __all__ = [
     "scan",
     "set_tf32_enabled",
     "stats",
+    "strings",
     "summary",
     "synchronize",
     "tf32_enabled",
