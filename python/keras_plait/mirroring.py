@@ -21,6 +21,8 @@ class Mirror:
 
     def __init__(self) -> None:
         self._variables: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        # Those that a traced function assigns. Python does not see its later calls do so.
+        self.assigned_unseen: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -62,7 +64,8 @@ class Mirror:
         totals: list[Any] = []
         averaged: list[Any] = []
         copied: list[Any] = []
-        for x in replica.assigned.values():
+        unseen = {} if _core.is_tracing() else dict(self.assigned_unseen)
+        for x in (unseen | replica.assigned).values():
             is_mean = "float" in x.dtype and x.aggregation != "only_first_replica"
             (totals if x.aggregation == "sum" else averaged if is_mean else copied).append(x)
         sums = distributed.all_reduce([x.value - starts.get(id(x), 0) for x in totals])
@@ -105,6 +108,9 @@ class _Replica:
                 f"{variable.path} was made outside strategy.scope(), so the ranks may have "
                 "different values for it. Make and build the model and its optimizer in the scope."
             )
-        is_step = not self._is_in_optimizer and _core.is_tracing() == self._is_traced
-        if is_step and self._mirror.has(variable):
+        if self._is_in_optimizer or not self._mirror.has(variable):
+            return
+        if _core.is_tracing() == self._is_traced:
             self.assigned[id(variable)] = variable
+        elif _core.is_tracing():
+            self._mirror.assigned_unseen[id(variable)] = variable

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from plait import distributed
+from plait._internal import state
 
 
 class _Local(threading.local):
@@ -16,6 +17,10 @@ class _Local(threading.local):
 
 
 local = _Local()
+
+
+def _is_in_replica() -> bool:
+    return local.replica is not None
 
 
 def on_first_rank(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,6 +38,8 @@ def averaging_gradients(apply: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(apply)
     def call(self: Any, grads: Any, trainable_variables: Any = None) -> Any:
+        if distributed.size() > 1 and (watch := state.current()):
+            watch.depend_on(_is_in_replica, "whether the ranks share the step")
         replica = local.replica
         if replica is None:
             return apply(self, grads, trainable_variables)

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 # Keras 3.16 and ONNX Runtime 1.32 need Python 3.11.
-collect_ignore_glob = ["keras", "export/test_onnx*"] if sys.version_info < (3, 11) else []
+_NEEDS_KERAS = ["keras", "tf", "checkpoint", "export/test_onnx*"]
+collect_ignore_glob = _NEEDS_KERAS if sys.version_info < (3, 11) else []
 
 
 def pytest_runtest_setup(item):

@@ -19,6 +19,9 @@ ROOT = "_checkpoint_root"
 class Trackable:
     """The base of plait's own classes whose attributes a checkpoint follows."""
 
+    # The tracer undoes changes to its attributes, as it does for the user's own objects.
+    _is_users_state = True
+
 
 def keras_support(value: Any) -> Any:
     """`keras_plait.checkpointing`, if `value` is one of Keras's objects."""

@@ -11,6 +11,7 @@ import plait
 from keras_plait import ranks
 from plait import Tensor, _core, random
 from plait._checkpoint.objects import Trackable
+from plait._trace.state import current as current_watch
 from plait.tf._variables import Variable
 
 # Odd, so that each word of the state moves the key far, and by a step of its own.
@@ -155,8 +156,14 @@ class Generator(Trackable):
 _global: Generator | None = None
 
 
+def _current() -> Generator | None:
+    return _global
+
+
 def get_global_generator() -> Generator:
     global _global
+    if watch := current_watch():
+        watch.depend_on(_current, "the global generator")
     if _global is None:
         with _core.eager_scope():
             _global = Generator.from_non_deterministic_state()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import plait
-from plait._trace.effects import on_every_call
+from plait._trace.effects import formatted, raise_on_every_call
 from plait.tf import _names, errors
 from plait.tf._dtypes import as_dtype
 from plait.tf._shapes import TensorShape
@@ -13,11 +13,12 @@ _Error = errors._variant(AssertionError)
 
 
 def _check(holds: Any, message: Any, condition: str, *shown: Any) -> None:
-    def check(holds: Any, message: Any, *values: Any) -> None:
-        if not holds:
-            raise _Error(" ".join(map(str, [*([message] if message else []), condition, *values])))
+    parts = [*([] if message is None else [message]), condition, *shown]
 
-    on_every_call(check, plait.all(holds), message, *shown)
+    def fail() -> None:
+        raise_on_every_call(_Error(formatted(lambda *values: " ".join(map(str, values)), *parts)))
+
+    plait.cond(plait.all(holds), lambda: None, fail)
 
 
 def Assert(condition: Any, data: Any, summarize: Any = None, name: str | None = None) -> None:

@@ -13,6 +13,7 @@ import keras
 import plait
 from keras_plait.mirroring import Mirror
 from plait import distributed
+from plait._trace import state
 from plait._trace.convert import convert_if_tracing
 from plait.tf import _devices, _names
 
@@ -193,7 +194,13 @@ class MultiWorkerMirroredStrategy(Strategy):
 _DEFAULT = Strategy()
 
 
+def _context() -> tuple[Strategy | None, bool]:
+    return _local.strategy, _local.is_in_run
+
+
 def get_strategy() -> Strategy:
+    if watch := state.current():
+        watch.depend_on(_context, "the strategy")
     return _local.strategy or _DEFAULT
 
 

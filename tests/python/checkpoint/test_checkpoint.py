@@ -115,6 +115,14 @@ def test_a_variable_that_a_trace_makes_gets_its_value_once(tmp_path, as_root):
     assert lazy.w.tolist() == [0, 0]
 
 
+def test_a_trace_sees_a_checkpoints_attribute_change():
+    checkpoint = Checkpoint(v=Variable(1))
+    read = plait.function(lambda: checkpoint.v * 1)
+    assert int(read()) == 1
+    checkpoint.v = Variable(2)
+    assert int(read()) == 2
+
+
 def test_the_last_restore_decides_a_variable_that_is_made_later(tmp_path):
     late = Checkpoint(items={})
     for n in (1, 2):

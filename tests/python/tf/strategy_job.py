@@ -1,5 +1,6 @@
 """A custom loop under MultiWorkerMirroredStrategy. As a script, each rank writes what it got."""
 
+import functools
 import json
 import sys
 from pathlib import Path
@@ -29,13 +30,14 @@ def train(strategy, rank):
         seen.assign_add(tf.shape(x)[0])
         return loss, y
 
-    def distributed_step(batch):
+    def distributed_step(batch, step=step):
         loss, y = strategy.run(step, batch)
         return strategy.reduce("SUM", loss, None), strategy.reduce("MEAN", y, 0), y
 
     batches = tf.data.Dataset.from_tensor_slices((ROWS, ROWS.sum(1))).batch(5)
     logs = []
-    for run in (tf.function(distributed_step), distributed_step):
+    inner = functools.partial(distributed_step, step=tf.function(step))
+    for run in (tf.function(distributed_step), inner, inner, distributed_step):
         for batch in strategy.experimental_distribute_dataset(batches):
             loss, mean, y = run(batch)
             logs += [float(loss), float(mean), *strategy.gather(y, 0).tolist()]

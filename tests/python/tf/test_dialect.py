@@ -96,6 +96,27 @@ def test_an_op_seed_gives_the_same_numbers_under_a_tape_and_new_ones_in_a_loop()
     assert traced[0] == traced[1] != traced[2]
 
 
+def test_a_check_in_a_function_shows_the_values_of_the_call_and_stops_its_updates():
+    total = tf.Variable(0)
+
+    @tf.function
+    def add(x):
+        tf.debugging.assert_positive(x, "Count up.")
+        total.assign_add(x)
+
+    add(tf.constant(2))
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Count up\. x > 0 .* x = -3"):
+        add(tf.constant(-3))
+    assert (int(total), add.trace_count) == (2, 1)
+
+
+def test_a_function_follows_a_new_global_generator():
+    draw = tf.function(lambda: tf.random.get_global_generator().normal([]))
+    for seed in (1, 2):
+        tf.random.set_global_generator(tf.random.Generator.from_seed(seed))
+        assert float(draw()) == float(tf.random.Generator.from_seed(seed).normal([]))
+
+
 def test_generators_draw_from_their_distributions():
     generators = tf.random.Generator.from_seed(2**70, tf.random.Algorithm.THREEFRY).split(2)
     a, b = (each.normal([4000], 1.0, 2.0).numpy() for each in generators)

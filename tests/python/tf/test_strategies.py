@@ -20,6 +20,13 @@ def test_two_ranks_end_as_one_process_does(tmp_path):
     assert "outside strategy.scope()" in first["refusal"]
 
 
+def test_a_function_follows_the_strategy_that_it_is_called_under():
+    has_strategy = tf.function(lambda: tf.distribute.has_strategy())
+    with tf.distribute.MirroredStrategy().scope():
+        assert has_strategy()
+    assert not has_strategy()
+
+
 def test_workers_that_mpi_did_not_start_are_refused(monkeypatch):
     monkeypatch.setattr("plait.distributed.init", lambda: None)
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": {"worker": ["a:1", "b:1"]}}))

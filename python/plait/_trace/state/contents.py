@@ -77,7 +77,7 @@ def _find_role(kind: type) -> Role:
         return Role.INERT
     if objects.is_compiled_function(kind):
         return Role.INERT
-    is_own = module.startswith(("plait._", "plait.data", "plait.summary"))
+    is_own = module.startswith(("plait._", "plait.data", "plait.summary", "plait.tf._functions"))
     if kind is CACHED_FUNCTION or (is_own and not hasattr(kind, "_is_users_state")):
         return Role.WRAPPER
     if issubclass(kind, dict | list | types.CellType):
