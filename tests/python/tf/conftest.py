@@ -1,5 +1,7 @@
 """Puts Keras on plait before any test imports it."""
 
+import gc
+
 import pytest
 
 import plait.keras  # noqa: F401
@@ -10,3 +12,11 @@ def _seeded():
     import keras
 
     keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _quick_collections():
+    """A trace that makes a variable collects garbage, which would go over all of Keras."""
+    gc.freeze()
+    yield
+    gc.unfreeze()

@@ -1,7 +1,6 @@
 """`plait.tf` gives the values, dtypes, gradients and refusals that TensorFlow was seen to give."""
 
 import collections
-import gc
 import json
 import re
 from pathlib import Path
@@ -17,14 +16,6 @@ import plait
 import plait.tf as tf
 
 TOLERANCES = {"float16": 2e-3, "float32": 2e-5, "float64": 1e-12}
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _quick_collections():
-    """A trace with an effect collects garbage, which would go over all of Keras each time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def outcomes(expressions, traced):
