@@ -14,6 +14,7 @@ from plait import (
     strings,
     summary,
 )
+from plait._checkpoint import Checkpoint, CheckpointManager, latest_checkpoint
 from plait._core import (
     DeviceError,
     Dim,
@@ -65,6 +66,8 @@ _sizes.install()
 __version__ = _core.version()
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointManager",
     "DeviceError",
     "Dim",
     "EagerWarning",
@@ -103,6 +106,7 @@ __all__ = [
     "io",
     "jacobian",
     "jvp",
+    "latest_checkpoint",
     "linalg",
     "load",
     "name_scope",

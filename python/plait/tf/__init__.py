@@ -8,19 +8,36 @@ import plait.keras as _backend
 
 # isort: split
 from plait import Tensor, name_scope
-from plait.tf import _names, keras, linalg, math, nn, random, summary
+from plait.tf import (
+    _forwarding,
+    _names,
+    debugging,
+    distribute,
+    errors,
+    keras,
+    linalg,
+    math,
+    nn,
+    random,
+    saved_model,
+    summary,
+)
 from plait.tf._arrays import *  # noqa: F403
 from plait.tf._autodiff import *  # noqa: F403
+from plait.tf._branches import case, switch_case
 from plait.tf._control_flow import *  # noqa: F403
 from plait.tf._devices import device, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
 from plait.tf._dtypes import DType, as_dtype
-from plait.tf._functions import TensorShape, TensorSpec, function, print
+from plait.tf._functions import function, init_scope, print
 from plait.tf._graph.graph import Graph, disable_eager_execution, group, no_op
 from plait.tf._graph.training import gradients
+from plait.tf._initializers import constant_initializer
 from plait.tf._input import *  # noqa: F403
 from plait.tf._modules import (
     UnconnectedGradients,
+    autograph,
+    bitwise,
     compat,
     config,
     dtypes,
@@ -30,8 +47,11 @@ from plait.tf._modules import (
     nest,
     test,
     train,
+    types,
 )
-from plait.tf._variables import Module, Variable
+from plait.tf._shapes import TensorShape, TensorSpec
+from plait.tf._variables import Module, Variable, VariableAggregation
+from plait.tf.debugging import Assert, assert_equal, assert_greater, assert_less, assert_rank
 from plait.tf.keras import losses, optimizers
 from plait.tf.linalg import einsum, eye, matmul, norm, tensordot
 from plait.tf.math import (
@@ -76,6 +96,7 @@ from plait.tf.math import (
     reduce_prod,
     reduce_sum,
     round,
+    scalar_mul,
     sigmoid,
     sign,
     sin,
@@ -86,6 +107,8 @@ from plait.tf.math import (
     tan,
     tanh,
     truediv,
+    truncatediv,
+    truncatemod,
 )
 
 bool = _DTYPES["bool"]
@@ -106,7 +129,6 @@ uint32 = _DTYPES["uint32"]
 uint64 = _DTYPES["uint64"]
 
 initializers = keras.initializers
-constant_initializer = initializers.Constant
 ones_initializer = initializers.Ones
 random_normal_initializer = initializers.RandomNormal
 random_uniform_initializer = initializers.RandomUniform
@@ -116,5 +138,7 @@ newaxis = None
 
 # Scripts test it to choose between TensorFlow 1's spellings and these.
 __version__ = "2.15.0+plait"
+version = _names.module("version", VERSION=__version__)
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _names.fallback(globals())
+_forwarding.install(__name__)
