@@ -1,6 +1,7 @@
 """What a Python generator yields, as flat lists of tensors."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -55,17 +56,30 @@ def _as_specified(value: Any, spec: TensorSpec) -> Any:
     return _core.as_data(value, None if loses_fraction or is_other_kind else spec.dtype)
 
 
+def _one_at_a_time(items: Iterator[Any], lock: Any) -> Iterator[Any]:
+    """A probe's thread that reads ahead may outlast the probe."""
+    while True:
+        with lock:
+            taken = list(itertools.islice(items, 1))
+        if not taken:
+            return
+        yield taken[0]
+
+
 def flattened(
     make: Callable[..., Iterable[Any]], specs: list[TensorSpec], structure: Structure
 ) -> Callable[..., Iterator[list[Any]]]:
     has_yielded = False
+    # One that an `interleave` makes is opened for each of its elements.
+    is_nested = _core.is_tracing()
     # A pass that a probe began is the next one too, since a generator may not start afresh.
     probed: list[Iterator[Any]] = []
 
     def elements(traced: tuple[_core.Tensor, ...]) -> Iterator[Any]:
         given = probed.pop() if probed else iter(make(*traced))
-        if callbacks.is_probing() and not traced:
-            given, again = itertools.tee(given)
+        if callbacks.is_probing() and not is_nested:
+            lock = threading.Lock()
+            given, again = (_one_at_a_time(copy, lock) for copy in itertools.tee(given))
             probed.append(again)
         return given
 
