@@ -13,6 +13,7 @@
 
 #include "core/fail.h"
 #include "ops/image/codecs.h"
+#include "ops/image/jpeg_scan.h"
 
 namespace plait::image {
 namespace {
@@ -102,10 +103,8 @@ Array from_inks(const Array& inks, bool is_inverted, int channels) {
   return image;
 }
 
-}  // namespace
-
-Array read_jpeg(std::string_view bytes, const DecodeOptions& options) {
-  if (options.channels == 2) fail("a JPEG can be read with 1, 3 or 4 channels, not 2");
+/// Gives no array only if it `uses_own_scan`, and that gives up.
+Array decompress(std::string_view bytes, const DecodeOptions& options, bool uses_own_scan) {
   JpegReader reader(bytes);
   jpeg_decompress_struct& info = reader.info;
   reader.run([&] {
@@ -129,14 +128,27 @@ Array read_jpeg(std::string_view bytes, const DecodeOptions& options) {
   const Array image =
       Array::empty(DType::UInt8, {info.output_height, info.output_width, info.output_components});
   std::vector<JSAMPROW> rows = jpeg_rows(image);
+  const auto scan = uses_own_scan ? JpegScan::install(info) : nullptr;
   // What follows the last row changes no pixel, so it is not read.
   reader.run([&] {
-    while (info.output_scanline < info.output_height) {
-      jpeg_read_scanlines(&info, &rows[info.output_scanline],
-                          info.output_height - info.output_scanline);
+    while (info.output_scanline < info.output_height &&
+           jpeg_read_scanlines(&info, &rows[info.output_scanline],
+                               info.output_height - info.output_scanline) > 0) {
     }
   });
+  if (info.output_scanline < info.output_height) {
+    if (!scan) fail("the JPEG has only {} of its rows", info.output_scanline);
+    return {};
+  }
   return has_inks ? from_inks(image, info.saw_Adobe_marker != 0, channels) : image;
+}
+
+}  // namespace
+
+Array read_jpeg(std::string_view bytes, const DecodeOptions& options) {
+  if (options.channels == 2) fail("a JPEG can be read with 1, 3 or 4 channels, not 2");
+  Array image = decompress(bytes, options, true);
+  return image.has_value() ? image : decompress(bytes, options, false);
 }
 
 std::string write_jpeg(const Array& image, int quality, bool progressive, bool subsample_chroma) {

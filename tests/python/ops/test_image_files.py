@@ -43,6 +43,42 @@ def test_a_jpeg_has_pillows_pixels(mode, options):
     np.testing.assert_allclose(decode_image(data, 3), pillow(data, "RGB"), atol=mode == "CMYK")
 
 
+def noise(mode):
+    """Its file is long enough for plait's own reader of the Huffman codes."""
+    rng = np.random.default_rng(0)
+    pixels = (
+        np.asarray(picture(211, 300)) + rng.normal(size=(211, 300, 3)) * np.arange(300)[:, None]
+    )
+    return Image.fromarray(pixels.clip(0, 255).astype("uint8")).convert(mode)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"optimize": True, "quality": 100, "subsampling": 0},
+        {"restart_marker_blocks": 3, "subsampling": 1},
+    ],
+)
+def test_a_long_jpeg_has_pillows_pixels_also_when_damaged(mode, options, monkeypatch):
+    monkeypatch.setattr("PIL.ImageFile.MAXBLOCK", 1 << 20)
+    data, rng = saved(noise(mode), "jpeg", **options), np.random.default_rng(0)
+    assert len(data) > 20_000
+    np.testing.assert_array_equal(decode_image(data, 3), pillow(data, "RGB"))
+    # Bytes after the scan, and a comment there, which only libjpeg's own reader passes.
+    for end in (b"\0\0\xff\xd9", b"\xff\xfe\0\2\xff\xd9"):
+        np.testing.assert_array_equal(decode_image(data[:-2] + end, 3), pillow(data, "RGB"))
+    for at in rng.integers(1000, len(data) - 2, 15):
+        mutated = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        try:
+            ours = decode_image(mutated, 3)
+        except ValueError as error:
+            assert "corrupt near byte" in str(error)
+        else:
+            np.testing.assert_array_equal(ours, pillow(mutated, "RGB"))
+
+
 def test_pillow_reads_what_is_encoded():
     pixels = np.asarray(picture(64, 64))
 
