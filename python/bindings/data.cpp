@@ -43,7 +43,8 @@ Dataset from_generator(nb::handle start, const Tensors& arguments, nb::handle sp
   return Dataset::from_generator(open, arguments, to_specs("Dataset", specs), length);
 }
 
-/// `prepare(tensors)` gives a Call, whether it stands alone, and whether it draws.
+/// `prepare(tensors)` gives a Call, whether it stands alone, and whether it draws. It also has
+/// the method `run_eagerly`.
 data::MapSource to_source(nb::handle prepare, bool is_seeded) {
   const auto ask = [prepare = freed_with_gil(nb::borrow(prepare))](const Tensors& arguments) {
     const WithGil gil;
@@ -54,7 +55,12 @@ data::MapSource to_source(nb::handle prepare, bool is_seeded) {
     return data::MapSource::Prepared{std::move(call), nb::cast<bool>(given[1]),
                                      nb::cast<bool>(given[2])};
   };
-  return {ask, is_seeded};
+  const auto run = [own = freed_with_gil(nb::borrow(prepare))](const Tensors& arguments,
+                                                               const std::string& cause) {
+    const WithGil gil;
+    return to_tensors("map", own->attr("run_eagerly")(arguments, cause));
+  };
+  return {ask, is_seeded, run};
 }
 
 /// `function.find(number)` gives a number and a dataset.

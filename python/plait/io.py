@@ -14,9 +14,9 @@ from plait._core.io import (
     decode_raw,
     encode_jpeg,
     encode_png,
-    parse_tensor,
     serialize_tensor,
 )
+from plait._trace.callbacks import with_seen_rank
 from plait._typing import DTypeLike
 
 
@@ -34,6 +34,15 @@ def read_file(path: Any) -> Tensor:
 def write_file(path: Any, contents: Any) -> None:
     """Writes a string scalar, and makes the folders that are missing."""
     _core.io.write_file(_as_paths(path), contents)
+
+
+def parse_tensor(serialized: Any, dtype: DTypeLike, rank: int | None = None) -> Tensor:
+    """The reverse of `serialize_tensor`. Without a `rank`, a traced function first runs eagerly, and
+    a `map` looks at its first element. All must then have that rank."""
+    x = _core.as_data(serialized)
+    if rank is not None or (x._is_concrete and _core.is_tracing()):
+        return _core.io.parse_tensor(x, dtype, rank)
+    return with_seen_rank("parse_tensor", lambda seen: _core.io.parse_tensor(x, dtype, seen))
 
 
 class RecordWriter:

@@ -172,6 +172,8 @@ class _IndexLookup:
         if self.sparse:
             refuse("sparse tensors")
         self._ensure_known_vocab_size()
+        if hasattr(inputs, "__plait_map_rows__") and self.output_mode == "int":
+            return inputs.__plait_map_rows__(functools.partial(look_up, self))
         return tf_data.run(functools.partial(look_up, self), inputs)
 
     def vocabulary_size(self: Any) -> int:

@@ -40,18 +40,29 @@ def build(model: Any, step: ScoredStep, batches: Batches, training: bool, is_cus
     *parts_unbuilt, optimizer_unbuilt = model._get_unbuilt_components()
     optimizer_unbuilt = optimizer_unbuilt and training
     if any(parts_unbuilt) or (is_custom and optimizer_unbuilt):
-        data = batches.example(needs_sizes=parts_unbuilt[0])
-        if data is None:
+
+        def build_from(data: Any) -> None:
+            if model.built and model.run_eagerly:
+                # Code that is run eagerly was promised tensors with values.
+                if not is_custom:
+                    with placement.building(model):
+                        _build_from_outputs(model, data)
+            elif training and not is_custom:
+                Step(model, functools.partial(_forward_pass, model)).build(data)
+            else:
+                step.build(data)
+
+        if (data := batches.example(needs_sizes=parts_unbuilt[0])) is None:
             return
-        if model.built and model.run_eagerly:
-            # Code that is run eagerly was promised tensors with values.
-            if not is_custom:
-                with placement.building(model):
-                    _build_from_outputs(model, data)
-        elif training and not is_custom:
-            Step(model, functools.partial(_forward_pass, model)).build(data)
-        else:
-            step.build(data)
+        try:
+            build_from(data)
+        except ValueError:
+            # A size that a dataset leaves free may always be the one that the model needs.
+            if not any(None in spec_of(leaf).shape[1:] for leaf in flatten(data)[0]):
+                raise
+            if (data := batches.example(needs_sizes=True)) is None:
+                return
+            build_from(data)
     if optimizer_unbuilt and not is_custom and all(each.built for each in model._flatten_layers()):
         _build_optimizer(model)
 

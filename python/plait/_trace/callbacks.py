@@ -124,6 +124,27 @@ class Sightings:
         return results
 
 
+def with_seen_rank(op: str, compute: Callable[[int | None], _core.Tensor]) -> _core.Tensor:
+    """`compute(None)` eagerly, and in a trace `compute` of the rank that it had then."""
+    key = _core.user_location(), op
+    if not _core.is_tracing():
+        result = compute(None)
+        for sightings in _local.open:
+            sightings.note(key, [result.shape], False)
+        return result
+    if _local.open and (sighting := _local.open[-1].seen.get(key)) is not None:
+        return compute(
+            len(sighting.shapes[0]) if sighting.shapes and not sighting.obstacle else None
+        )
+    error = UnseenCallbackError(
+        f"{op}: a traced function must know the number of axes. Pass rank=."
+    )
+    error.key, error.needs_shapes = key, True
+    if session := current_session():
+        session.fail(error)
+    raise error
+
+
 def _as_result(op: str, value: Any, dtype: np.dtype[Any]) -> _core.Tensor:
     if value is None:
         raise TypeError(f"{op}: the function gave None for a result that is to be {dtype}.")

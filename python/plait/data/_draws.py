@@ -20,12 +20,13 @@ class Draws:
         self._seed = seed
         self._salts: list[int] = []
         self._counter: _core.Tensor | None = None
-        self.count = 0
+        self.count, self.is_eager = 0, False
 
     @contextlib.contextmanager
     def tracing(self, counter: _core.Tensor) -> Iterator[None]:
         outer, _local.draws = _local.draws, self
         self._counter, self.count = counter, 0
+        self.is_eager = counter._is_concrete
         try:
             yield
         finally:
@@ -54,8 +55,9 @@ _local = _Local()
 
 
 def current() -> Draws | None:
-    """Those of the function that is being traced for a dataset."""
-    return _local.draws if _local.draws is not None and _core.is_tracing() else None
+    """Those of the function that is being traced, or run eagerly, for a dataset."""
+    draws = _local.draws
+    return draws if draws is not None and (draws.is_eager or _core.is_tracing()) else None
 
 
 def random_key() -> _core.Tensor:

@@ -5,6 +5,7 @@ import functools
 import operator
 import random
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from plait import _core
 from plait._trace import attempts, callbacks
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
+from plait._trace.fallback import EagerWarning
 from plait._trace.signature import TensorSpec
 from plait._trace.state import Guards
 from plait.data import _tensorflow
@@ -89,7 +91,7 @@ class MappedFunction:
         self._sightings = callbacks.Sightings(is_pipeline=True)
         self._lock = threading.RLock()
         self._traces = 0
-        self._stands_alone = True
+        self._stands_alone, self._has_warned = True, False
         self._first_state: Guards | None = None
 
     @property
@@ -108,6 +110,17 @@ class MappedFunction:
                         self._probe()
                         self._sightings.give_up_on(error)
             return call, self._stands_alone, self._draws.count > 0
+
+    def run_eagerly(self, tensors: list[_core.Tensor], cause: str) -> list[_core.Tensor]:
+        """For an element that the trace is not right for. See `MapSource` in mapper.h."""
+        with self._lock, _core.eager_scope():
+            if self._first_state is not None and not self._first_state.state.holds():
+                raise _core.TracingError(cause)
+            if not self._has_warned:
+                self._has_warned = True
+                message = f"{self._op} runs some elements eagerly, which is right but slow: {cause}"
+                warnings.warn(message, EagerWarning, stacklevel=1)
+            return self._body(*tensors)
 
     def _probe(self) -> None:
         source, self._source = self._source, ()

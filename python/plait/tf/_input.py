@@ -11,10 +11,12 @@ from plait.data._windows import DatasetSpec
 from plait.tf import image, io, signal, strings
 from plait.tf._csv import make_csv_dataset
 from plait.tf._names import module
-from plait.tf.io import _compression, _csv_format
+from plait.tf.io import _compression, _csv_format, _to_dense
 from plait.tf.strings import as_string
 
-__all__ = ["as_string", "data", "image", "io", "signal", "strings"]
+__all__ = ["as_string", "data", "image", "io", "signal", "sparse", "strings"]
+
+sparse = module("sparse", to_dense=_to_dense)
 
 
 class _FromFiles(Dataset):

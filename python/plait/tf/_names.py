@@ -15,7 +15,7 @@ _LAYERS = "Use the Keras layer; docs/keras.md lists those that plait runs."
 _ADVICE = {
     **dict.fromkeys(("RunOptions", "RunMetadata"), _TIMING),
     "InteractiveSession": "Use tf.compat.v1.Session.",
-    **dict.fromkeys(("sparse", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
+    **dict.fromkeys(("sparse.SparseTensor", "SparseTensor", "ragged", "RaggedTensor"), _PADDING),
     "lite": _SAVING,
     "nn.separable_conv2d": _LAYERS,
     "config.threading": "Set PLAIT_NUM_THREADS.",
@@ -24,7 +24,7 @@ _ADVICE = {
     "control_dependencies": "Assignments and prints happen in program order without it.",
     "profiler": "Use `with plait.profile():`.",
     **dict.fromkeys(
-        ("io.VarLenFeature", "io.RaggedFeature", "io.SparseFeature"),
+        ("io.RaggedFeature", "io.SparseFeature"),
         "Use tf.io.FixedLenSequenceFeature with allow_missing=True, which pads.",
     ),
     **dict.fromkeys(("io.decode_gif", "io.decode_bmp"), "Convert the files to PNG or JPEG."),

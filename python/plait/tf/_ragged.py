@@ -18,10 +18,11 @@ class RaggedRows:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
 
-    def _mapped(self, change: Callable[[Any], Tensor]) -> "RaggedRows":
+    def __plait_map_rows__(self, change: Callable[[Any], Tensor]) -> "RaggedRows":
         is_filled = self._is_filled()
         # No op refuses this in place of the padding.
-        values = change(plait.where(is_filled, self._rows.values, "0"))
+        filler = "0" if self.dtype.kind == "O" else 0
+        values = change(plait.where(is_filled, self._rows.values, filler))
         blank = plait.asarray("" if values.dtype.kind == "O" else False, values.dtype)
         return RaggedRows(Rows(plait.where(is_filled, values, blank), self._rows.lengths))
 
@@ -134,7 +135,7 @@ def on_each(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(input: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(input, RaggedRows):
-            return input._mapped(lambda x: function(x, *args, **kwargs))
+            return input.__plait_map_rows__(lambda x: function(x, *args, **kwargs))
         return function(input, *args, **kwargs)
 
     return call

@@ -26,6 +26,37 @@ class FixedLenSequenceFeature(NamedTuple):
     default_value: Any = None
 
 
+class VarLenFeature(NamedTuple):
+    dtype: Any
+
+
+class _Lists:
+    """What a `VarLenFeature` gives in place of a sparse tensor."""
+
+    def __init__(self, serialized: Any, name: str, padded: Tensor) -> None:
+        self._serialized, self._name, self._padded = serialized, name, padded
+
+    @property
+    def values(self) -> Tensor:
+        if self._padded.ndim != 1:
+            raise NotImplementedError("of a batch, plait has only tf.sparse.to_dense.")
+        return self._padded
+
+    def __plait_tensor__(self) -> Tensor:
+        raise TypeError("plait has no sparse tensors. Call tf.sparse.to_dense on this feature.")
+
+
+def _to_dense(
+    sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: Any = None
+) -> Tensor:
+    if not isinstance(sp_input, _Lists):
+        raise TypeError(f"sparse.to_dense: needs what a VarLenFeature gave, not {sp_input!r}.")
+    if default_value is None or sp_input._padded.ndim == 1:
+        return sp_input._padded
+    feature = io.Feature([], sp_input._padded.dtype, default_value, sequence=True)
+    return io.parse_example(sp_input._serialized, {sp_input._name: feature})[sp_input._name]
+
+
 class TFRecordOptions(NamedTuple):
     compression_type: str | None = None
 
@@ -45,6 +76,8 @@ class TFRecordWriter(io.RecordWriter):
 def _feature(name: str, given: Any) -> io.Feature:
     if isinstance(given, FixedLenFeature):
         return io.Feature(given.shape, given.dtype, given.default_value)
+    if isinstance(given, VarLenFeature):
+        return io.Feature([], given.dtype, sequence=True)
     if not isinstance(given, FixedLenSequenceFeature):
         raise TypeError(f"parse_example: {name!r} must be a FixedLenFeature, not {given!r}.")
     if not given.allow_missing:
@@ -54,13 +87,17 @@ def _feature(name: str, given: Any) -> io.Feature:
 
 def parse_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: Any = None
-) -> dict[str, Tensor]:
-    return io.parse_example(serialized, {k: _feature(k, features[k]) for k in sorted(features)})
+) -> dict[str, Any]:
+    parsed = io.parse_example(serialized, {k: _feature(k, features[k]) for k in sorted(features)})
+    return {
+        key: _Lists(serialized, key, x) if isinstance(features[key], VarLenFeature) else x
+        for key, x in parsed.items()
+    }
 
 
 def parse_single_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: Any = None
-) -> dict[str, Tensor]:
+) -> dict[str, Any]:
     if (x := plait.asarray(serialized)).ndim:
         raise ValueError(
             f"parse_single_example: needs one string, not {x.shape}. Use parse_example."
@@ -123,7 +160,6 @@ def serialize_tensor(tensor: Any) -> Tensor:
 
 @op
 def parse_tensor(serialized: Any, out_type: Any, rank: int | None = None) -> Tensor:
-    """A traced function needs the `rank`, which TensorFlow leaves open."""
     return io.parse_tensor(serialized, out_type, rank)
 
 
@@ -194,6 +230,7 @@ __all__ = [
     "FixedLenSequenceFeature",
     "TFRecordOptions",
     "TFRecordWriter",
+    "VarLenFeature",
     "decode_and_crop_jpeg",
     "decode_csv",
     "decode_image",

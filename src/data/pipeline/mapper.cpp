@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "core/tracing_error.h"
 #include "core/variable_state.h"
 #include "data/pipeline/ahead.h"
 #include "ops/host_op.h"
@@ -74,9 +75,15 @@ class Mapper {
     arguments.push_back(draws_ || !usual_ ? scalar(mix(mix(pass, round), index)) : unused_);
     for (size_t i = 0; i < element.size(); ++i) arguments.push_back(element[i]);
     Bindings sizes;
-    const Tensors given = fits_usual(arguments, sizes)
-                              ? usual_->run(sizes, std::move(arguments))
-                              : prepare(element, mix(mix(pass, round), index)).run();
+    Tensors given;
+    try {
+      given = fits_usual(arguments, sizes) ? usual_->run(sizes, std::move(arguments))
+                                           : prepare(element, mix(mix(pass, round), index)).run();
+    } catch (const TracingError& error) {
+      // An effect may have happened already.
+      if (!source_.run_eagerly || has_effects_) throw;
+      given = run_eagerly(element, mix(mix(pass, round), index), error);
+    }
     Arrays arrays;
     arrays.reserve(given.size());
     for (const Tensor& x : given) arrays.push_back(x.array());
@@ -99,13 +106,36 @@ class Mapper {
     return usual_->broken_guard(sizes) == nullptr;
   }
 
+  static Tensors arguments_of(const Element& element, uint64_t counter) {
+    Tensors arguments = {Tensor(scalar(counter))};
+    for (size_t i = 0; i < element.size(); ++i) arguments.emplace_back(element[i]);
+    return arguments;
+  }
+
+  Tensors run_eagerly(const Element& element, uint64_t counter, const TracingError& cause) const {
+    const DeviceScope host(Device::Cpu);
+    Tensors results = source_.run_eagerly(arguments_of(element, counter), cause.what());
+    std::unordered_map<uint64_t, int64_t> free_sizes;
+    const auto fits = [&](const Tensor& x, const Field& field) {
+      const Ints& sizes = x.array().sizes();
+      bool agrees = x.dtype() == field.dtype && field.accepts(sizes);
+      for (int axis = 0; agrees && axis < sizes.size(); ++axis) {
+        const Extent& extent = field.shape[axis];
+        agrees = !extent.varies() ||
+                 free_sizes.emplace(extent.symbol, sizes[axis]).first->second == sizes[axis];
+      }
+      return agrees;
+    };
+    if (!std::ranges::equal(results, results_, fits)) throw TracingError(cause.what());
+    for (Tensor& x : results) x = Tensor(owned(x.array()));
+    return results;
+  }
+
   /// The stages that follow rely on the types of the results, so another trace must keep to them.
   TraceCache::Call prepare(const Element& element, uint64_t counter) const {
     const DeviceScope host(Device::Cpu);
     const ops::InputPipelineScope pipeline;
-    Tensors arguments = {Tensor(scalar(counter))};
-    for (size_t i = 0; i < element.size(); ++i) arguments.emplace_back(element[i]);
-    TraceCache::Call call = source_.prepare(arguments).call;
+    TraceCache::Call call = source_.prepare(arguments_of(element, counter)).call;
     const std::vector<ir::Type>& types = call.function->result_types();
     const auto sizes_of = [&](const ir::Type& type) {
       Ints sizes;
@@ -317,6 +347,8 @@ MapSource source_of(std::vector<TensorSpec> specs, std::string name, Dataset::Ra
 }  // namespace
 
 OpenFunction compiled(std::string_view op, Stage& stage, MapSource source) {
+  // Its results are the tensors of a dataset that only a trace makes.
+  source.run_eagerly = nullptr;
   return [mapper = add_mapper(op, stage, std::move(source))](const Values& values) {
     return opened(mapper, values);
   };

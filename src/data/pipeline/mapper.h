@@ -20,6 +20,9 @@ struct MapSource {
   std::function<Prepared(const Tensors& arguments)> prepare;
   /// Whether a traced function that makes the map should see the same draws on each call.
   bool is_seeded = false;
+  /// If given, it computes the results for an element that breaks what the trace assumed of a size
+  /// known only at run time. It is told why, and is called on any thread.
+  std::function<Tensors(const Tensors& arguments, const std::string& cause)> run_eagerly;
 };
 
 /// It may run on several threads at once.

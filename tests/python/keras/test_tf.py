@@ -302,7 +302,7 @@ def test_ops_on_concrete_tensors_run_at_once_in_a_graph(monkeypatch):
         ("compat.v1.matmul", "Use tf.matmul"),
         ("math.segment_prod", "Use plait.segment_prod"),
         ("keras.layers.Densse", "Is it Dense"),
-        ("io.VarLenFeature", "FixedLenSequenceFeature"),
+        ("io.RaggedFeature", "FixedLenSequenceFeature"),
         ("nn.ctc_loss", "from-tensorflow.md"),
     ],
 )

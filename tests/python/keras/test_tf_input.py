@@ -90,6 +90,17 @@ def test_a_csv_file_is_read_however_it_was_saved(saved, tmp_path):
     assert {name: x.tolist() for name, x in batch.items()} == {"a": [1, 2], "b": ["x", "y"]}
 
 
+def test_a_built_model_fits_on_windows_whose_length_is_not_declared():
+    windows = tf.data.Dataset.range(9).window(4, 1, drop_remainder=True)
+    pairs = windows.flat_map(lambda w: w.batch(4)).map(lambda w: (w[:-1], w[-1:])).batch(6)
+    model = tf.keras.Sequential(
+        [tf.keras.Input((3,)), tf.keras.layers.Dense(1, None, False, "ones")]
+    )
+    model.compile("sgd", "mse")
+    loss = model.fit(pairs, verbose=0, shuffle=False).history["loss"]
+    np.testing.assert_allclose(loss, np.mean([(2 * i) ** 2 for i in range(6)]), rtol=1e-6)
+
+
 def test_semicolons_are_named_as_the_cause(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1;2\n")
     with pytest.raises(ValueError, match=r"t\.csv, line 1.*field_delim=';'"):

@@ -120,6 +120,24 @@ def test_an_error_in_a_pipeline_names_the_file(tmp_path):
     assert len(list(files.map(lambda x: decode_image(read_file(x)), 2).ignore_errors())) == 1
 
 
+def test_an_image_that_the_trace_is_not_right_for_is_computed_eagerly():
+    def upright(data):
+        image = decode_image(data, 3)
+        if image.shape[0] > image.shape[1]:
+            image = plait.swapaxes(image, 0, 1)
+        return plait.image.resize(image, (2, 3)), plait.data.random_key()
+
+    def results(*sizes):
+        files = Dataset.from_tensor_slices([saved(picture(*size), "png") for size in sizes])
+        return next(iter(files.map(upright, 2, seed=0).batch(9)))
+
+    with pytest.warns(plait.EagerWarning, match="some elements eagerly"):
+        images, keys = results((4, 4), (9, 5), (5, 9))
+    tall = np.asarray(picture(9, 5), "float32").swapaxes(0, 1)
+    np.testing.assert_array_equal(images[1], plait.image.resize(tall, (2, 3)))
+    assert keys.tolist() == results((4, 4), (4, 4), (4, 4))[1].tolist()
+
+
 def test_too_many_pixels_are_refused_from_the_header():
     png, jpeg = saved(picture(), "png"), saved(picture(), "jpeg")
     header = b"IHDR" + struct.pack(">II", 60000, 60000) + png[24:29]
