@@ -37,8 +37,8 @@ def write_file(path: Any, contents: Any) -> None:
 
 
 def parse_tensor(serialized: Any, dtype: DTypeLike, rank: int | None = None) -> Tensor:
-    """The reverse of `serialize_tensor`. Without a `rank`, a traced function first runs eagerly, and
-    a `map` looks at its first element. All must then have that rank."""
+    """The reverse of `serialize_tensor`. Without a `rank`, a traced function first runs eagerly,
+    and a `map` looks at its first element. All must then have that rank."""
     x = _core.as_data(serialized)
     if rank is not None or (x._is_concrete and _core.is_tracing()):
         return _core.io.parse_tensor(x, dtype, rank)

@@ -10,7 +10,7 @@ namespace {
 Tensor text_of(const std::string& text) { return Tensor(Array::from_strings({}, {text})); }
 
 TEST(DatasetOfFiles, RecordsAreInterleavedDecodedAndSummed) {
-  const std::string stem = testing::TempDir() + "plait_records_" + std::to_string(getpid()) + "_";
+  const std::string stem = ::testing::TempDir() + "plait_records_" + std::to_string(getpid()) + "_";
   for (int file = 0; file < 3; ++file) {
     io::RecordWriter writer(stem + std::to_string(file), io::Compression::Gzip);
     for (int height = 1; height <= 40; ++height) {

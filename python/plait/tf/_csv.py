@@ -1,14 +1,16 @@
 """`tf.data.experimental.make_csv_dataset`."""
 
 import csv
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import plait
 from plait import io
 from plait.data import AUTOTUNE, Dataset, _paths, read_delimited, read_lines
+from plait.data._warnings import warn
 from plait.tf.io import _compression, _csv_field
 
 _WIDENING = ("int32", "int64", "float32", "float64", "string")
@@ -26,6 +28,7 @@ def _header(path: str, compression: str | None, delimiter: str, quotes: bool) ->
     raise ValueError(f"{path} is empty, so it has no header.")
 
 
+@functools.lru_cache(1 << 12)
 def _narrowest(text: str) -> str:
     try:
         number = plait.strings.to_number(text, "float64").item()
@@ -39,6 +42,18 @@ def _narrowest(text: str) -> str:
 def _inferred(texts: Sequence[str]) -> io.CsvField:
     dtype = max(map(_narrowest, set(texts) - {""}), key=_WIDENING.index, default="string")
     return io.CsvField(dtype, "" if dtype == "string" else 0)
+
+
+def _doubts(names: list[str], columns: list[list[str]]) -> Iterator[str]:
+    """What TensorFlow's rules read otherwise than the file's author meant."""
+    for name, texts in zip(names, columns, strict=True):
+        if name != name.strip() or not name:
+            yield f"a column is named {name!r}"
+        words = [text for text in texts if text and _narrowest(text) == "string"]
+        if words and 2 * len(words) <= len(list(filter(None, texts))):
+            yield f"the column {name!r} is read as text, because of {words[0]!r}"
+    if len(names) > 1 and not all(map(any, zip(*columns, strict=True))):
+        yield "a row with no values is read as zeros"
 
 
 def _positions(chosen: Sequence[Any], names: list[str]) -> list[int]:
@@ -105,7 +120,10 @@ def make_csv_dataset(
         sample = next(iter(texts.batch(num_rows_for_inference or 2**62)), None)
         if sample is None:
             raise ValueError(f"{paths[0]} has no rows from which to tell the columns' dtypes.")
-        fields = [_inferred(column.tolist()) for column in sample]
+        columns = [column.tolist() for column in sample]
+        fields = list(map(_inferred, columns))
+        if doubt := next(_doubts(names, columns), None):
+            warn(f"{paths[0]}: {doubt}. plait.data.read_csv reads such files, or says what is wrong.")
 
     files = Dataset.from_tensor_slices(paths)
     if shuffle and len(paths) > 1:

@@ -46,6 +46,9 @@ def get_shape(self: Any) -> TensorShape:
 
 def set_shape(self: Any, shape: Any) -> None:
     """Only checks it, since a tensor always has its whole shape."""
+    if isinstance(shape, tuple | list):
+        # Another tensor's symbolic size is one that TensorFlow has as None.
+        shape = [None if isinstance(size, _core.Dim) else size for size in shape]
     TensorShape(self.shape).assert_is_compatible_with(shape)
 
 

@@ -40,7 +40,7 @@ class FileStream {
 
   std::string path_;
   ops::File file_;
-  std::unique_ptr<char[]> raw_, inflated_;  // NOLINT(modernize-avoid-c-arrays)
+  std::unique_ptr<char[]> raw_, inflated_;
   /// Null for a plain file.
   std::unique_ptr<z_stream_s> inflater_;
   bool is_between_members_ = true;

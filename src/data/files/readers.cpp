@@ -1,4 +1,5 @@
 // The datasets that read files: TFRecords, lines, and delimited text.
+#include <algorithm>
 #include <cstring>
 
 #include "data/files/file_stream.h"
@@ -192,7 +193,7 @@ class CsvRows final : public TextRows {
   bool read_row() override {
     do {
       if (!read_record()) return false;
-    } while ((skips_blank_ && record_.empty()) || std::exchange(is_at_header_, false));
+    } while (is_blank() || std::exchange(is_at_header_, false));
     can_go_on = true;
     parser_.add(record_);
     can_go_on = false;
@@ -201,6 +202,11 @@ class CsvRows final : public TextRows {
   Arrays take(int64_t count) override { return parser_.take({count}); }
 
  private:
+  bool is_blank() const {
+    return skips_blank_ &&
+           std::ranges::all_of(record_, [&](char c) { return c == ' ' && c != delimiter_; });
+  }
+
   /// A line break between quotes belongs to its field.
   bool read_record() {
     if (!begin_line(record_)) return false;

@@ -296,8 +296,8 @@ Dataset Dataset::choose_from(const std::vector<Dataset>& datasets, const Dataset
   return finished(std::move(stage));
 }
 
-Dataset interleaved(std::string_view op, const Dataset& input, MapSource source, MadeDatasets made,
-                    Dataset::Cycle cycle) {
+Dataset interleaved(std::string_view op, const Dataset& input, MapSource source,
+                    const MadeDatasets& made, Dataset::Cycle cycle) {
   for (const auto& [name, count] : {std::pair("cycle_length", cycle.length),
                                     {"block_length", cycle.block_length},
                                     {"num_parallel_calls", cycle.parallel_calls}}) {

@@ -43,7 +43,7 @@ Dataset scanned(const Dataset& input, const Tensors& state, const std::vector<Te
 /// Each trace of the function of `interleave` makes a dataset, and gives an int64 number for it and
 /// then that dataset's `Stage::traced`. This finds the one of a number, or else the first.
 using MadeDatasets = std::function<std::pair<int64_t, Dataset>(std::optional<int64_t> number)>;
-Dataset interleaved(std::string_view op, const Dataset& input, MapSource source, MadeDatasets made,
-                    Dataset::Cycle cycle);
+Dataset interleaved(std::string_view op, const Dataset& input, MapSource source,
+                    const MadeDatasets& made, Dataset::Cycle cycle);
 
 }  // namespace plait::data

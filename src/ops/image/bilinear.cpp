@@ -79,7 +79,7 @@ using Quad [[gnu::vector_size(16)]] = float;
 
 /// With each weight in every lane, which saves spreading it again for each row.
 struct ColumnTaps {
-  Quad weights[2];  // NOLINT(modernize-avoid-c-arrays): a template drops the vector attribute.
+  Quad weights[2];
   std::array<int64_t, 2> places;
 };
 

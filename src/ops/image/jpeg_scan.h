@@ -48,7 +48,6 @@ class JpegScan {
   struct Bits;
 
   bool unstuff(const uint8_t* first, const uint8_t* end);
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): it is the library's type.
   bool read_unit(const jpeg_decompress_struct& info, int16_t (*const* blocks)[64]);
 
   std::array<std::unique_ptr<Table>, 4> dc_, ac_;

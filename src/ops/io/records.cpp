@@ -38,7 +38,7 @@ struct RecordWriter::State {
     if (!compresses) return put(bytes, size);
     stream.next_in = static_cast<Bytef*>(const_cast<void*>(bytes));
     stream.avail_in = size;
-    std::array<Bytef, 1U << 14U> out;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<Bytef, 1U << 14U> out;
     do {
       stream.next_out = out.data();
       stream.avail_out = out.size();

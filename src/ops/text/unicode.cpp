@@ -61,7 +61,6 @@ Tensor normalize(const Tensor& x, const std::string& form) {
   if (form != "NFC" && form != "NFD" && form != "NFKC" && form != "NFKD") {
     fail("normalize: the form must be 'NFC', 'NFD', 'NFKC' or 'NFKD', not '{}'.", form);
   }
-  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the enum holds flags.
   const auto options = static_cast<utf8proc_option_t>(
       UTF8PROC_STABLE | (form.back() == 'C' ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
       (form[2] == 'K' ? UTF8PROC_COMPAT : 0));

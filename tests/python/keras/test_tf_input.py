@@ -80,7 +80,7 @@ def test_random_image_ops_draw_for_each_element():
 
 @pytest.mark.parametrize(
     "saved",
-    [b"\xef\xbb\xbfa,b\r\n1,x\r\n\r\n2,y", b"a,b\r1,x\r2,y\r", b'"a","b"\n"1","x"\n2,y\n\n'],
+    [b"\xef\xbb\xbfa,b\r\n1,x\r\n  \r\n2,y", b"a,b\r1,x\r2,y\r", b'"a","b"\n"1","x"\n2,y\n\n'],
 )
 def test_a_csv_file_is_read_however_it_was_saved(saved, tmp_path):
     (tmp_path / "t.csv").write_bytes(saved)
@@ -99,6 +99,16 @@ def test_a_built_model_fits_on_windows_whose_length_is_not_declared():
     model.compile("sgd", "mse")
     loss = model.fit(pairs, verbose=0, shuffle=False).history["loss"]
     np.testing.assert_allclose(loss, np.mean([(2 * i) ** 2 for i in range(6)]), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("saved", "doubt"),
+    [("a,b\n1,2\nTotal,2\n", "because of 'Total'"), ("a, b\n1, 2\n", "' b'"), ("a,b\n1,2\n,\n", "zeros")],
+)
+def test_a_csv_file_that_is_probably_misread_gives_a_warning(saved, doubt, tmp_path):
+    (tmp_path / "t.csv").write_text(saved)
+    with pytest.warns(plait.data.DataWarning, match=doubt):
+        tf.data.experimental.make_csv_dataset(tmp_path / "t.csv", 2)
 
 
 def test_semicolons_are_named_as_the_cause(tmp_path):
