@@ -20,6 +20,9 @@ struct MapSource {
   std::function<Prepared(const Tensors& arguments)> prepare;
   /// Whether a traced function that makes the map should see the same draws on each call.
   bool is_seeded = false;
+  /// If given, it computes the results for an element that breaks what the trace assumed of a size
+  /// known only at run time. It is told why, and is called on any thread.
+  std::function<Tensors(const Tensors& arguments, const std::string& cause)> run_eagerly;
 };
 
 /// It may run on several threads at once.
@@ -40,7 +43,7 @@ Dataset scanned(const Dataset& input, const Tensors& state, const std::vector<Te
 /// Each trace of the function of `interleave` makes a dataset, and gives an int64 number for it and
 /// then that dataset's `Stage::traced`. This finds the one of a number, or else the first.
 using MadeDatasets = std::function<std::pair<int64_t, Dataset>(std::optional<int64_t> number)>;
-Dataset interleaved(std::string_view op, const Dataset& input, MapSource source, MadeDatasets made,
-                    Dataset::Cycle cycle);
+Dataset interleaved(std::string_view op, const Dataset& input, MapSource source,
+                    const MadeDatasets& made, Dataset::Cycle cycle);
 
 }  // namespace plait::data

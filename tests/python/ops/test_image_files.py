@@ -43,6 +43,42 @@ def test_a_jpeg_has_pillows_pixels(mode, options):
     np.testing.assert_allclose(decode_image(data, 3), pillow(data, "RGB"), atol=mode == "CMYK")
 
 
+def noise(mode):
+    """Its file is long enough for plait's own reader of the Huffman codes."""
+    rng = np.random.default_rng(0)
+    pixels = (
+        np.asarray(picture(211, 300)) + rng.normal(size=(211, 300, 3)) * np.arange(300)[:, None]
+    )
+    return Image.fromarray(pixels.clip(0, 255).astype("uint8")).convert(mode)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"optimize": True, "quality": 100, "subsampling": 0},
+        {"restart_marker_blocks": 3, "subsampling": 1},
+    ],
+)
+def test_a_long_jpeg_has_pillows_pixels_also_when_damaged(mode, options, monkeypatch):
+    monkeypatch.setattr("PIL.ImageFile.MAXBLOCK", 1 << 20)
+    data, rng = saved(noise(mode), "jpeg", **options), np.random.default_rng(0)
+    assert len(data) > 20_000
+    np.testing.assert_array_equal(decode_image(data, 3), pillow(data, "RGB"))
+    # Bytes after the scan, and a comment there, which only libjpeg's own reader passes.
+    for end in (b"\0\0\xff\xd9", b"\xff\xfe\0\2\xff\xd9"):
+        np.testing.assert_array_equal(decode_image(data[:-2] + end, 3), pillow(data, "RGB"))
+    for at in rng.integers(1000, len(data) - 2, 15):
+        mutated = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        try:
+            ours = decode_image(mutated, 3)
+        except ValueError as error:
+            assert "corrupt near byte" in str(error)
+        else:
+            np.testing.assert_array_equal(ours, pillow(mutated, "RGB"))
+
+
 def test_pillow_reads_what_is_encoded():
     pixels = np.asarray(picture(64, 64))
 
@@ -82,6 +118,24 @@ def test_an_error_in_a_pipeline_names_the_file(tmp_path):
         with pytest.raises(ValueError, match=cause):
             list(files.skip(skipped).map(read_file).map(decode_image, 2))
     assert len(list(files.map(lambda x: decode_image(read_file(x)), 2).ignore_errors())) == 1
+
+
+def test_an_image_that_the_trace_is_not_right_for_is_computed_eagerly():
+    def upright(data):
+        image = decode_image(data, 3)
+        if image.shape[0] > image.shape[1]:
+            image = plait.swapaxes(image, 0, 1)
+        return plait.image.resize(image, (2, 3)), plait.data.random_key()
+
+    def results(*sizes):
+        files = Dataset.from_tensor_slices([saved(picture(*size), "png") for size in sizes])
+        return next(iter(files.map(upright, 2, seed=0).batch(9)))
+
+    with pytest.warns(plait.EagerWarning, match="some elements eagerly"):
+        images, keys = results((4, 4), (9, 5), (5, 9))
+    tall = np.asarray(picture(9, 5), "float32").swapaxes(0, 1)
+    np.testing.assert_array_equal(images[1], plait.image.resize(tall, (2, 3)))
+    assert keys.tolist() == results((4, 4), (4, 4), (4, 4))[1].tolist()
 
 
 def test_too_many_pixels_are_refused_from_the_header():
