@@ -6,8 +6,8 @@
 #include "freed_with_gil.h"
 #include "gil.h"
 #include "numpy.h"
-#include "plait/callback.h"
 #include "runtime/record/op_log.h"
+#include "trace/callback.h"
 
 namespace plait::python {
 namespace {
@@ -24,7 +24,8 @@ void call_in_order(nb::handle callback, const Tensors& operands) {
 }
 
 /// Each result is a dtype, a shape with None for a size that varies, and the usual shape or ().
-Tensors call_back(nb::handle function, nb::handle results, const Tensors& operands) {
+Tensors call_back(nb::handle function, nb::handle results, const Tensors& operands,
+                  nb::handle before_replay) {
   constexpr std::string_view kOp = "callback";
   std::vector<CallbackResult> wanted;
   for (const nb::handle result : results) {
@@ -38,7 +39,8 @@ Tensors call_back(nb::handle function, nb::handle results, const Tensors& operan
     const WithGil gil;
     return to_tensors("callback", (*held)(given));
   };
-  return callback(run, std::move(wanted), operands);
+  return callback(run, std::move(wanted), operands,
+                  [held = freed_with_gil(nb::borrow(before_replay))] { (*held)(); });
 }
 
 nb::list entries_of(const Opened<runtime::OpLog>& log) {
@@ -57,7 +59,7 @@ void bind_debug(nb::module_& module) {
   def(module, "run_effect", call_in_order, "callback"_a, "operands"_a,
       "Calls `callback` with a list of the operands as NumPy arrays: now, or on every traced "
       "call.");
-  def(module, "callback", call_back, "function"_a, "results"_a, "operands"_a);
+  def(module, "callback", call_back, "function"_a, "results"_a, "operands"_a, "before_replay"_a);
 
   using Log = Opened<runtime::OpLog>;
   nb::class_<Log> log(module, "OpLog");

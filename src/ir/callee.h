@@ -30,8 +30,8 @@ struct Callee {
   std::function<Kernel(std::span<const Layout> inputs, std::span<const Layout> outputs,
                        int workers)>
       prepare;
-  /// The exception to purity. Such a call passes the effect token on, so it keeps its place. It
-  /// cannot be replayed, and the strings that it gives last only until it runs again.
+  /// The exception to purity. Such a call passes the effect token on, so it keeps its place. The
+  /// strings that it gives last only until it runs again.
   bool has_effects = false;
   /// From the gradients of the outputs to those of the inputs, of which only the `wanted` ones are
   /// read. A tensor without a value stands for zeros. Without this rule, differentiating throws.
@@ -43,6 +43,9 @@ struct Callee {
   /// Whether its outputs are its first inputs. It then has no kernel, and is there for its
   /// gradient.
   bool is_identity = false;
+  /// For a call with effects: gives a callee that has none, and gives the same results again later
+  /// in the same run. It is asked when a gradient replays the graph, and may throw.
+  std::function<std::shared_ptr<const Callee>()> replayed;
 };
 
 inline bool same_callee(const Callee* a, const Callee* b) {

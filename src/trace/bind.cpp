@@ -6,12 +6,10 @@
 #include "core/host.h"
 #include "core/memory_watch.h"
 #include "core/small_list.h"
-#include "core/tracing_error.h"
 #include "ir/callee.h"
 #include "runtime/evaluate.h"
 #include "runtime/record/op_log.h"
 #include "runtime/record/probes.h"
-#include "trace/held_arrays.h"
 #include "trace/numerics.h"
 #include "trace/origin.h"
 #include "trace/tensor_data.h"
@@ -175,10 +173,9 @@ Tensors call_now(const ir::Callee& callee, std::span<const Tensor> inputs,
 }
 
 ir::Attributes without_effects(ir::Attributes attributes) {
-  if (attributes.callee && attributes.callee->has_effects) {
-    if (attributes.callee->name == kCallback) {
-      fail<TracingError>("the gradient of a loop or a branch would run its callback again.");
-    }
+  if (attributes.callee && attributes.callee->replayed) {
+    attributes.callee = attributes.callee->replayed();
+  } else if (attributes.callee && attributes.callee->has_effects) {
     fail<NotImplementedError>(
         "a loop or a branch that reads a dataset cannot be differentiated from outside. Open the "
         "tape inside it.");

@@ -1,12 +1,16 @@
 // One node runs the function, holds its results and gives their sizes. A second gives the results.
-#include "plait/callback.h"
+// Where a gradient replays them, the results of every run are held, and the first only looks them
+// up.
+#include "trace/callback.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "ir/callee.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/bind.h"
+#include "trace/conversion.h"
 #include "trace/held_arrays.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -17,6 +21,14 @@ namespace {
 struct Callback {
   std::function<Tensors(const Tensors&)> function;
   std::vector<CallbackResult> results;
+  std::function<void()> before_replay;
+  /// Set while the function is traced, and so before it ever runs.
+  bool is_replayed = false;
+
+  /// `number` is a node's operand, which counts the callbacks before this run.
+  std::vector<Array>& held(const std::byte* number) const {
+    return HeldArrays::at(this, is_replayed ? *reinterpret_cast<const int64_t*>(number) : 0);
+  }
 
   Tensors run(const Tensors& operands) const {
     const ContextScope eager(nullptr);
@@ -43,11 +55,8 @@ using Layouts = std::span<const Layout>;
 using OrderedStep =
     std::function<void(Layouts inputs, Layouts outputs, Operands from, Operands to)>;
 
-/// Adds a node that runs `step` on every call, in order with the other effects.
-Tensors bind_ordered(Tensors operands, std::vector<ir::Type> types, OrderedStep step) {
-  const Variable& token = context().trace->effect_token();
-  operands.insert(operands.begin(), token);
-  types.insert(types.begin(), {token.dtype()});
+ir::Callee ordered_callee(std::vector<ir::Type> types, OrderedStep step) {
+  types.insert(types.begin(), {DType::Bool});
   // Guards may have changed the sizes by the time that the node is checked.
   const auto infer = [types](ir::InputTypes) {
     std::vector<ir::Type> resolved = types;
@@ -63,10 +72,25 @@ Tensors bind_ordered(Tensors operands, std::vector<ir::Type> types, OrderedStep 
       step(in, out, all + 1, all + in.size() + 2);
     }};
   };
-  ir::Callee callee{
-      .name = std::string(kCallback), .infer = infer, .prepare = prepare, .has_effects = true};
-  Tensors outputs = bind_all(ir::Primitive::Call, operands,
-                             {.callee = std::make_shared<const ir::Callee>(std::move(callee))});
+  static std::atomic<uint64_t> made = 0;
+  return {.name = "callback",
+          .settings = std::to_string(++made),
+          .infer = infer,
+          .prepare = prepare,
+          .has_effects = true};
+}
+
+std::shared_ptr<const ir::Callee> replayed_as_it_is(const ir::Callee& callee) {
+  ir::Callee copy = callee;
+  copy.replayed = [callee] { return replayed_as_it_is(callee); };
+  return std::make_shared<const ir::Callee>(std::move(copy));
+}
+
+/// Adds a node that runs on every call, in order with the other effects.
+Tensors bind_ordered(std::shared_ptr<const ir::Callee> callee, Tensors operands) {
+  const Variable& token = context().trace->effect_token();
+  operands.insert(operands.begin(), token);
+  const Tensors outputs = bind_all(ir::Primitive::Call, operands, {.callee = std::move(callee)});
   token.assign(outputs[0]);
   // No tape is to follow them.
   Tensors results;
@@ -74,34 +98,52 @@ Tensors bind_ordered(Tensors operands, std::vector<ir::Type> types, OrderedStep 
   return results;
 }
 
-/// Gives the sizes that the results' shapes leave open, in order.
-Tensors bind_run(const std::shared_ptr<const Callback>& call, const Tensors& operands) {
+/// Gives the sizes that the results' shapes leave open, in order. The first operand is the number.
+Tensors bind_run(const std::shared_ptr<Callback>& call, const Tensors& operands) {
   size_t open = 0;
   for (const CallbackResult& result : call->results) {
     open += std::ranges::count(result.shape, false, &std::optional<Dim>::has_value);
   }
-  const auto run = [call](Layouts inputs, Layouts /*outputs*/, Operands from, Operands to) {
-    Tensors copies;
-    for (const Layout& layout : inputs) copies.emplace_back(copy_of_operand(*from++, layout));
-    std::vector<Array> arrays;
-    for (const Tensor& x : call->run(copies)) {
-      const auto& shape = call->results[arrays.size()].shape;
-      const Array& array = arrays.emplace_back(runtime::contiguous(x.array()));
-      for (int axis = 0; axis < x.rank(); ++axis) {
-        if (!shape[axis]) *reinterpret_cast<int64_t*>(*to++) = array.sizes()[axis];
+  const auto give_sizes = [call](Layouts, Layouts, Operands from, Operands to) {
+    for (size_t i = 0; i < call->results.size(); ++i) {
+      const Ints& sizes = call->held(from[0]).at(i).sizes();
+      for (int axis = 0; axis < sizes.size(); ++axis) {
+        if (!call->results[i].shape[axis]) *reinterpret_cast<int64_t*>(*to++) = sizes[axis];
       }
     }
-    HeldArrays::at(call.get()) = std::move(arrays);
   };
-  return bind_ordered(operands, {open, {DType::Int64}}, run);
+  const auto run = [call, give_sizes](Layouts inputs, Layouts outputs, Operands from, Operands to) {
+    Tensors copies;
+    for (size_t i = 1; i < inputs.size(); ++i) {
+      copies.emplace_back(copy_of_operand(from[i], inputs[i]));
+    }
+    std::vector<Array> arrays;
+    for (const Tensor& x : call->run(copies)) arrays.push_back(runtime::contiguous(x.array()));
+    call->held(from[0]) = std::move(arrays);
+    give_sizes(inputs, outputs, from, to);
+  };
+  const std::vector<ir::Type> types(open, {DType::Int64});
+  ir::Callee callee = ordered_callee(types, run);
+  callee.replayed = [call, again = replayed_as_it_is(ordered_callee(types, give_sizes))] {
+    if (call->before_replay) call->before_replay();
+    call->is_replayed = true;
+    return again;
+  };
+  return bind_ordered(std::make_shared<const ir::Callee>(std::move(callee)), operands);
 }
 
 }  // namespace
 
 Tensors callback(std::function<Tensors(const Tensors&)> function,
                  std::vector<CallbackResult> results, const Tensors& operands) {
-  const auto call =
-      std::make_shared<const Callback>(Callback{std::move(function), std::move(results)});
+  return callback(std::move(function), std::move(results), operands, nullptr);
+}
+
+Tensors callback(std::function<Tensors(const Tensors&)> function,
+                 std::vector<CallbackResult> results, const Tensors& operands,
+                 std::function<void()> before_replay) {
+  const auto call = std::make_shared<Callback>(
+      Callback{std::move(function), std::move(results), std::move(before_replay)});
   if (context().trace == nullptr) {
     Tensors given = call->run(operands);
     for (size_t i = 0; i < given.size(); ++i) {
@@ -115,7 +157,13 @@ Tensors callback(std::function<Tensors(const Tensors&)> function,
     return given;
   }
 
-  const Tensors open = bind_run(call, operands);
+  const Variable& count = context().trace->callback_count();
+  const Tensor number = count;
+  count.assign(bind(ir::Primitive::Elementwise, {number, convert(1, DType::Int64)},
+                    {.opcode = Opcode::Add}));
+  Tensors numbered = operands;
+  numbered.insert(numbered.begin(), number);
+  const Tensors open = bind_run(call, numbered);
   if (call->results.empty()) return {};
   auto next_open = open.begin();
   std::vector<ir::Type> types;
@@ -128,14 +176,14 @@ Tensors callback(std::function<Tensors(const Tensors&)> function,
       type.shape.push_back(size ? *size : run_time_size(*next_open++, std::move(options)));
     }
   }
-  const auto give = [call](Layouts /*inputs*/, Layouts outputs, Operands /*from*/, Operands to) {
-    const std::vector<Array>& held = HeldArrays::at(call.get());
+  const auto give = [call](Layouts /*inputs*/, Layouts outputs, Operands from, Operands to) {
+    const std::vector<Array>& held = call->held(from[0]);
     for (size_t i = 0; i < outputs.size(); ++i) {
       check_result_sizes(i, held.at(i).sizes(), outputs[i].sizes);
       if (outputs[i].bytes() > 0) std::memcpy(to[i], held[i].data(), outputs[i].bytes());
     }
   };
-  return bind_ordered({}, std::move(types), give);
+  return bind_ordered(replayed_as_it_is(ordered_callee(std::move(types), give)), {number});
 }
 
 }  // namespace plait

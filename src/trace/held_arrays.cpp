@@ -17,9 +17,9 @@ thread_local HeldArrays* innermost_held = nullptr;
 HeldArrays::HeldArrays() : outer_(std::exchange(innermost_held, this)) {}
 HeldArrays::~HeldArrays() { innermost_held = outer_; }
 
-std::vector<Array>& HeldArrays::at(const void* key) {
+std::vector<Array>& HeldArrays::at(const void* key, int64_t run) {
   if (innermost_held == nullptr) fail<InternalError>("a kernel holds arrays outside a call.");
-  return innermost_held->arrays_[key];
+  return innermost_held->arrays_[{key, run}];
 }
 
 Array copy_of_operand(std::byte* data, const Layout& layout) {

@@ -1,20 +1,18 @@
 // Arrays whose sizes a program does not know in advance, and so cannot place in its own memory.
 #pragma once
 
+#include <map>
 #include <string_view>
-#include <unordered_map>
 
 #include "plait/tensor.h"
 
 namespace plait {
 
-/// The name of the Call that runs the host's code, and holds what that gives.
-inline constexpr std::string_view kCallback = "callback";
-/// That of the Call that `hold` adds.
+/// The name of the Call that `hold` adds.
 inline constexpr std::string_view kHold = "hold";
 
 /// What the kernels of the call under way on this thread have set aside, each under a key that
-/// belongs to its node. A node that runs again replaces its arrays.
+/// belongs to its node. A node that runs again replaces its arrays, unless it numbers its runs.
 class HeldArrays {
  public:
   HeldArrays();
@@ -23,11 +21,11 @@ class HeldArrays {
   HeldArrays& operator=(const HeldArrays&) = delete;
 
   /// Throws `InternalError` outside a call.
-  static std::vector<Array>& at(const void* key);
+  static std::vector<Array>& at(const void* key, int64_t run = 0);
 
  private:
   HeldArrays* outer_;
-  std::unordered_map<const void*, std::vector<Array>> arrays_;
+  std::map<std::pair<const void*, int64_t>, std::vector<Array>> arrays_;
 };
 
 /// A kernel's operand as an array that outlives the run.

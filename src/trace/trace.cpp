@@ -10,6 +10,7 @@
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "runtime/interpret.h"
+#include "trace/conversion.h"
 #include "trace/journal.h"
 #include "trace/tensor_data.h"
 
@@ -79,7 +80,10 @@ int Trace::load(const Variable& variable) {
   Slot& slot = slots_[variable.state()];
   if (slot.loaded < 0) {
     slot.loaded = static_cast<int>(loaded_.size());
-    const bool is_token = effect_token_ && variable.state() == effect_token_->state();
+    const auto is = [&](const std::optional<Variable>& own) {
+      return own && variable.state() == own->state();
+    };
+    const bool is_token = is(effect_token_) || is(callback_count_);
     if (!is_token && variable.dtype() != DType::String) {
       placement.meet(variable.device(), variable.name().empty()
                                             ? "a variable"
@@ -139,6 +143,16 @@ const Variable& Trace::effect_token() {
     effect_token_.emplace(Tensor(false), false);
   }
   return *effect_token_;
+}
+
+const Variable& Trace::callback_count() {
+  if (outer_.trace != nullptr) return root().callback_count();
+  if (!callback_count_) {
+    const DeviceScope host(Device::Cpu);
+    const ContextScope eager(nullptr);
+    callback_count_.emplace(convert(0, DType::Int64), false);
+  }
+  return *callback_count_;
 }
 
 Tensor Trace::entry_read(const Variable& variable) {

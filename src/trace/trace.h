@@ -72,7 +72,10 @@ class Trace {
   Tensor add_supplied(ir::Type type);
   const std::vector<ir::Value>& supplied() const { return supplied_; }
   /// Each effect reads and assigns this, which keeps effects alive and in order through all passes.
+  /// It is always false.
   const Variable& effect_token();
+  /// An int64 that each callback adds one to, so that a replay can tell which run it stands for.
+  const Variable& callback_count();
 
   /// The read, outside a branch, of the value that `variable` has on entry.
   Tensor entry_read(const Variable& variable);
@@ -117,6 +120,7 @@ class Trace {
   std::vector<std::pair<Variable, ir::Value>> loaded_;
   std::vector<ir::Value> supplied_;
   std::optional<Variable> effect_token_;
+  std::optional<Variable> callback_count_;
   std::vector<Variable> assigned_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/rules/product.h"
+#include "ir/walk.h"
 #include "ops/nn/convolution.h"
 #include "plait/autodiff.h"
 #include "plait/control_flow.h"
@@ -91,6 +92,24 @@ Tensors composite_gradients(const TapeEntry& entry, const Mask& wanted, const Te
   return results;
 }
 
+/// A replayed callback looks up what the first run gave, and so must come after it. The effect
+/// token is among the node's bool inputs, and its newest value changes none of them.
+TapeEntry after_its_effects(TapeEntry entry) {
+  const Tensor token = context().trace->effect_token();
+  for (Tensor& x : entry.inputs) {
+    if (x.dtype() == DType::Bool && x.rank() == 0) x = x | token;
+  }
+  return entry;
+}
+
+bool holds_callback(const TapeEntry& entry) {
+  return std::ranges::any_of(entry.attributes.graphs, [](const auto& graph) {
+    return ir::any_node(*graph, [](const ir::Graph& /*owner*/, const ir::Node& node) {
+      return node.attributes.callee && node.attributes.callee->replayed;
+    });
+  });
+}
+
 Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
   const auto& graphs = entry.attributes.graphs;
   const size_t count = entry.inputs.size() - 1;
@@ -146,7 +165,9 @@ Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted,
 }
 
 Tensors nested_gradients(const TapeEntry& entry, const Mask& wanted, const Tensors& gradients) {
-  return spread(wanted_gradients(entry, wanted, gradients), wanted);
+  return spread(
+      wanted_gradients(holds_callback(entry) ? after_its_effects(entry) : entry, wanted, gradients),
+      wanted);
 }
 
 }  // namespace plait::ops

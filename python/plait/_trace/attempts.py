@@ -10,7 +10,7 @@ import numpy as np
 from plait import _core
 from plait._trace import text
 from plait._trace.arguments import Arguments
-from plait._trace.callbacks import UnseenCallbackError
+from plait._trace.callbacks import CallbackError
 from plait._trace.convert import convert
 from plait._trace.numbers import Number
 from plait._trace.outputs import Outputs
@@ -208,8 +208,7 @@ def trace(
                 raise
             notes.clear()
             session = sessions.pop()
-            is_first_call = isinstance(error, UnseenCallbackError)
-            if not is_first_call and plan.give_way(session, error, bool(names)):
+            if not isinstance(error, CallbackError) and plan.give_way(session, error, bool(names)):
                 watch.rewind()
             elif as_function and not isinstance(error, _FINAL):
                 watch.rewind()

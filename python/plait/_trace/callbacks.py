@@ -16,7 +16,7 @@ import numpy as np
 from plait import _core
 from plait._nest import flatten, flatten_around
 from plait._trace import effects
-from plait._trace.session import current_session
+from plait._trace.session import Site, current_session
 from plait._trace.signature import TensorSpec
 
 Tensors = list[_core.Tensor]
@@ -35,7 +35,11 @@ class _Sighting(NamedTuple):
     obstacle: str = ""
 
 
-class UnseenCallbackError(_core.TracingError):
+class CallbackError(_core.TracingError):
+    """No unrolling can help: the call is to run eagerly."""
+
+
+class UnseenCallbackError(CallbackError):
     """The function is to run eagerly once, and then be traced again."""
 
     key: Hashable
@@ -211,19 +215,35 @@ class _Callback:
             session.fail(error)
         raise error
 
-    def bind(self, inputs: Tensors, run: Callable[[Tensors], Tensors]) -> Tensors:
+    def bind(
+        self, inputs: Tensors, run: Callable[[Tensors], Tensors], has_gradient: bool
+    ) -> Tensors:
         shapes = self._sighting().shapes or [()] * len(self._wanted)
         results = [
             (dtype, (None,) * len(seen), seen) if shape is None else (dtype, shape, ())
             for (dtype, shape), seen in zip(self._wanted, shapes, strict=True)
         ]
-        return _bind(run, results, inputs)
+        return _bind(run, results, inputs, has_gradient)
 
 
-def _bind(run: Callable[[Tensors], Tensors], results: list[Any], inputs: Tensors) -> Tensors:
+def _bind(
+    run: Callable[[Tensors], Tensors], results: list[Any], inputs: Tensors, has_gradient: bool
+) -> Tensors:
     if session := current_session():
         session.has_effects = session.reads_data = True
-    return _core.callback(run, results, inputs)
+    site = Site.of_user()
+
+    def before_replay() -> None:
+        if has_gradient:
+            error = CallbackError(
+                f"at {site}, a gradient flows through a callback in a loop or a branch."
+            )
+            vars(error)["site"] = site
+            if now := current_session():
+                now.fail(error)
+            raise error
+
+    return _core.callback(run, results, inputs, before_replay)
 
 
 def _is_float(x: _core.Tensor) -> bool:
@@ -245,9 +265,11 @@ def _bind_with_gradient(call: _Callback, inputs: Tensors) -> Tensors:
 
     def pull_back(upstream: Tensors) -> Tensors:
         results = [(inputs[i].dtype, inputs[i].shape, ()) for i in floats]
-        return _bind(lambda weights: last.pull_back(weights), results, upstream)
+        return _bind(lambda weights: last.pull_back(weights), results, upstream, True)
 
-    return _core.with_gradient(call.bind(inputs, forward), [inputs[i] for i in floats], pull_back)
+    return _core.with_gradient(
+        call.bind(inputs, forward, True), [inputs[i] for i in floats], pull_back
+    )
 
 
 def call_back(
@@ -269,9 +291,11 @@ def call_back(
     name = getattr(getattr(original, "__code__", None), "co_firstlineno", 0)
     call = _Callback(op, fn, name, wanted, inputs)
     if _core.is_tracing():
-        if is_differentiable and _core.is_taping() and any(map(_is_float, inputs)):
+        gives_floats = any(result.dtype.kind in "fV" for result in wanted)
+        has_gradient = is_differentiable and gives_floats and any(map(_is_float, inputs))
+        if has_gradient and _core.is_taping():
             return _bind_with_gradient(call, inputs)
-        return call.bind(inputs, functools.partial(call.run, is_compiled=True))
+        return call.bind(inputs, functools.partial(call.run, is_compiled=True), has_gradient)
     results = call.run(inputs)
     for index, (x, (_, shape)) in enumerate(zip(results, wanted, strict=True)):
         sizes = zip(shape or (), x.shape, strict=False)

@@ -123,7 +123,9 @@ def make_csv_dataset(
         columns = [column.tolist() for column in sample]
         fields = list(map(_inferred, columns))
         if doubt := next(_doubts(names, columns), None):
-            warn(f"{paths[0]}: {doubt}. plait.data.read_csv reads such files, or says what is wrong.")
+            warn(
+                f"{paths[0]}: {doubt}. plait.data.read_csv reads such files, or says what is wrong."
+            )
 
     files = Dataset.from_tensor_slices(paths)
     if shuffle and len(paths) > 1:

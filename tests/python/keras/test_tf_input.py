@@ -103,7 +103,11 @@ def test_a_built_model_fits_on_windows_whose_length_is_not_declared():
 
 @pytest.mark.parametrize(
     ("saved", "doubt"),
-    [("a,b\n1,2\nTotal,2\n", "because of 'Total'"), ("a, b\n1, 2\n", "' b'"), ("a,b\n1,2\n,\n", "zeros")],
+    [
+        ("a,b\n1,2\nTotal,2\n", "because of 'Total'"),
+        ("a, b\n1, 2\n", "' b'"),
+        ("a,b\n1,2\n,\n", "zeros"),
+    ],
 )
 def test_a_csv_file_that_is_probably_misread_gives_a_warning(saved, doubt, tmp_path):
     (tmp_path / "t.csv").write_text(saved)

@@ -68,9 +68,34 @@ def test_a_differentiated_loop_with_a_callback_runs_eagerly_and_calls_it_once_a_
 
     arguments = plait.asarray(2.0), plait.asarray(2)
     assert float(slope(*arguments)) == 32
-    with pytest.warns(plait.EagerWarning, match="callback again"):
+    with pytest.warns(plait.EagerWarning, match="flows through a callback"):
         assert float(slope(*arguments)) == 32
     assert calls == [2, 4, 2, 4]
+
+
+@pytest.mark.parametrize("jit_compile", [True, False])
+@pytest.mark.parametrize("loop", ["while", "scan"])
+def test_a_gradient_goes_around_the_callbacks_of_a_loop_without_repeating_them(loop, jit_compile):
+    def made():
+        draws = iter(np.random.default_rng(0).normal(size=(99, 2)))
+        draw = lambda i: plait.callback(lambda _: next(draws), "float32", i)  # noqa: E731
+
+        def step(i, h):
+            return plait.cond(h.sum() > 0, lambda: h * draw(i), lambda: h + draw(i) * draw(i)[0])
+
+        def loss(x, n):
+            if loop == "while":
+                return plait.fori_loop(0, n, step, x).sum()
+            return plait.scan(lambda h, i: (step(i, h), None), x, plait.arange(6))[0].sum()
+
+        return plait.value_and_grad(loss)
+
+    traced, eager = plait.function(made(), jit_compile=jit_compile, strict=True), made()
+    for n in (6, 3, 5):
+        arguments = plait.asarray([1.0, -0.5]), plait.asarray(n)
+        for a, b in zip(traced(*arguments), eager(*arguments), strict=True):
+            np.testing.assert_allclose(a, b, rtol=1e-5)
+    assert traced.trace_count == 1
 
 
 def test_a_callback_that_uses_a_variable_makes_its_function_eager():
