@@ -43,7 +43,7 @@ fuzz-programs: develop develop-newest-python
 test-verified: export PLAIT_VERIFY = 1
 test-verified: develop $(VENV)/extra-test
 	mkdir -p build/verified
-	cd build/verified && for example in $(abspath $(wildcard examples/*.py examples/*/*.py)); do \
+	cd build/verified && for example in $(abspath $(filter-out %/graph_benchmark.py,$(wildcard examples/*.py examples/*/*.py))); do \
 	  KERAS_BACKEND=plait $(abspath $(BIN))/python $$example > /dev/null || exit 1; done
 	$(BIN)/pytest tests/python/test_docs.py -k examples
 	$(MAKE) conformance CASES="trainers layers"

@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
 #include "core/sizes/size_scope.h"
@@ -41,6 +42,26 @@ std::pair<Tensors, Tensors> sweep(nb::handle body, const Tensors& state, const T
   };
   ScanResult result = scan(step, state, sequences, length, reverse);
   return {std::move(result.state), std::move(result.rows)};
+}
+
+/// Whether it asks only that a size is not 0, or that two sizes agree.
+bool is_likely(const Condition& condition) {
+  const Shape symbols = symbols_of(condition.expression);
+  const auto holds_at = [&](int64_t size) {
+    Bindings sizes;
+    sizes.set(*as_symbol(symbols[0]), size);
+    return sizes(condition);
+  };
+  if (symbols.size() > 1) return condition.relation == Condition::Relation::Zero;
+  return !holds_at(0) && holds_at(1) && holds_at(2) && holds_at(3);
+}
+
+std::vector<std::tuple<std::string, std::string, bool>> describe_guesses() {
+  std::vector<std::tuple<std::string, std::string, bool>> all;
+  for (const auto& [condition, location] : SizeScope::current()->guesses()) {
+    all.emplace_back(to_string(condition), location, is_likely(condition));
+  }
+  return all;
 }
 
 struct OpenSubtrace : Opened<ContextScope> {
@@ -88,14 +109,9 @@ void bind_control_flow(nb::module_& module) {
   module.def("is_taping", [] { return context().is_taping(); });
   module.def("is_in_branch",
              [] { return context().trace != nullptr && context().trace->is_branch(); });
-  module.def(
-      "first_guess",
-      []() -> std::optional<std::pair<std::string, std::string>> {
-        const auto& guess = SizeScope::current()->first_guess();
-        if (!guess) return std::nullopt;
-        return std::pair(to_string(guess->condition), guess->location);
-      },
-      "The first condition that the open trace assumes of a computed size, and its line.");
+  module.def("guesses", describe_guesses,
+             "Each condition that the open trace assumes of a computed size, its line, and whether "
+             "it is likely to hold.");
   module.def("assignments_traced", [] {
     return context().trace != nullptr ? context().trace->root().assignment_count : 0;
   });

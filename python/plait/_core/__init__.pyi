@@ -941,9 +941,9 @@ def is_taping() -> bool: ...
 
 def is_in_branch() -> bool: ...
 
-def first_guess() -> tuple[str, str] | None:
+def guesses() -> list[tuple[str, str, bool]]:
     """
-    The first condition that the open trace assumes of a computed size, and its line.
+    Each condition that the open trace assumes of a computed size, its line, and whether it is likely to hold.
     """
 
 def assignments_traced() -> int: ...

@@ -79,6 +79,9 @@ class _Plan:
         )
         branches = [site for site in session.staged if not site.is_loop]
         sites = [session.failed] if session.failed else branches or session.staged
+        # To unroll a loop of callbacks, on the mere chance that it helps, can take minutes.
+        if session.has_callbacks and session.staged and not (session.failed or branches):
+            return False
         if session.needs_arrays and not self.keeps_arrays:
             self.keeps_arrays = True
         elif new := [site for site in sites if site not in self.unstaged]:
@@ -132,15 +135,21 @@ def outside_a_function() -> Iterator[None]:
 
 
 def _check_guesses(session: Session) -> None:
-    """A call in which a guess about a size fails is run again, which would repeat its effects."""
-    guess = _core.first_guess()
-    if guess and (session.has_effects or session.reads_data or _core.distributed.size() > 1):
-        file, _, line = guess[1].rpartition(":")
-        raise session.refuse_call(
-            f"it needs {guess[0]} of a size that depends on a tensor's elements, and has effects "
-            "that could not be taken back if that failed",
-            Site(file, int(line or 0), 0, False),
-        )
+    """A call in which a guess about a size fails is run again, which would repeat its effects.
+
+    A function with a callback may still rely on what every Keras loss does: that two sizes agree,
+    and are not 0. An agent's episodes would otherwise never be compiled.
+    """
+    if not (session.has_effects or session.reads_data or _core.distributed.size() > 1):
+        return
+    for condition, location, is_likely in _core.guesses():
+        if not (is_likely and session.has_callbacks):
+            file, _, line = location.rpartition(":")
+            raise session.refuse_call(
+                f"it needs {condition} of a size that depends on a tensor's elements, and has "
+                "effects that could not be taken back if that failed",
+                Site(file, int(line or 0), 0, False),
+            )
 
 
 def trace(

@@ -230,7 +230,7 @@ def _bind(
     run: Callable[[Tensors], Tensors], results: list[Any], inputs: Tensors, has_gradient: bool
 ) -> Tensors:
     if session := current_session():
-        session.has_effects = session.reads_data = True
+        session.has_effects = session.reads_data = session.has_callbacks = True
     site = Site.of_user()
 
     def before_replay() -> None:

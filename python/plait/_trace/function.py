@@ -125,6 +125,8 @@ class Function:
 
     def _give_up_guess(self, error: Exception) -> bool:
         """A run has broken what its trace assumed of a size. Tells whether to run it eagerly."""
+        if self._sightings.seen:
+            return False
         with self._tracing:
             if self._sizing:
                 self._unstaged |= dict.fromkeys(self._sizing, str(error).rstrip("."))

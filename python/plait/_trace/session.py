@@ -72,6 +72,7 @@ class Session:
     # Whether the program does something that must not be done twice, such as printing.
     has_effects: bool = False
     reads_data: bool = False
+    has_callbacks: bool = False
     # The sites whose bodies are being traced, the outermost first.
     open: list[Site] = field(default_factory=list)
     # The most iterations of each `for` among them, and by id, where a TensorArray got its rows.

@@ -37,7 +37,13 @@ dtype = property(_dtype)
 
 def operator_of_value(method: str) -> Callable[[Any, Any], Any]:
     """Keras's own operators would round a float64 operand to float32."""
-    return lambda self, other: getattr(self.value, method)(other)
+
+    def operate(self: Any, other: Any) -> Any:
+        # A symbolic tensor's own operator keeps the variable, where this would keep its value.
+        is_symbolic = isinstance(other, keras.KerasTensor)
+        return NotImplemented if is_symbolic else getattr(self.value, method)(other)
+
+    return operate
 
 
 def get_shape(self: Any) -> TensorShape:

@@ -109,7 +109,7 @@ bool SizeScope::assume(const Condition& condition, RunTimeSymbol& newest) {
   }
   const Guard assumption{outcome ? condition : !condition, host().user_location()};
   newest.assumptions.push_back(assumption);
-  if (is_guess && !first_guess_) first_guess_ = assumption;
+  if (is_guess) guesses_.push_back(assumption);
   learn(assumption.condition);
   return outcome;
 }

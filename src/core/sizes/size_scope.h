@@ -42,8 +42,8 @@ class SizeScope {
   std::vector<Guard> close(SymbolId run_time_symbol);
   std::vector<SymbolId> run_time_symbols_in(const Dim& size) const;
   bool has_run_time_symbols() const { return !run_time_.empty(); }
-  /// The first assumption that no usual value supports.
-  const std::optional<Guard>& first_guess() const { return first_guess_; }
+  /// The assumptions that no usual value supports.
+  const std::vector<Guard>& guesses() const { return guesses_; }
 
   /// " Here batch is 3.", for the symbols that `message` names; "" if it names none.
   std::string explain(std::string_view message) const;
@@ -85,7 +85,7 @@ class SizeScope {
   std::unordered_map<SymbolId, Dim> replacements_;
   std::unordered_map<SymbolId, Interval> narrowed_;
   std::vector<RunTimeSymbol> run_time_;
-  std::optional<Guard> first_guess_;
+  std::vector<Guard> guesses_;
   bool sealed_ = false;
 };
 

@@ -44,6 +44,14 @@ def run(monkeypatch):
     tf.config.optimizer.set_jit(True)
 
 
+@pytest.mark.filterwarnings("ignore:run_op_benchmark")
+def test_graph_benchmark(run):
+    prepared = EXAMPLES.parent / "tests/python/data/tfds"
+    options = "--dataset", "digits", "--data-dir", prepared, "--iters", 3
+    results = run("graph_benchmark.py", *options)["results"]
+    assert 0 < results[True][1] < results[False][1]
+
+
 def test_ragged_batches(run):
     before = plait.stats().traces
     assert run("ragged_batches.py", "--rows", 500)["loss"] < 0.01

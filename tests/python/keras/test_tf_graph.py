@@ -59,7 +59,7 @@ def test_a_training_op_takes_the_steps_that_a_tape_does(loss):
                 found = session.run({"loss": value, "train": train})
                 assert found["train"] is None
                 np.testing.assert_allclose(found["loss"], wanted, rtol=1e-4)
-            with pytest.raises(StopIteration):
+            with pytest.raises(tf.errors.OutOfRangeError):
                 session.run(train)
             for ours, theirs in zip(session.run(model.weights), twin.get_weights(), strict=True):
                 np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
@@ -103,14 +103,14 @@ def test_a_benchmark_trains_and_needs_only_the_batches_that_it_was_asked_for():
         found = tf.test.Benchmark().run_op_benchmark(session, train, burn_iters=1, min_iters=2)
         assert found["extras"][f"{PEAK}mklcpu"] > sum(x.nbytes for x in first)
         assert not any(map(np.array_equal, model.get_weights()[2:], first[2:]))
-        with pytest.raises(StopIteration):
+        with pytest.raises(tf.errors.OutOfRangeError):
             tf.test.Benchmark().run_op_benchmark(session, train)
 
 
 def test_any_tensor_may_be_fed_and_gradients_may_be_fetched():
     with tf.Graph().as_default(), v1.Session() as session:
         x, w = v1.placeholder(tf.float32, [None], "x"), tf.Variable(3.0)
-        hidden = x * w + tf.constant(1.0)
+        hidden = (x * w + w * x) / 2 + tf.constant(1.0)
         y = tf.reduce_sum(tf.square(hidden))
         assert session.run([y, tf.gradients(y, [w])], {x: [1, 2]}) == [65, [36]]
         assert session.run(y, {hidden: [2]}) == 4

@@ -98,6 +98,37 @@ def test_a_gradient_goes_around_the_callbacks_of_a_loop_without_repeating_them(l
     assert traced.trace_count == 1
 
 
+def test_an_episode_that_steps_its_environment_in_a_callback_is_traced_once():
+    calls = []
+
+    def act(state):
+        calls.append(1)
+        return state.numpy() + 1, float(state.sum()) > 4
+
+    @plait.function(strict=True)
+    def best(state, w, most):
+        with plait.GradientTape() as tape:
+            tape.watch(w)
+            values = plait.TensorArray("float32", dynamic_size=True)
+            for t in range(most):
+                values.write(t, (state * w).sum())
+                state, done = plait.callback(act, ("int32", "bool"), state)
+                if done:
+                    break
+            values, total = values.stack(), 0.0
+            for i in range(values.shape[0]):
+                total += values[i]
+            loss = total + values.max()
+        return tape.gradient(loss, w)
+
+    w = plait.ones(())
+    found = [best(np.int32([0, start]), w, most) for start, most in [(0, 9), (1, 9), (0, 2)]]
+    assert list(map(float, found)) == [18, 14, 4]
+    assert (len(calls), best.trace_count) == (9, 1)
+    with pytest.raises(TypeError, match=r"test_callbacks.py:\d+ relies on"):
+        best(np.int32([0, 0]), w, 0)
+
+
 def test_a_callback_that_uses_a_variable_makes_its_function_eager():
     count = plait.Variable(0)
 

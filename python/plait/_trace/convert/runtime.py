@@ -270,7 +270,9 @@ def _count_through(
     stoppable: bool,
     optional: bool,
 ) -> None:
-    index: Any = 0
+    # A first pass with a plain 0 would assume that there is a row 0.
+    is_late = type(sequence.length) is Number and not sequence.length.is_known
+    index: Any = Number.traced(_core.as_data(0, "int64")) if is_late else 0
     if session := current_session():
         session.loop_lengths[site] = sequence.length
 
