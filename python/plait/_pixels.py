@@ -102,12 +102,13 @@ def standardize(images: Any) -> Tensor:
 def crop_or_pad(images: Any, height: Any, width: Any) -> Tensor:
     """The middle of each image, with zeros around it where it is too small."""
     x = checked("crop_or_pad", images)
-    for axis, size in ((x.ndim - 3, height), (x.ndim - 2, width)):
+    widths: list[Any] = [(0, 0)] * x.ndim
+    starts: list[Any] = [0] * x.ndim
+    for axis, size in ((-3, height), (-2, width)):
+        # Where the image's size may be any, so much padding is enough for the smallest.
+        lacking = max(size - x.shape[axis], 0) if type(x.shape[axis]) is type(size) is int else size
         surplus = _core.asarray(x.shape[axis] - size, "int64")
-        places = _core.arange(size) + _core.where(surplus < 0, -(-surplus // 2), surplus // 2)
-        is_inside = (places >= 0) & (places < x.shape[axis])
-        rows = _core.take(x, _core.where(is_inside, places, 0), axis)
-        x = _core.where(
-            is_inside.reshape((-1,) + (1,) * (x.ndim - 1 - axis)), rows, _core.zeros((), x.dtype)
-        )
-    return x
+        widths[axis] = lacking // 2, lacking - lacking // 2
+        starts[axis] = lacking // 2 + _core.where(surplus < 0, -(-surplus // 2), surplus // 2)
+    sizes = (*x.shape[:-3], height, width, x.shape[-1])
+    return _core.dynamic_slice(_core.pad(x, widths), starts, sizes)

@@ -82,12 +82,13 @@ def resize_with_pad(
 
 
 def _placed(x: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:
-    """A scatter, unlike a slice, raises for a place that is not there."""
-    for axis, start, size in ((-3, top, height), (-2, left, width)):
-        rows = plait.moveaxis(x, axis, 0)
-        places = _never_from_end(plait.arange(rows.shape[0]) + start, size)
-        frame = plait.zeros((size, *rows.shape[1:]), x.dtype)
-        x = plait.moveaxis(plait.scatter_update(frame, places[:, None], rows), 0, axis)
+    counts = x.shape[-3], x.shape[-2]
+    x = plait.pad(x, [(0, 0)] * (x.ndim - 3) + [(0, 1), (0, 1), (0, 0)])
+    for axis, count, start, size in zip((-3, -2), counts, (top, left), (height, width), strict=True):
+        # A scatter, unlike a slice, raises for a place that is not there. -1 picks the zeros.
+        places = _never_from_end((own := plait.arange(count)) + start, size)
+        picks = plait.scatter_update(plait.full((size,), -1, own.dtype), places[:, None], own)
+        x = plait.take(x, picks, axis)
     return x
 
 
@@ -259,6 +260,9 @@ def sobel_edges(image: Any) -> Tensor:
 def _flipped(image: Any, axis: int, key: Any) -> Tensor:
     x = checked("random_flip", image)
     flips = random.uniform(key, (*x.shape[:-3], 1, 1, 1)) < 0.5
+    if x.ndim == 3:
+        one: Tensor = plait.cond(flips.reshape(()), lambda: plait.flip(x, axis), lambda: x)
+        return one
     return plait.where(flips, plait.flip(x, axis), x)
 
 

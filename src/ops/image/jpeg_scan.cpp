@@ -86,16 +86,19 @@ JpegScan::Symbol JpegScan::Table::long_symbol(uint64_t stream) const {
 }
 
 /// The library has checked that `counts`, by length, are those of a prefix code of 256 at most.
-void JpegScan::Table::fill(const uint8_t* counts) {
+void JpegScan::Table::fill() {
+  symbols = {};
   for (int length = 1, code = 0, place = 0; length <= kLongestCode; ++length, code *= 2) {
     offsets[length] = place - code;
     for (ends[length] = code + counts[length]; code < ends[length]; ++code, ++place) {
-      for (int rest = 0; length <= kLookedAt && rest < 1 << (kLookedAt - length); ++rest) {
-        const uint64_t index = (code << (kLookedAt - length)) + rest;
-        const Symbol symbol = meaning(length, bytes[place], index << (64U - kLookedAt));
-        symbols.at(index) = symbol.bits <= kLookedAt
-                                ? symbol
-                                : Symbol{0, static_cast<uint8_t>(length), bytes[place]};
+      if (length > kLookedAt) continue;
+      const int spare = kLookedAt - length;
+      for (uint64_t index = code << spare; index < (code + 1U) << spare;) {
+        Symbol symbol = meaning(length, bytes[place], index << (64U - kLookedAt));
+        const int used = symbol.bits > kLookedAt ? length : std::max<int>(symbol.bits, length);
+        if (symbol.bits > kLookedAt) symbol = {0, static_cast<uint8_t>(length), bytes[place]};
+        std::fill_n(&symbols.at(index), 1U << (kLookedAt - used), symbol);
+        index += 1U << (kLookedAt - used);
       }
     }
   }
@@ -155,7 +158,7 @@ bool JpegScan::read_unit(const jpeg_decompress_struct& info, const JBLOCKROW* bl
 std::unique_ptr<JpegScan> JpegScan::install([[maybe_unused]] jpeg_decompress_struct& info) {
 #ifdef PLAIT_HAS_JPEG_MODULES
   // In a shorter scan, filling the tables takes longer than they save.
-  constexpr size_t kLeastBytes = 1U << 14U;
+  constexpr size_t kLeastBytes = 1U << 13U;
   const jpeg_source_mgr& source = *info.src;
   if (info.arith_code != 0 || jpeg_has_multiple_scans(&info) != 0 || info.data_precision != 8 ||
       info.Ss != 0 || info.Se != kLastCoefficient || source.bytes_in_buffer < kLeastBytes) {
@@ -165,17 +168,24 @@ std::unique_ptr<JpegScan> JpegScan::install([[maybe_unused]] jpeg_decompress_str
   if (!scan->unstuff(source.next_input_byte, source.next_input_byte + source.bytes_in_buffer)) {
     return nullptr;
   }
-  const auto add = [](std::unique_ptr<Table>& table, const JHUFF_TBL& given, bool is_dc) {
-    if (table) return;
-    table = std::make_unique<Table>();
-    table->bytes = given.huffval;
-    table->is_dc = is_dc;
-    table->fill(given.bits);
+  const auto table_for = [](int number, const JHUFF_TBL& given, bool is_dc) -> const Table* {
+    // The files of one encoder mostly have the same tables.
+    thread_local std::array<std::unique_ptr<Table>, size_t{2} * NUM_HUFF_TBLS> last;
+    std::unique_ptr<Table>& table = last.at(2 * number + (is_dc ? 1 : 0));
+    if (!table || !std::ranges::equal(table->counts, given.bits) ||
+        !std::ranges::equal(table->bytes, given.huffval)) {
+      if (!table) table = std::make_unique<Table>();
+      std::ranges::copy(given.bits, table->counts.begin());
+      std::ranges::copy(given.huffval, table->bytes.begin());
+      table->is_dc = is_dc;
+      table->fill();
+    }
+    return table.get();
   };
   for (int i = 0; i < info.comps_in_scan; ++i) {
     const int dc = info.cur_comp_info[i]->dc_tbl_no, ac = info.cur_comp_info[i]->ac_tbl_no;
-    add(scan->dc_.at(dc), *info.dc_huff_tbl_ptrs[dc], true);
-    add(scan->ac_.at(ac), *info.ac_huff_tbl_ptrs[ac], false);
+    scan->dc_.at(dc) = table_for(dc, *info.dc_huff_tbl_ptrs[dc], true);
+    scan->ac_.at(ac) = table_for(ac, *info.ac_huff_tbl_ptrs[ac], false);
   }
   info.client_data = scan.get();
   info.entropy->decode_mcu = [](j_decompress_ptr own, JBLOCKROW* blocks) -> boolean {

@@ -16,7 +16,8 @@ namespace plait::image {
 class JpegScan {
  public:
   /// Call it after `jpeg_start_decompress`. Null if the file is not of the kind that it reads.
-  /// When it gives up, `jpeg_read_scanlines` gives no line.
+  /// It lasts until the next call on this thread. When it gives up, `jpeg_read_scanlines` gives no
+  /// line.
   static std::unique_ptr<JpegScan> install(jpeg_decompress_struct& info);
 
  private:
@@ -37,10 +38,12 @@ class JpegScan {
     std::array<Symbol, 1U << kLookedAt> symbols{};
     /// By length: the end of its codes, and what turns one into its place in `bytes`.
     std::array<int32_t, kLongestCode + 1> ends{}, offsets{};
-    const uint8_t* bytes = nullptr;
+    /// As the file has them: how many codes there are of each length, and their bytes.
+    std::array<uint8_t, kLongestCode + 1> counts{};
+    std::array<uint8_t, 256> bytes{};
     bool is_dc = false;
 
-    void fill(const uint8_t* counts);
+    void fill();
     Symbol meaning(int length, uint8_t byte, uint64_t stream) const;
     Symbol long_symbol(uint64_t stream) const;
   };
@@ -50,7 +53,7 @@ class JpegScan {
   bool unstuff(const uint8_t* first, const uint8_t* end);
   bool read_unit(const jpeg_decompress_struct& info, int16_t (*const* blocks)[64]);
 
-  std::array<std::unique_ptr<Table>, 4> dc_, ac_;
+  std::array<const Table*, 4> dc_{}, ac_{};
   std::array<uint16_t, 4> last_dc_{};
   /// The scan without its stuffed bytes and markers, and where each restart interval ends.
   std::vector<uint8_t> bytes_;
