@@ -185,6 +185,7 @@ def functions(folder):
         taped = describe(tf.ones([1]), 6)
     any_rank = tf.function(lambda x: x * 2, input_signature=[tf.TensorSpec(None, tf.float64)])
     vector = tf.function(lambda x: x, input_signature=[tf.TensorSpec([None], tf.int32)])
+    vector(tf.constant([1]))
     return [
         [
             [
@@ -416,4 +417,5 @@ def modes(folder):
         return tf.constant(tf.executing_eagerly())
 
     code = tf.autograph.to_code(raises)
+    tf.no_op()
     return [bool(look()), seen, tf.executing_eagerly(), "raises" in code]
