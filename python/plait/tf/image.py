@@ -84,7 +84,9 @@ def resize_with_pad(
 def _placed(x: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:
     counts = x.shape[-3], x.shape[-2]
     x = plait.pad(x, [(0, 0)] * (x.ndim - 3) + [(0, 1), (0, 1), (0, 0)])
-    for axis, count, start, size in zip((-3, -2), counts, (top, left), (height, width), strict=True):
+    for axis, count, start, size in zip(
+        (-3, -2), counts, (top, left), (height, width), strict=True
+    ):
         # A scatter, unlike a slice, raises for a place that is not there. -1 picks the zeros.
         places = _never_from_end((own := plait.arange(count)) + start, size)
         picks = plait.scatter_update(plait.full((size,), -1, own.dtype), places[:, None], own)
