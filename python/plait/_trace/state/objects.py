@@ -104,9 +104,14 @@ def is_slot(descriptor: object) -> bool:
     return type(descriptor) is types.MemberDescriptorType
 
 
+_slots: weakref.WeakKeyDictionary[type, list[str]] = weakref.WeakKeyDictionary()
+
+
 def slots_of(kind: type) -> list[str]:
-    members = (item for base in kind.__mro__ for item in vars(base).items())
-    return [name for name, member in members if is_slot(member) and not name.startswith("__")]
+    if kind not in _slots:
+        members = (item for base in kind.__mro__ for item in vars(base).items())
+        _slots[kind] = [name for name, x in members if is_slot(x) and not name.startswith("__")]
+    return _slots[kind]
 
 
 def read(holder: Any, key: Any) -> Any:
