@@ -3,7 +3,7 @@ project(plait VERSION 0.1.0 LANGUAGES CXX)
 
 option(PLAIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(PLAIT_BUILD_PYTHON "Build the Python extension" OFF)
-option(PLAIT_UNITY "Compile each folder as one unit: faster from scratch, slower after an edit" OFF)
+option(PLAIT_UNITY "Compile each folder as one unit: faster from scratch, slower after an edit" ON)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PLAIT_FUZZ "Build the fuzzer of exported files, with Clang" OFF)
 

@@ -20,8 +20,8 @@ BIN := $(VENV)/bin
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 # With one name for the compiler, the tests find the extension's objects in ccache.
 export CXX
-# ON compiles each folder as one unit, which is faster from scratch and slower after an edit.
-UNITY ?= OFF
+# ON compiles each layer as one unit. OFF is slower from scratch, and faster after an edit.
+UNITY ?= ON
 # Debian 12's pip has no -C for this option.
 UNITY_SETTING = --config-settings=cmake.define.PLAIT_UNITY=$(UNITY)
 
@@ -57,7 +57,8 @@ test-python: develop mpi-packages $(VENV)/extra-test $(VENV)/keras-hub
 
 sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=ON \
-	  -DPLAIT_UNITY=ON -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1"
+	  -DPLAIT_UNITY=ON -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O0 -g1" \
+	  -DCMAKE_PROJECT_plait_INCLUDE=$(abspath cmake/OptimiseKernels.cmake)
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(JOBS)
 
@@ -82,10 +83,11 @@ lint-python: develop $(VENV)/extra-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# A unity build hides a missing include. Kernels are never united, so any build checks those.
+# A unity build hides a missing include, which only UNITY=OFF then meets. Kernels are never united,
+# so any build checks those.
 lint-units: test-packages $(VENV)/build-tools
 	cmake -S . -B build/units -G Ninja -DPLAIT_BUILD_TESTS=ON -DPLAIT_BUILD_PYTHON=ON \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=env -DPython_EXECUTABLE=$(abspath $(BIN)/python)
+	  -DPLAIT_UNITY=OFF -DCMAKE_CXX_COMPILER_LAUNCHER=env -DPython_EXECUTABLE=$(abspath $(BIN)/python)
 	@cd build/units && ninja -t commands | grep -E ' -c $(CURDIR)/(src|tests|python)/' | \
 	  grep -vE '/src/backends/cpu/(kernels|simd)/' | sed 's/$$/ -fsyntax-only/' > commands
 	@cd build/units && test -s commands && xargs -d '\n' -P $(JOBS) -n 1 sh -c < commands

@@ -27,7 +27,7 @@ Array copy_of_operand(std::byte* data, const Layout& layout) {
   return layout.dtype == DType::String ? runtime::with_own_strings(copy) : copy;
 }
 
-Tensor hold(const Tensor& x, std::shared_ptr<const void> key) {
+Tensor hold(const Tensor& x, const std::shared_ptr<const void>& key) {
   const auto prepare = [key](std::span<const Layout> inputs, std::span<const Layout>, int) {
     return Kernel{[key, layout = inputs[0]](Operands operands, std::byte*) {
       HeldArrays::at(key.get()) = {copy_of_operand(operands[0], layout)};

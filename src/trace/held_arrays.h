@@ -32,6 +32,6 @@ class HeldArrays {
 Array copy_of_operand(std::byte* data, const Layout& layout);
 
 /// Adds a node that holds a copy of `x` under `key`, and gives a bool scalar that depends on it.
-Tensor hold(const Tensor& x, std::shared_ptr<const void> key);
+Tensor hold(const Tensor& x, const std::shared_ptr<const void>& key);
 
 }  // namespace plait

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/sizes/size_scope.h"
 #include "core/tracing_error.h"
+#include "ir/rules/rules.h"
 #include "ir/walk.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
@@ -83,7 +84,7 @@ std::vector<Part> smallest_block(const ir::Graph& graph, const OpenSize& size) {
 
 /// Adds a node that gives `value` if the assumptions hold for it, and else throws.
 ir::Value checked(ir::Graph& graph, ir::Value value, const OpenSize& size,
-                  std::vector<Guard> assumptions) {
+                  const std::vector<Guard>& assumptions) {
   std::vector<ir::Value> operands = {value};
   Shape symbols = {size.symbol};
   for (const Guard& assumption : assumptions) {
@@ -180,7 +181,7 @@ ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size, std::span<
         size.options.advice);
   }
   // Anything that came later may rest on an assumption, even which values are the outputs.
-  std::vector<Guard> assumptions = scope.close(symbol);
+  const std::vector<Guard> assumptions = scope.close(symbol);
   const bool has_assumptions = !assumptions.empty();
   std::vector<Part> parts(old.nodes.size(), Part::Inside);
   std::fill_n(parts.begin(), size.first_node, Part::Before);
@@ -199,8 +200,7 @@ ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size, std::span<
     ir::Graph& graph = rewriter.graph();
     std::vector<ir::Value> operands = rewriter[block.entering];
     const ir::Value value = rewriter[size.value];
-    operands.push_back(has_assumptions ? checked(graph, value, size, std::move(assumptions))
-                                       : value);
+    operands.push_back(has_assumptions ? checked(graph, value, size, assumptions) : value);
     // A symbol that an assumption has replaced is in no type, and cannot be set.
     const Dim bound = identical(resolve(size.symbol), size.symbol)
                           ? size.symbol
@@ -250,8 +250,8 @@ Dim run_time_size(const Tensor& value, RunTimeSize options) {
     int budget = 256;
     if (computed_alike(trace->graph(), known.value, own, budget)) return resolve(known.symbol);
   }
-  const Dim symbol = SizeScope::current()->add_run_time_symbol("size", options.usual,
-                                                               {options.least, Interval::kHighest});
+  Dim symbol = SizeScope::current()->add_run_time_symbol("size", options.usual,
+                                                         {options.least, Interval::kHighest});
   trace->open_sizes.push_back({symbol, own, trace->graph().nodes.size(), std::move(options)});
   return symbol;
 }

@@ -1,5 +1,6 @@
 // `vmap` traces its function on one example, and runs that graph on all of them.
 #include "core/sizes/size_scope.h"
+#include "ir/rules/rules.h"
 #include "ops/support.h"
 #include "plait/control_flow.h"
 #include "plait/transforms.h"
