@@ -130,6 +130,8 @@ DType to_dtype(std::string_view op, nb::handle value) {
 }
 
 Array view_numpy(std::string_view op, nb::handle value) {
+  // An array made of a `numpy.bytes_` would lose the zeros at its end.
+  if (PyBytes_Check(value.ptr())) return Array::from_strings({}, {to_bytes(op, value)});
   const nb::object array =
       value.type().is(numpy().ndarray) ? nb::borrow(value) : numpy().asarray(value);
   static PyObject* const kDtype = PyUnicode_InternFromString("dtype");

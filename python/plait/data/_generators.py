@@ -99,16 +99,31 @@ def flattened(
     return start
 
 
+def _with_text(kind: type, x: Any) -> Any:
+    """A string, or a list or an array of them, with each as a `kind`. Anything else as it is."""
+    if type(x) is str:
+        return kind(x)
+    is_array = type(x) is np.ndarray and x.dtype.hasobject
+    items = x.ravel() if is_array else x if type(x) in (list, tuple) else ()
+    if kind is str or set(map(type, items)) != {str}:
+        return x
+    texts = map(kind, items)
+    return np.fromiter(texts, object).reshape(x.shape) if is_array else type(x)(texts)
+
+
 def with_arguments(
     generator: Callable[..., Iterable[Any]], args: Iterable[Any]
 ) -> tuple[Callable[..., Iterable[Any]], list[_core.Tensor]]:
     """A function of the values of the traced ones among `args`, and those. It passes them on as
     NumPy's arrays."""
+    # Asked now, since the generator may be called on a thread that has no frame of the user's.
+    text = type(_core.numpy_for_user(""))
+
     fixed = list(args)
     places = [i for i, x in enumerate(fixed) if isinstance(x, _core.Tensor) and not x._is_concrete]
 
     def make(*values: _core.Tensor) -> Iterable[Any]:
         given = {place: x.numpy()[()] for place, x in zip(places, values, strict=True)}
-        return generator(*(given.get(i, x) for i, x in enumerate(fixed)))
+        return generator(*(_with_text(text, given.get(i, x)) for i, x in enumerate(fixed)))
 
     return make, [fixed[i] for i in places]

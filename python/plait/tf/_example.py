@@ -4,6 +4,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from plait.tf._values import Text
+
 __all__ = [
     "BytesList",
     "Example",
@@ -67,7 +69,21 @@ def _classes() -> dict[str, Any]:
     return {name: message_factory.GetMessageClass(described[name]) for name in _SCHEMA}
 
 
+def _taking_text(message: Any) -> None:
+    """The elements of `x.numpy()` stand for bytes, but protobuf takes only real ones."""
+    plain = message.__init__
+
+    def init(self: Any, *, value: Any = None) -> None:
+        is_several = value is not None and not isinstance(value, str | bytes)
+        plain(
+            self, value=[bytes(x) if type(x) is Text else x for x in value] if is_several else value
+        )
+
+    message.__init__ = init
+
+
 _MADE = _classes()
+_taking_text(_MADE["BytesList"])
 BytesList, FloatList, Int64List = _MADE["BytesList"], _MADE["FloatList"], _MADE["Int64List"]
 Feature, Features = _MADE["Feature"], _MADE["Features"]
 FeatureList, FeatureLists = _MADE["FeatureList"], _MADE["FeatureLists"]

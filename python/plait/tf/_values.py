@@ -86,13 +86,17 @@ for _name in (
     setattr(Text, _name, _taking_bytes(_name))
 
 
-class Bytes(bytes):
-    """A scalar string: `bytes` that also equal their text, and have the methods of its array."""
+class Bytes(np.bytes_):  # type: ignore[misc]
+    """A scalar string: `bytes` that also equal their text, and have the methods of its array.
 
-    def item(self) -> str:
+    NumPy would parse any other subclass of `bytes` as an int8."""
+
+    __repr__ = bytes.__repr__
+
+    def item(self) -> str:  # type: ignore[override]
         return self.decode("utf-8", _LOSSLESS)
 
-    tolist = __str__ = item
+    tolist = __str__ = item  # type: ignore[assignment]
 
     def __eq__(self, other: object) -> Any:
         return self.item() == other if isinstance(other, str) else bytes.__eq__(self, other)
@@ -102,16 +106,27 @@ class Bytes(bytes):
 
     __hash__ = bytes.__hash__
 
+    def __bool__(self) -> bool:
+        return len(self) > 0
+
     def __getitem__(self, index: Any) -> Any:
         return Text(self.item()) if index == () else bytes.__getitem__(self, index)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"'bytes' object has no attribute '{name}'")
+    def __getattribute__(self, name: str) -> Any:
+        if name not in _OF_ARRAYS:
+            return super().__getattribute__(name)
         return getattr(np.array(self.item(), object), name)
 
     def __reduce__(self) -> Any:
         return bytes, (bytes(self[:]),)
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
+
+_OF_ARRAYS = {name for name in dir(np.ndarray) if name[0] != "_"} - {*dir(bytes), *vars(Bytes)}
 
 
 def dressed(value: Any) -> Any:
