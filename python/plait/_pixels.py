@@ -83,7 +83,12 @@ def _in_hsv(op: str, images: Any, delta: Any, factor: Any) -> Tensor:
 
 def adjust_hue(images: Any, delta: Any) -> Tensor:
     """Turns the hue of RGB images by `delta`, where 1 is a whole turn."""
-    return _in_hsv("adjust_hue", images, delta, 1)
+    x = checked("adjust_hue", images)
+    if x.dtype.kind in "biu":
+        return _in_hsv("adjust_hue", x, delta, 1)
+    # A turn keeps each pixel's least and greatest values, but HSV has none below 0.
+    least = _core.minimum(x.min(-1, keepdims=True), 0)
+    return _in_hsv("adjust_hue", x - least, delta, 1) + least
 
 
 def adjust_saturation(images: Any, factor: Any) -> Tensor:
