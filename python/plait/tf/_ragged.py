@@ -45,8 +45,35 @@ class RaggedRows:
         values, lengths = self._rows
         return plait.arange(values.shape[-1]) < lengths[..., None]
 
-    def row_lengths(self) -> Tensor:
-        return self._rows.lengths
+    @property
+    def values(self) -> Tensor:
+        if self._rows.lengths.ndim > 1:
+            raise NotImplementedError("of nested rows, plait has only flat_values.")
+        return self.flat_values
+
+    def row_lengths(self, axis: int = 1) -> Tensor:
+        lengths = self._rows.lengths
+        if not -lengths.ndim - 1 <= axis <= lengths.ndim:
+            raise ValueError(f"row_lengths: these rows have no axis {axis}.")
+        axis %= lengths.ndim + 1
+        if axis == lengths.ndim:
+            return lengths
+        return plait.full(lengths.shape[:axis], lengths.shape[axis], lengths.dtype)
+
+    def _compared(self, compare: Callable[[Any, Any], Tensor], other: Any) -> Any:
+        if other is None:
+            return NotImplemented
+        if (x := plait.asarray(other)).ndim:
+            raise NotImplementedError("rows of different lengths compare only with a scalar.")
+        return self.__plait_map_rows__(lambda values: compare(values, x))
+
+    def __eq__(self, other: object) -> Any:
+        return self._compared(plait.equal, other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compared(plait.not_equal, other)
+
+    __hash__ = object.__hash__
 
     def nrows(self) -> Tensor:
         return plait.asarray(self.shape[0], "int64")
@@ -76,7 +103,7 @@ class RaggedRows:
         if any(part is Ellipsis or part is None for part in index):
             raise NotImplementedError("index rows of different lengths after to_tensor().")
         outer, inner = index[: lengths.ndim], index[lengths.ndim :]
-        picked = from_rows(Rows(values[outer], lengths[outer]), trims=True)
+        picked = from_rows(_trimmed(values[outer], lengths[outer]))
         if not inner:
             return picked
         if isinstance(picked, Tensor):
@@ -95,7 +122,7 @@ class RaggedRows:
 
         start = place(part.start, plait.zeros_like(lengths))
         counts = plait.maximum(place(part.stop, lengths) - start, 0)
-        steps = plait.arange(plait.concatenate([plait.ravel(counts), [0]]).max())
+        steps = plait.arange(_longest(counts))
         is_filled = steps < counts[..., None]
         taken = plait.take_along_axis(
             values, plait.where(is_filled, start[..., None] + steps, 0), -1
@@ -122,11 +149,18 @@ class RaggedRows:
         return f"<RaggedRows {self.to_list() if self._rows.values._is_concrete else self.shape}>"
 
 
-def from_rows(rows: Rows, trims: bool = False) -> Any:
-    """The one row of a scalar is a tensor. It `trims` one that was padded beside others."""
-    if rows.lengths.ndim:
-        return RaggedRows(rows)
-    return rows.values[: rows.lengths] if trims else rows.values
+def _longest(lengths: Tensor) -> Tensor:
+    return plait.concatenate([plait.ravel(lengths), [0]]).max()
+
+
+def _trimmed(values: Tensor, lengths: Tensor) -> Rows:
+    """Without the padding that they had beside longer rows."""
+    return Rows(values[..., : _longest(lengths)], lengths)
+
+
+def from_rows(rows: Rows) -> Any:
+    """The one row of a scalar is a tensor."""
+    return RaggedRows(rows) if rows.lengths.ndim else rows.values
 
 
 def on_each(function: Callable[..., Any]) -> Callable[..., Any]:
