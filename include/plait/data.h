@@ -137,7 +137,7 @@ class Dataset {
   }
   /// `body` gives the next state, and after it the tensors of an element.
   Dataset scan(const Tensors& state, Reducer body) const;
-  /// Leaves out the elements for which the last step, a `map` or a reader of files, fails.
+  /// Leaves out the elements for which a `map` or a reader of files before it fails.
   Dataset ignore_errors() const;
   /// Declares the number of elements, which is checked as they come.
   Dataset with_length(int64_t length) const;

@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "data/pipeline/ahead.h"
+#include "data/pipeline/errors.h"
 #include "data/pipeline/mapper.h"
 #include "data/pipeline/reader.h"
 #include "freed_with_gil.h"
@@ -252,6 +253,15 @@ void bind_data(nb::module_ module) {
   data::fresh_seed = [] {
     const WithGil gil;
     return nb::cast<uint64_t>(nb::module_::import_("random").attr("getrandbits")(64));
+  };
+  data::is_fault_of_data = [](const std::exception& error) {
+    const auto* raised = dynamic_cast<const nb::python_error*>(&error);
+    if (raised == nullptr) return false;
+    const WithGil gil;
+    return !raised->matches(PyExc_NotImplementedError) &&
+           (raised->matches(PyExc_ValueError) || raised->matches(PyExc_LookupError) ||
+            raised->matches(PyExc_ArithmeticError) || raised->matches(PyExc_OSError) ||
+            raised->matches(PyExc_AssertionError));
   };
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {

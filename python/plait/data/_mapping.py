@@ -22,6 +22,10 @@ from plait.data._structure import Structure, outline, split, to_tensors
 from plait.data._warnings import warn
 
 
+class _RetraceError(ValueError, NotImplementedError):
+    """A limit of plait's and no fault of an element, so `ignore_errors` does not hide it."""
+
+
 def applied(fn: Callable[..., Any], element: Any) -> Any:
     """A tuple's items are the function's arguments."""
     return convert_if_tracing(fn)(*(element if type(element) is tuple else [element]))
@@ -66,6 +70,13 @@ def _naming_captures(op: str) -> Iterator[None]:
         raise
 
 
+def _coming_seed() -> int:
+    """It is only looked at, so that a function that draws nothing shifts no other's numbers."""
+    twin = random.Random(0)
+    twin.setstate(random.getstate())
+    return twin.getrandbits(64)
+
+
 class MappedFunction:
     """The Python state that the function reads is taken as it is at the first trace."""
 
@@ -82,7 +93,8 @@ class MappedFunction:
         shapes are not stated."""
         check_callable(op, fn)
         self._op = op
-        self._draws = Draws(random.getrandbits(64) if seed is None else operator.index(seed))
+        self._draws = Draws(_coming_seed() if seed is None else operator.index(seed))
+        self._is_seeded = seed is not None
         self._results: list[Structure] = []
         self._body = _on_flat_lists(op, fn, structure, self._draws, self._results)
         signature = [TensorSpec((), "uint64"), *specs]
@@ -134,7 +146,7 @@ class MappedFunction:
 
     def _trace(self, tensors: list[_core.Tensor]) -> _core.Call:
         if self._first_state is not None and not self._first_state.state.holds():
-            raise ValueError(
+            raise _RetraceError(
                 f"{self._op}: an element of other sizes needs another trace of the function, but "
                 f"since the first, {self._first_state.refusal()}."
             )
@@ -146,6 +158,8 @@ class MappedFunction:
         if self._traces == 0:
             self._first_state, self._stands_alone = note.guards, not note.recipe.is_needed()
             self._on_first_trace()
+            if self._draws.count and not self._is_seeded:
+                random.getrandbits(64)
             if _core.random._fixed_draws() > fixed_draws:
                 warn(
                     f"{self._op}: a random op with a fixed seed gives every element the same "

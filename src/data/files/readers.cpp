@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "data/files/file_stream.h"
-#include "data/pipeline/stage.h"
+#include "data/pipeline/errors.h"
 #include "ops/io/csv.h"
 #include "ops/io/records.h"
 
@@ -30,7 +30,9 @@ class RowReader {
   /// The `count` rows that were read since the last call.
   virtual Arrays take(int64_t count) = 0;
   /// Where the row that was begun last is.
-  virtual std::string place() const = 0;
+  virtual std::string place() const { return fmt::format("{} {}", unit(), number()); }
+  virtual std::string_view unit() const = 0;
+  virtual int64_t number() const = 0;
 
   FileStream stream;
   /// Whether the row whose reading failed has been passed, so that the next can be read.
@@ -76,6 +78,8 @@ class RecordRows final : public RowReader {
     return arrays;
   }
   std::string place() const override { return fmt::format("record {} at byte {}", index_, start_); }
+  std::string_view unit() const override { return "record"; }
+  int64_t number() const override { return index_; }
 
  private:
   static constexpr size_t kHeaderBytes = 12;
@@ -111,7 +115,8 @@ class TextRows : public RowReader {
   TextRows(const std::string& path, Compression compression)
       : RowReader(path, compression, gzip_or_none) {}
 
-  std::string place() const override { return fmt::format("line {}", first_line_); }
+  std::string_view unit() const override { return "line"; }
+  int64_t number() const override { return first_line_; }
 
  protected:
   bool begin_line(std::string& text) {
@@ -133,10 +138,13 @@ class TextRows : public RowReader {
       has_ended = bytes.empty() || part.size() < bytes.size();
       stream.consume(std::min(part.size() + 1, bytes.size()));
     }
-    while (text.ends_with('\r')) text.pop_back();
+    for (returns_ = 0; text.ends_with('\r'); ++returns_) text.pop_back();
     ++lines_;
     return true;
   }
+
+  /// What ended the line that was added last.
+  std::string line_break() const { return std::string(returns_, '\r') + ending_; }
 
  private:
   void look_at_start() {
@@ -157,6 +165,7 @@ class TextRows : public RowReader {
   }
 
   char ending_ = '\n';
+  size_t returns_ = 0;
   int64_t lines_ = 0, first_line_ = 1;
 };
 
@@ -219,7 +228,7 @@ class CsvRows final : public TextRows {
       }
       if (!is_quoted) break;
       at = record_.size();
-      if (!add_line(record_ += '\n')) break;
+      if (!add_line(record_ += line_break())) break;
     }
     return true;
   }
@@ -260,18 +269,23 @@ class FromFiles final : public Cursor {
     // One row that waits in a shuffle keeps its block alive, so blocks are small.
     constexpr int64_t kMostRows = 128;
     const int64_t end = file_->stream.position() + (int64_t{1} << 15);
+    Source source{std::make_shared<const std::string>(
+        fmt::format("{}, {}", file_->stream.path(), file_->unit()))};
+    source.numbers.reserve(kMostRows);
     bool has_more = true;
     for (row_ = rows_ = 0; has_more && rows_ < kMostRows && file_->stream.position() < end;) {
       try {
         has_more = file_->read_row();
-        if (has_more) ++rows_;
+        if (!has_more) break;
+        ++rows_;
+        source.numbers.push_back(file_->number());
       } catch (const ValueError& cause) {
         has_more = skips_errors_ && std::exchange(file_->can_go_on, false);
         if (skips_errors_) continue;
         error_ = fmt::format("{}, {}: {}.", file_->stream.path(), file_->place(), cause.what());
       }
     }
-    block_ = Element::of(file_->take(rows_)).arrays;
+    block_ = {new Arrays(file_->take(rows_)), std::move(source)};
     if (!has_more) file_ = nullptr;
   }
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "data/pipeline/ahead.h"
+#include "data/pipeline/errors.h"
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -351,9 +352,9 @@ Dataset batched(Stage stage, const std::shared_ptr<const Stage>& input, const Co
   }
   stage.is_batched = true;
   stage.depend_on(size.tensor());
-  stage.open = [=](const Values& values) {
-    return std::make_unique<Batched>(input->open(values), size.in(values), drop_remainder, pads);
-  };
+  open_after(stage, *input, [=](const Open& open, const Values& values) {
+    return std::make_unique<Batched>(open(values), size.in(values), drop_remainder, pads);
+  });
   return finished(std::move(stage));
 }
 

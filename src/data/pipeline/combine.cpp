@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "data/pipeline/ahead.h"
+#include "data/pipeline/errors.h"
 #include "data/pipeline/mapper.h"
 #include "plait/system.h"
 
@@ -326,17 +327,22 @@ Dataset interleaved(std::string_view op, const Dataset& input, MapSource source,
     return other;
   };
   const auto passes = std::make_shared<std::atomic<uint64_t>>(0);
-  stage.open = [=, salt = fresh_seed()](const Values& values) {
+  const auto open_all = [=, salt = fresh_seed()](bool skips_errors, const Values& values) {
     const auto open = [=, call = function(values), key = values.key(mix(salt, (*passes)++), false)](
                           const Element& element, uint64_t round, int64_t index) {
       const Arrays results = call(element, round, index);
       const auto own = stage_numbered(*results[0].data_as<int64_t>());
-      return own->open(
+      return (skips_errors ? most_tolerant(*own) : own->open)(
           Values::within(mix(mix(key, round), index), own->traced, std::span(results).subspan(1)));
     };
-    return std::make_unique<Interleaved>(input.stage()->open(values), open, cycle.length,
+    const Open& outer_open = skips_errors ? most_tolerant(*input.stage()) : input.stage()->open;
+    return std::make_unique<Interleaved>(outer_open(values), open, cycle.length,
                                          std::max<int64_t>(cycle.block_length, 1), ahead);
   };
+  stage.open = std::bind_front(open_all, false);
+  if (first.stage()->open_skipping_errors || input.stage()->open_skipping_errors) {
+    stage.open_skipping_errors = std::bind_front(open_all, true);
+  }
   return finished(std::move(stage));
 }
 

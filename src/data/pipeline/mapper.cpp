@@ -7,6 +7,7 @@
 #include "core/tracing_error.h"
 #include "core/variable_state.h"
 #include "data/pipeline/ahead.h"
+#include "data/pipeline/errors.h"
 #include "ops/host_op.h"
 #include "plait/ops/elementwise.h"
 #include "plait/system.h"
@@ -14,6 +15,11 @@
 
 namespace plait::data {
 namespace {
+
+/// A limit of plait's and no fault of an element, so `ignore_errors` does not hide it.
+struct UnsteadyResults : ValueError {
+  using ValueError::ValueError;
+};
 
 Array scalar(uint64_t value) {
   Array array = Array::empty(DType::UInt64, {});
@@ -145,7 +151,8 @@ class Mapper {
     for (size_t i = 0; i < std::max(types.size(), results_.size()); ++i) {
       if (types.size() != results_.size() || types[i].dtype != results_[i].dtype ||
           !results_[i].accepts(sizes_of(types[i]))) {
-        fail("{}: the dtypes or the fixed sizes of its results differ between elements.", op_);
+        fail<UnsteadyResults>(
+            "{}: the dtypes or the fixed sizes of its results differ between elements.", op_);
       }
     }
     return call;
@@ -292,7 +299,13 @@ class Scanned final : public Cursor {
 ElementFunction opened(const std::shared_ptr<Mapper>& mapper, const Values& values) {
   return
       [mapper, pass = mapper->open(values)](const Element& element, uint64_t round, int64_t index) {
-        return (*mapper)(element, pass, round, index);
+        try {
+          return (*mapper)(element, pass, round, index);
+        } catch (const ValueError& error) {
+          const Source* source = Source::of(element);
+          if (source == nullptr || typeid(error) != typeid(ValueError)) throw;
+          fail("{} {}: {}", *source->unit, source->number_of(element), error.what());
+        }
       };
 }
 
@@ -300,12 +313,19 @@ ElementFunction opened(const std::shared_ptr<Mapper>& mapper, const Values& valu
 Transform tolerant(ElementFunction function) {
   return [function = std::move(function)](Element& element, uint64_t round, int64_t index) {
     try {
-      element = Element::of(function(element, round, index));
+      element = derived(element, function(element, round, index));
+    } catch (const UnsteadyResults&) {
+      throw;
     } catch (const ValueError&) {
+      element = {};
+    } catch (const FloatingPointError&) {
       element = {};
     } catch (const IndexError&) {
       element = {};
     } catch (const std::filesystem::filesystem_error&) {
+      element = {};
+    } catch (const std::exception& error) {
+      if (is_fault_of_data == nullptr || !is_fault_of_data(error)) throw;
       element = {};
     }
   };
@@ -346,6 +366,8 @@ MapSource source_of(std::vector<TensorSpec> specs, std::string name, Dataset::Ra
 
 }  // namespace
 
+bool (*is_fault_of_data)(const std::exception&) = nullptr;
+
 OpenFunction compiled(std::string_view op, Stage& stage, MapSource source) {
   // Its results are the tensors of a dataset that only a trace makes.
   source.run_eagerly = nullptr;
@@ -367,16 +389,17 @@ Dataset mapped(const Dataset& input, MapSource source, int64_t parallel_calls) {
   stage.open = [=](const Values& values) {
     const auto apply = [function = opened(mapper, values)](Element& element, uint64_t round,
                                                            int64_t index) {
-      element = Element::of(function(element, round, index));
+      element = derived(element, function(element, round, index));
     };
     return transformed(input.stage()->open(values), apply, calls);
   };
   stage.open_skipping_errors = [=](const Values& values) {
     const Transform apply = tolerant(opened(mapper, values));
-    return std::make_unique<Visited>(transformed(input.stage()->open(values), apply, calls),
-                                     [](const Element& element, uint64_t, int64_t) {
-                                       return element.arrays ? Verdict::Keep : Verdict::Drop;
-                                     });
+    return std::make_unique<Visited>(
+        transformed(most_tolerant(*input.stage())(values), apply, calls),
+        [](const Element& element, uint64_t, int64_t) {
+          return element.arrays ? Verdict::Keep : Verdict::Drop;
+        });
   };
   return finished(std::move(stage));
 }
@@ -391,7 +414,7 @@ Dataset filtered(const Dataset& input, MapSource source, bool stops) {
                     results.size() == 1 ? to_string(results[0]) : "several tensors");
   }
   if (stage.length != 0) stage.length = kUnknown;
-  stage.open = [=](const Values& values) {
+  open_after(stage, *input.stage(), [=](const Open& open, const Values& values) {
     const auto keep = [stops, test = opened(mapper, values)](Element& element, uint64_t round,
                                                              int64_t index) {
       if (!*test(element, round, index)[0].data_as<bool>()) {
@@ -401,11 +424,11 @@ Dataset filtered(const Dataset& input, MapSource source, bool stops) {
       // A rare row in a shuffle or a cache must not keep all of its block in memory.
       Arrays copies(element.size());
       for (size_t i = 0; i < copies.size(); ++i) copies[i] = own_copy(element[i]);
-      element = Element::of(std::move(copies));
+      element = derived(element, std::move(copies));
       return Verdict::Keep;
     };
-    return std::make_unique<Visited>(input.stage()->open(values), keep);
-  };
+    return std::make_unique<Visited>(open(values), keep);
+  });
   return finished(std::move(stage));
 }
 

@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "data/pipeline/ahead.h"
+#include "data/pipeline/errors.h"
 
 namespace plait::data {
 namespace {
@@ -220,13 +221,13 @@ Dataset Dataset::shuffle(const Tensor& buffer_size, const std::optional<Tensor>&
   stage.has_unseeded_shuffle |= !seed;
   stage.depend_on(capacity.tensor());
   stage.depend_on(given.tensor());
-  stage.open = [=, input = stage_](const Values& values) {
+  open_after(stage, *stage_, [=](const Open& input, const Values& values) {
     const uint64_t pass = reshuffle_each_iteration ? passes->opened++ : 0;
     const uint64_t key = values.key(mix(mix(passes->salt, given.in(values)), pass),
                                     seed || !reshuffle_each_iteration);
-    return std::make_unique<Shuffled>(input->open(values), capacity.in(values), key,
+    return std::make_unique<Shuffled>(input(values), capacity.in(values), key,
                                       reshuffle_each_iteration);
-  };
+  });
   return finished(std::move(stage));
 }
 
@@ -244,9 +245,9 @@ Dataset Dataset::repeat(const Tensor& count) const {
     stage.length = checked_multiply(stage.length, *known);
   }
   stage.depend_on(times.tensor());
-  stage.open = [=, input = stage_](const Values& values) {
-    return std::make_unique<Repeated>(input->open(values), times.in(values));
-  };
+  open_after(stage, *stage_, [=](const Open& input, const Values& values) {
+    return std::make_unique<Repeated>(input(values), times.in(values));
+  });
   return finished(std::move(stage));
 }
 
@@ -260,9 +261,9 @@ Dataset Dataset::take(const Tensor& count) const {
     stage.length = *known;
   }
   stage.depend_on(most.tensor());
-  stage.open = [=, input = stage_](const Values& values) {
-    return std::make_unique<Strided>(input->open(values), 0, 1, most.in(values));
-  };
+  open_after(stage, *stage_, [=](const Open& input, const Values& values) {
+    return std::make_unique<Strided>(input(values), 0, 1, most.in(values));
+  });
   return finished(std::move(stage));
 }
 
@@ -376,11 +377,9 @@ Dataset Dataset::prefetch(int64_t buffer_size) const {
     fail("prefetch: buffer_size must be AUTOTUNE, or 0 or more, not {}.", buffer_size);
   }
   Stage stage = stage_after(*this);
-  if (buffer_size != 0) {
-    stage.open = [=, input = stage_](const Values& values) {
-      return prefetched(input->open(values), buffer_size);
-    };
-  }
+  open_after(stage, *stage_, [=](const Open& input, const Values& values) {
+    return buffer_size == 0 ? input(values) : prefetched(input(values), buffer_size);
+  });
   return finished(std::move(stage));
 }
 
