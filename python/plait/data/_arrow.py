@@ -162,6 +162,14 @@ def _partition_fields(files: dict[str, dict[str, str]], taken: list[str]) -> lis
     ]
 
 
+def _meaning(kind: Any) -> Any:
+    """Writers store the same text in several of Arrow's types."""
+    if kind is not None and pa.types.is_dictionary(kind):
+        return _meaning(kind.value_type)
+    is_text = kind is not None and is_any(kind, "string", "large_string", "string_view")
+    return "text" if is_text else kind
+
+
 def open_parquet(
     given: Any, columns: Sequence[str] | None, label: str | None, defaults: Any
 ) -> Table:
@@ -191,7 +199,9 @@ def open_parquet(
             length += file.metadata.num_rows
             types = {field.name: field.type for field in file.schema_arrow}
         for field in stored if path != first else ():
-            if field.name in selection.names and types.get(field.name) != field.type:
+            if field.name in selection.names and _meaning(types.get(field.name)) != _meaning(
+                field.type
+            ):
                 raise ValueError(
                     f"the column {field.name!r} is {field.type} in {first}, but "
                     f"{types.get(field.name, 'missing')} in {path}. Leave it out with "

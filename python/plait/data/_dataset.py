@@ -103,7 +103,7 @@ class Dataset:
         file_pattern: Any, shuffle: bool | None = None, seed: Any = None, name: str | None = None
     ) -> "Dataset":
         """The paths that match one or more patterns: in a new order on each pass, or sorted."""
-        paths = _paths.required(file_pattern)
+        paths = sorted(_paths.required(file_pattern))
         dataset = Dataset.from_tensor_slices(paths)
         return dataset.shuffle(len(paths), seed) if shuffle is None or shuffle else dataset
 
@@ -345,7 +345,7 @@ class Dataset:
 
     @_step
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> "Dataset":
-        """Leaves out the elements for which the last step, a `map` or a reader of files, fails."""
+        """Leaves out the elements for which a `map` or a reader of files before it fails."""
         if log_warning:
             raise NotImplementedError(
                 "ignore_errors: plait cannot log them. Leave out log_warning."

@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ def matching(patterns: Any) -> list[str]:
     for pattern in map(os.fsdecode, patterns):
         if "://" in pattern and not os.path.exists(pattern):
             raise NotImplementedError(f"{pattern}: plait reads only local files. Copy or mount it.")
+        # TensorFlow and shells negate a set with ^, which Python would take as a member of it.
+        negated = re.sub(r"\[\^([^]/]+)\]", r"[!\1]", pattern)
         found += (
-            [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
+            [pattern] if os.path.exists(pattern) else sorted(glob.glob(negated, recursive=True))
         )
     return found
 
@@ -29,4 +32,4 @@ def matching(patterns: Any) -> list[str]:
 def required(patterns: Any) -> list[str]:
     if found := matching(patterns):
         return found
-    raise FileNotFoundError(errno.ENOENT, "No file matches", str(patterns))
+    raise _core.error_for_user(FileNotFoundError)(errno.ENOENT, "No file matches", str(patterns))

@@ -87,7 +87,7 @@ def make_csv_dataset(
     encoding: str = "utf-8",
 ) -> Dataset:
     """Batches of dicts of columns, or of pairs of those and the label."""
-    paths, compression = _paths.required(file_pattern), _compression(compression_type)
+    paths, compression = sorted(_paths.required(file_pattern)), _compression(compression_type)
     if encoding.lower().replace("_", "-") not in ("utf-8", "utf8", "utf-8-sig", "ascii"):
         raise NotImplementedError("make_csv_dataset: reads only UTF-8. Use plait.data.read_csv.")
     if column_names is not None:

@@ -93,7 +93,48 @@ def test_ignore_errors_passes_over_a_bad_record_and_a_cut_file(saved):
     paths = [saved(framed(b"a") + bad + framed(b"c") + b"cut", "1"), saved(framed(b"d"), "2")]
     assert as_bytes(read_records(paths).ignore_errors()) == [b"a", b"c", b"d"]
     with pytest.raises(NotImplementedError, match="right after"):
-        read_records(paths).batch(2).ignore_errors()
+        read_records(paths).enumerate().ignore_errors()
+
+
+def test_ignore_errors_reaches_back_through_steps_that_pair_nothing(saved):
+    paths = [saved(framed(b"1") + framed(b"x") + framed(b"2") + b"cut", "a"), saved(framed(b"3"))]
+    numbers = read_records(paths, num_parallel_reads=2).map(plait.strings.to_number, 2)
+    steps = numbers.map(lambda x: 2 * x).filter(lambda x: x > 0).repeat(2).take(5).batch(3)
+    assert [x.tolist() for x in steps.prefetch(1).ignore_errors()] == [[2, 6, 4], [2, 6]]
+    assert sorted(map(int, numbers.shuffle(9).ignore_errors())) == [1, 2, 3]
+    with pytest.raises(ValueError, match="'x'"):
+        list(Dataset.zip(numbers, Dataset.range(9)).map(lambda x, _: x).ignore_errors())
+
+
+def test_ignore_errors_does_not_hide_what_plait_cannot_do():
+    weights = [1]
+    rows = Dataset.range(1, 3).map(plait.arange)
+    stale = rows.map(lambda x: x * weights[0] + range(9999)[x.shape[0]])
+    weights[0] = 5
+    with pytest.raises(ValueError, match="another trace"):
+        list(stale.ignore_errors())
+
+
+def test_an_error_in_a_map_names_the_record_or_the_line(saved):
+    (good,) = as_bytes([io.encode_png(np.zeros((2, 2, 1), "uint8"))])
+    path = saved(framed(good) * 200 + framed(good[:40]) + framed(good), "pets")
+    records = read_records(path).shuffle(50).filter(lambda x: x != "").map(lambda x: {"image": x})
+    with pytest.raises(ValueError, match=r"pets, record 200: decode: the PNG"):
+        list(records.map(lambda x: io.decode_image(x["image"]), 2))
+    with pytest.raises(ValueError, match=r"rows, line 3: to_number"):
+        list(read_lines(saved(b"name\n1\nx\n", "rows")).skip(1).map(plait.strings.to_number))
+
+
+def test_a_quoted_field_keeps_its_own_line_break(saved):
+    path = saved(b'"a\r\nb"\r\n"c\nd"\r\n')
+    rows = read_delimited(path, io.CsvFormat([io.CsvField("string")]))
+    assert [x.item() for (x,) in rows] == ["a\r\nb", "c\nd"]
+
+
+def test_list_files_sorts_all_matches_and_negates_with_a_caret(saved, tmp_path):
+    a, b = str(saved(b"", "a1")), str(saved(b"", "b1"))
+    assert [x.item() for x in Dataset.list_files([b, a], shuffle=False)] == [a, b]
+    assert [x.item() for x in Dataset.list_files(f"{tmp_path}/[^a]1", shuffle=False)] == [b]
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
@@ -134,7 +175,7 @@ def test_a_path_that_cannot_be_read_is_named(tmp_path):
 def test_a_bad_row_names_its_line(row, cause, saved):
     format = io.CsvFormat([io.CsvField("int32"), io.CsvField("string", "")])
     rows = iter(read_delimited(saved(b'n,s\n7,"a\r\n""b"""\n' + row), format, header=True))
-    assert [x.item() for x in next(rows)] == [7, 'a\n"b"']
+    assert [x.item() for x in next(rows)] == [7, 'a\r\n"b"']
     with pytest.raises(ValueError, match=f"file, line 4: .*{cause}"):
         next(rows)
 
@@ -216,3 +257,10 @@ def test_a_folder_or_a_pattern_of_parquet_files_is_one_table(tmp_path):
     pq.write_table(pa.table({"x": ["text"]}), tmp_path / "year=2024/city=c/odd.parquet")
     with pytest.raises(ValueError, match=r"'x' is double in .* but string in .*odd\.parquet"):
         read_parquet(tmp_path)
+
+
+def test_parquet_files_may_store_text_in_different_types(tmp_path):
+    columns = [pa.array(["a"]).dictionary_encode(), ["b"], pa.array(["c"], pa.large_string())]
+    for i, column in enumerate(columns):
+        pq.write_table(pa.table({"x": column}), tmp_path / f"{i}.parquet")
+    assert [row["x"].item() for row in read_parquet(tmp_path)] == ["a", "b", "c"]
