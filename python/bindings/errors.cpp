@@ -69,8 +69,10 @@ void bind_errors(nb::module_& module) {
     } catch (const Error& error) {
       set_error(PyExc_RuntimeError, error.what());
     } catch (const std::filesystem::filesystem_error& error) {
-      errno = error.code().value();
-      PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+      const int code = error.code().value();
+      PyObject* type = code == ENOENT ? error_for_callers(PyExc_FileNotFoundError) : PyExc_OSError;
+      errno = code;
+      PyErr_SetFromErrnoWithFilename(type, error.path1().c_str());
     }
   });
 }

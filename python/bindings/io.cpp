@@ -5,6 +5,7 @@
 
 #include "families.h"
 #include "gil.h"
+#include "ops/io/sequence_example.h"
 #include "plait/ops/image_files.h"
 #include "trace/trace.h"
 
@@ -74,6 +75,13 @@ void bind_io(nb::module_ module) {
       "path"_a);
   def(module, "write_file", io::write_file, "path"_a, "contents"_a);
   def(module, "parse_example", parse_features, "serialized"_a, "names"_a, "features"_a);
+  def(
+      module, "steps_of_sequence",
+      [](const Tensor& serialized, nb::handle name, bool may_be_missing) {
+        return io::steps_of_sequence(serialized, to_text("steps_of_sequence", name),
+                                     may_be_missing);
+      },
+      "serialized"_a, "name"_a, "may_be_missing"_a);
   def(module, "decode_csv", io::decode_csv, "lines"_a, "format"_a);
   def(module, "decode_raw", io::decode_raw, "contents"_a, "dtype"_a, "little_endian"_a = true,
       "length"_a = nb::none(), "The bytes of each string as numbers, along a new last axis.");

@@ -142,6 +142,10 @@ void bind_tf_dialect(nb::module_& module) {
              "A subclass of `base` whose objects pass for their `__bytes__` where bytes are read.");
   module.def("caller_imports_tf", caller_imports_tf);
   module.def(
+      "error_for_user", [](nb::handle type) { return nb::borrow(error_for_callers(type.ptr())); },
+      "kind"_a, nb::sig("def error_for_user(kind: type[BaseException]) -> type[BaseException]"),
+      "That class of errors, or its subclass in `tf.errors` if a caller imports `tf`.");
+  module.def(
       "numpy_for_user",
       [](nb::object array) {
         const bool is_for_tf = dialect != nullptr && reaches_import(is_own_package);

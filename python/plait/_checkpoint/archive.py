@@ -190,7 +190,9 @@ def _file_of(prefix: str) -> str:
         advice = " That is a folder: latest_checkpoint gives the newest checkpoint in one."
     elif prefix.endswith((".keras", ".h5")):
         advice = " Keras's own files are for the model's load_weights."
-    raise FileNotFoundError(f"There is no checkpoint {prefix}{SUFFIX}.{advice}")
+    raise _core.error_for_user(FileNotFoundError)(
+        f"There is no checkpoint {prefix}{SUFFIX}.{advice}"
+    )
 
 
 def read(prefix: str) -> list[Node]:

@@ -409,6 +409,11 @@ def with_bytes_buffer(base: object) -> object:
 
 def caller_imports_tf() -> bool: ...
 
+def error_for_user(kind: type[BaseException]) -> type[BaseException]:
+    """
+    That class of errors, or its subclass in `tf.errors` if a caller imports `tf`.
+    """
+
 def numpy_for_user(array: object) -> object:
     """
     A tensor's array, as `numpy()` would give it to the code that called plait.

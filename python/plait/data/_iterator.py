@@ -86,7 +86,12 @@ class Iterator:
     def get_next(self) -> Any:
         """The same as `next(iterator)`. It raises StopIteration at the end."""
         if not _core.is_tracing():
-            return next(self)
+            try:
+                return next(self)
+            except StopIteration:
+                raise _core.error_for_user(StopIteration)(
+                    "get_next: the dataset has ended."
+                ) from None
         self._check_scope()
         _check_that_it_ends()
         tensors: Any = self._core.bind_next(self._next_sizes())

@@ -44,13 +44,24 @@ def _rebuilt(name: str, args: tuple[Any, ...]) -> Any:
 
 _VARIANTS: dict[str, Any] = {}
 # By the class of plait's own error.
-_SUBCLASSES = {
+_SUBCLASSES: dict[type, Any] = {
     kind: _variant(kind)
     for kind in (
         *(ValueError, TypeError, IndexError, FloatingPointError),
         *(_core.TooLargeError, _core.ByZeroError),
     )
 }
+
+
+class _NotFoundError(FileNotFoundError, OpError):
+    error_code = 5
+
+
+class _OutOfRangeError(OpError, StopIteration):
+    error_code = 11
+
+
+_SUBCLASSES |= {FileNotFoundError: _NotFoundError, StopIteration: _OutOfRangeError}
 # For arguments that do not suit a signature. TensorFlow raises a TypeError, and plait a ValueError.
 _SignatureError = _variant(TypeError, ValueError)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import plait
-from plait import Tensor, io
+from plait import Tensor, _core, io
 from plait._pixels import convert_dtype
 from plait.data._paths import matching
 from plait.tf import _names
@@ -58,11 +58,22 @@ def _to_dense(
 
 
 class TFRecordOptions(NamedTuple):
+    """All but the first tune zlib, and plait has no use for them."""
+
     compression_type: str | None = None
+    flush_mode: int | None = None
+    input_buffer_size: int | None = None
+    output_buffer_size: int | None = None
+    window_bits: int | None = None
+    compression_level: int | None = None
+    compression_method: int | None = None
+    mem_level: int | None = None
+    compression_strategy: int | None = None
 
 
 def _compression(kind: Any) -> str | None:
     kind = kind.compression_type if isinstance(kind, TFRecordOptions) else kind
+    kind = kind.item() if isinstance(kind, Tensor) else kind
     if kind not in (None, "", "GZIP", "ZLIB"):
         raise ValueError(f"compression_type must be 'GZIP', 'ZLIB' or '', not {kind!r}.")
     return kind.lower() if kind else None
@@ -105,6 +116,33 @@ def parse_single_example(
     return parse_example(x, features)
 
 
+def parse_single_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    example_name: Any = None,
+    name: Any = None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    if not context_features and not sequence_features:
+        raise ValueError("parse_single_sequence_example: needs at least one feature.")
+    context = parse_single_example(serialized, context_features) if context_features else {}
+    lists: dict[str, Any] = {}
+    for key, given in sorted((sequence_features or {}).items()):
+        step: VarLenFeature | FixedLenFeature
+        if isinstance(given, VarLenFeature):
+            may_be_missing, step = True, given
+        elif isinstance(given, FixedLenSequenceFeature) and given.default_value is None:
+            may_be_missing, step = given.allow_missing, FixedLenFeature(given.shape, given.dtype)
+        else:
+            raise ValueError(
+                f"parse_single_sequence_example: {key!r} must be a VarLenFeature, or a "
+                f"FixedLenSequenceFeature with no default, not {given!r}."
+            )
+        steps = _core.io.steps_of_sequence(serialized, key, may_be_missing)
+        lists |= parse_example(steps, {key: step})
+    return context, lists
+
+
 def _csv_field(default: Any) -> io.CsvField:
     """A dtype or an empty tensor is a field that must be there."""
     if isinstance(default, DType):
@@ -143,7 +181,7 @@ def write_file(filename: Any, contents: Any, name: Any = None) -> None:
 
 
 def matching_files(pattern: Any, name: Any = None) -> Tensor:
-    return plait.asarray(matching(pattern), "string")
+    return plait.asarray(sorted(matching(pattern)), "string")
 
 
 @op
@@ -212,6 +250,8 @@ def encode_jpeg(
     optimize_size: bool = False,
     chroma_downsampling: bool = True,
 ) -> Tensor:
+    if format and {"grayscale": 1, "rgb": 3}.get(format) != plait.asarray(image).shape[-1]:
+        raise ValueError(f"encode_jpeg: the format {format!r} does not suit the image's channels.")
     return io.encode_jpeg(image, quality, progressive, chroma_downsampling)
 
 
@@ -244,6 +284,7 @@ __all__ = [
     "matching_files",
     "parse_example",
     "parse_single_example",
+    "parse_single_sequence_example",
     "parse_tensor",
     "read_file",
     "serialize_tensor",

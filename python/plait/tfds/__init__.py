@@ -1,9 +1,11 @@
 """Reads the datasets that tensorflow-datasets has prepared: `import plait.tfds as tfds`."""
 
+from plait import __version__ as __version__
 from plait.tfds import decode, features
 from plait.tfds._builder import (
     DatasetBuilder,
     ReadConfig,
+    as_dataframe,
     as_numpy,
     builder,
     builder_from_directory,
@@ -18,6 +20,7 @@ __all__ = [
     "DatasetInfo",
     "ReadConfig",
     "Split",
+    "as_dataframe",
     "as_numpy",
     "builder",
     "builder_from_directory",

@@ -202,5 +202,18 @@ def as_numpy(dataset: Any) -> Any:
     return optree.tree_map(convert, dataset, namespace="plait")
 
 
+def as_dataframe(ds: Dataset, ds_info: DatasetInfo | None = None) -> Any:
+    """A pandas DataFrame with a row for each element, and columns named as in `meta/size`."""
+    import pandas as pd  # type: ignore[import-untyped]
+
+    paths = optree.tree_paths(ds.element_spec, namespace="plait")
+    if ds_info is not None and type(ds.element_spec) is tuple and ds_info.supervised_keys:
+        names = optree.tree_leaves(ds_info.supervised_keys)
+    else:
+        names = ["/".join(map(str, path)) for path in paths]
+    rows = [optree.tree_leaves(x, namespace="plait") for x in ds.as_numpy_iterator()]
+    return pd.DataFrame(rows, columns=names)
+
+
 def disable_progress_bar() -> None:
     """plait shows none."""

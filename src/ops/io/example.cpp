@@ -1,9 +1,11 @@
 // Parses `Example` messages: {1: {1: repeated {1: name, 2: {1: bytes | 2: floats | 3: integers}}}}.
 #include <algorithm>
 #include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
 #include "ops/io/column.h"
+#include "ops/io/sequence_example.h"
 #include "plait/io.h"
 #include "runtime/evaluate.h"
 #include "trace/conversion.h"
@@ -225,7 +227,51 @@ class ExampleParser {
   std::vector<Array> fallbacks_;
 };
 
+/// The `FeatureList` of that name in a `SequenceExample`: {2: {1: repeated {1: name, 2: list}}}.
+std::optional<std::string_view> feature_list_in(std::string_view record, std::string_view name) {
+  std::optional<std::string_view> found;
+  for_each_part(record, 2, [&](std::string_view entries) {
+    for_each_part(entries, 1, [&](std::string_view entry) {
+      std::string_view key, list;
+      for_each_part(entry, 1, [&](std::string_view part) { key = part; });
+      for_each_part(entry, 2, [&](std::string_view part) { list = part; });
+      if (key == name) found = list;
+    });
+  });
+  return found;
+}
+
+std::string example_of(const std::string& name, std::string_view feature) {
+  std::string entry, features, example;
+  protozero::pbf_writer(entry).add_string(1, name);
+  protozero::pbf_writer(entry).add_bytes(2, feature.data(), feature.size());
+  protozero::pbf_writer(features).add_message(1, entry);
+  protozero::pbf_writer(example).add_message(1, features);
+  return example;
+}
+
 }  // namespace
+
+Tensor steps_of_sequence(const Tensor& serialized, const std::string& name, bool may_be_missing) {
+  constexpr std::string_view kOp = "parse_single_sequence_example";
+  ops::check_string_scalar(kOp, serialized);
+  const auto compute = [=](std::span<const Array> in) {
+    const std::string& record = *ops::strings_of(in[0])[0];
+    std::vector<std::string> steps;
+    try {
+      const auto list = feature_list_in(record, name);
+      if (!list && !may_be_missing) fail("{}: the feature list '{}' is missing.", kOp, name);
+      for_each_part(list.value_or(""), 1,
+                    [&](std::string_view feature) { steps.push_back(example_of(name, feature)); });
+    } catch (const protozero::exception&) {
+      fail("{}: this is not a serialized SequenceExample: {}.", kOp, ops::quoted(record));
+    }
+    const int64_t count = std::ssize(steps);
+    return std::vector{Array::from_strings({count}, std::move(steps))};
+  };
+  const ops::HostResult steps{DType::String, ops::HostResult::Sizes(1)};
+  return ops::run({std::string(kOp), {steps}, compute}, {serialized})[0];
+}
 
 Array fallback_as(std::string_view what, const Tensor& value, DType dtype) {
   if (!value.is_concrete()) fail<TypeError>("{} must be a constant.", what);

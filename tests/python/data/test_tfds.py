@@ -125,3 +125,10 @@ def test_tensorflow_datasets_is_asked_to_prepare_it(tmp_path, monkeypatch):
     assert len(tfds.load("digits", split="test", data_dir=tmp_path / "data")) == 6
     with pytest.raises(FileNotFoundError, match="could not prepare it"):
         tfds.load("other", data_dir=tmp_path / "data")
+
+
+def test_as_dataframe_names_the_columns_by_the_features():
+    dataset, info = load(split="train[:3]", with_info=True)
+    assert tfds.as_dataframe(dataset, info)["id"].tolist() == ids("train[:3]")
+    pairs = load(split="train[:3]", as_supervised=True)
+    assert tuple(tfds.as_dataframe(pairs, info).columns) == info.supervised_keys

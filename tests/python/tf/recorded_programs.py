@@ -384,8 +384,10 @@ def saved_models(folder):
     counter, x = Counter(), tf.constant([1.0, 2.0])
     counter(x)
     counter(x, twice=True)
-    tf.saved_model.save(counter, folder, signatures=counter.add)
-    loaded = tf.saved_model.load(folder)
+    tf.saved_model.save(
+        counter, folder, signatures=counter.add, options=tf.saved_model.SaveOptions()
+    )
+    loaded = tf.saved_model.load(folder, options=tf.saved_model.LoadOptions())
     serve = loaded.signatures["serving_default"]
     results = [loaded(x), loaded.add(1.0)["total"], serve(amount=tf.constant(2.0))["total"]]
     return [
