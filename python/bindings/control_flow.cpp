@@ -109,6 +109,15 @@ void bind_control_flow(nb::module_& module) {
   module.def("is_taping", [] { return context().is_taping(); });
   module.def("is_in_branch",
              [] { return context().trace != nullptr && context().trace->is_branch(); });
+  module.def(
+      "branch_id",
+      [] {
+        const Trace* trace = context().trace;
+        return reinterpret_cast<uintptr_t>(trace != nullptr && trace->is_branch() ? trace
+                                                                                  : nullptr);
+      },
+      "Tells the branch or the loop's body being traced from those around it. It is 0 outside "
+      "any.");
   module.def("guesses", describe_guesses,
              "Each condition that the open trace assumes of a computed size, its line, and whether "
              "it is likely to hold.");

@@ -941,6 +941,11 @@ def is_taping() -> bool: ...
 
 def is_in_branch() -> bool: ...
 
+def branch_id() -> int:
+    """
+    Tells the branch or the loop's body being traced from those around it. It is 0 outside any.
+    """
+
 def guesses() -> list[tuple[str, str, bool]]:
     """
     Each condition that the open trace assumes of a computed size, its line, and whether it is likely to hold.

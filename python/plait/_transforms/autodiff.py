@@ -3,13 +3,49 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from typing_extensions import Self
 
 from plait import _core
 from plait._nest import flatten
 from plait._trace.convert import convert_if_tracing
+from plait._trace.session import current_session
+
+
+def _refuse(reason: str) -> NoReturn:
+    error = _core.TracingError(reason)
+    if session := current_session():
+        session.fail(error)
+    raise error
+
+
+class _Branches:
+    """Where in a trace a tape records. To it, a branch or a loop within that is a single op."""
+
+    def __init__(self) -> None:
+        self._home = self._own = _core.branch_id()
+        self._visited: set[int] = set()
+
+    def start(self) -> None:
+        self._own = _core.branch_id()
+        if self._own not in (0, self._home):
+            self._visited.add(self._own)
+
+    def stop(self) -> None:
+        self._own = self._home
+
+    @property
+    def is_further_in(self) -> bool:
+        return _core.branch_id() not in (0, self._own)
+
+    def check_is_own(self, act: str) -> None:
+        if self.is_further_in:
+            _refuse(f"a branch or a loop {act} a tape that was made outside it.")
+
+    def check_all_is_in_reach(self) -> None:
+        if self._visited and _core.is_tracing() and _core.branch_id() not in self._visited:
+            _refuse("a tape is used outside the branch or the loop in which it recorded.")
 
 
 class GradientTape:
@@ -22,15 +58,18 @@ class GradientTape:
         self._tape = _core.Tape(bool(watch_accessed_variables))
         self._is_open = False
         self._step = _core.in_step()
+        self._branches = _Branches()
 
     def __enter__(self) -> Self:
         self._tape.start()
+        self._branches.start()
         self._step.__enter__()
         self._is_open = True
         return self
 
     def __exit__(self, *error: object) -> None:
         self._tape.stop()
+        self._branches.stop()
         self._step.__exit__()
         self._is_open = False
 
@@ -39,6 +78,7 @@ class GradientTape:
         """Ops under it are constants to this tape."""
         if not self._is_open:
             raise RuntimeError("stop_recording: the tape is not recording.")
+        self._branches.check_is_own("pauses")
         self._tape.stop()
         self._is_open = False
         try:
@@ -49,6 +89,7 @@ class GradientTape:
 
     def reset(self) -> None:
         """Forgets all that was recorded and watched."""
+        self._branches.check_is_own("resets")
         self._tape.reset()
 
     def watched_variables(self) -> tuple[_core.Variable, ...]:
@@ -57,6 +98,7 @@ class GradientTape:
 
     def watch(self, sources: Any) -> None:
         """Follows a tensor or a variable, or each in a nest, from here on."""
+        self._branches.check_is_own("adds a source to")
         for source in flatten(sources)[0]:
             self._tape.watch(source)
 
@@ -87,6 +129,12 @@ class GradientTape:
 
     def _read(self, target: Any) -> Any:
         """A target that is a variable depends on itself, so the tape must see it being read."""
+        self._branches.check_all_is_in_reach()
+        if self._is_open and self._branches.is_further_in:
+            # Only what the tape has seen depends on itself.
+            x = _core.as_operand(target)
+            if self._tape.gradient([x], [x], [])[0] is None:
+                _refuse("a branch or a loop computes the target of a tape that is open around it.")
         if self._is_open or isinstance(target, _core.Tensor):
             return target
         self._tape.start()

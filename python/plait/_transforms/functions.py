@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import optree
 
 from plait import _core
@@ -14,6 +15,10 @@ from plait._trace.convert import convert_if_tracing
 def _read(leaf: Any) -> Any:
     is_variable = isinstance(leaf, _core.Variable) or hasattr(leaf, "__plait_tensor__")
     return _core.as_operand(leaf) if is_variable else leaf
+
+
+def _from_numpy(leaf: Any) -> Any:
+    return _core.as_data(leaf) if isinstance(leaf, np.ndarray | np.floating) else leaf
 
 
 def _tensors_of(nest: Any) -> tuple[list[_core.Tensor], Template]:
@@ -58,7 +63,8 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
     def call(*args: Any, **kwargs: Any) -> Any:
         args = optree.tree_map(_read, args)  # type: ignore[arg-type, assignment]
         result, rule = convert_if_tracing(fn)(*args, **kwargs)
-        values, template = _tensors_of(result)
+        # An array that a later op made a tensor of would be a constant to it.
+        values, template = _tensors_of(optree.tree_map(_from_numpy, result))
 
         def pull_back(upstream: list[_core.Tensor]) -> list[Any]:
             pairs = _paired(args, convert_if_tracing(rule)(template.fill(upstream)))

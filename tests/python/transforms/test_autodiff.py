@@ -118,3 +118,75 @@ def test_traced_branches_must_agree(other):
     fn = plait.function(lambda x: plait.cond(x.sum() > 0, lambda: x, lambda: other(x)), strict=True)
     with pytest.raises((ValueError, TypeError), match="cond"):
         fn(np.ones(2, np.float32))
+
+
+def pauses(w, n):
+    with plait.GradientTape() as tape:
+        y = w * 1
+        for _ in range(n):
+            with tape.stop_recording():
+                constant = w * w
+            y = y * w + constant
+    return tape.gradient(y, w)
+
+
+def resets(w, n):
+    with plait.GradientTape() as tape:
+        y = w * w
+        if n > 0:
+            tape.reset()
+        y = y * w
+    return tape.gradient(y, w)
+
+
+def records_in_a_loop(w, n):
+    tape, y = plait.GradientTape(), plait.ones(())
+    for _ in range(n + 1):
+        with tape:
+            y = y * w
+    return tape.gradient(y, w)
+
+
+def makes_its_target_in_a_branch(w, n):
+    with plait.GradientTape() as tape:
+        y = w * w
+        if n > 0:
+            return tape.gradient([y, y * y], w)
+    return y
+
+
+@pytest.mark.parametrize("fn", [pauses, resets, records_in_a_loop, makes_its_target_in_a_branch])
+def test_a_block_that_works_a_tape_from_outside_it_runs_eagerly(fn):
+    w, compiled = plait.Variable(2.0), plait.function(fn)
+    with pytest.warns(plait.EagerWarning, match="a tape"):
+        found = [float(compiled(w, plait.asarray(n))) for n in (0, 2)]
+    assert found == [float(fn(w, n)) for n in (0, 2)]
+
+
+def test_a_block_may_ask_an_open_tape_or_use_a_closed_one():
+    @plait.function(strict=True)
+    def fn(w, n):
+        with plait.GradientTape() as tape:
+            y = w * w
+            slope = tape.gradient(y, w) if n > 0 else y * 0
+        spare = plait.GradientTape()
+        for _ in range(n):
+            with spare:
+                z = w * slope
+            slope = slope + spare.gradient(z, w)
+        return slope
+
+    assert float(fn(plait.Variable(3.0), plait.asarray(2))) == 24
+
+
+def test_a_custom_gradient_serves_a_result_that_numpy_computed():
+    sine = plait.custom_gradient(lambda x: (np.sin(x.numpy()), lambda g: g * np.cos(x.numpy())))
+    assert plait.grad(lambda x: (sine(x) + x).sum())(plait.zeros(2)).tolist() == [2, 2]
+
+
+def test_a_vmap_body_may_ask_the_tape_around_it():
+    w = plait.Variable([1.0, 2.0])
+    with plait.GradientTape() as tape, pytest.warns(plait.EagerWarning, match="a tape"):
+        y = w * w
+        rows = plait.vmap(lambda i: tape.gradient(y[i], w))(plait.arange(2))
+    assert rows.tolist() == [[2, 0], [0, 4]]
