@@ -183,6 +183,7 @@ def trace(
         sessions.append(session)
         if as_function:
             _core.keep_unused_checks()
+            session.is_new = is_new
             pairs = zip(tensors, arguments.tensors, strict=True)
             session.arguments = {id(x): (x, isinstance(given, np.ndarray)) for x, given in pairs}
         with in_session(session):

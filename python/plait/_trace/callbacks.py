@@ -9,13 +9,15 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from plait import _core
 from plait._nest import flatten, flatten_around
 from plait._trace import effects
+from plait._trace.closures import Labels, guard_closure, noting_changes
 from plait._trace.session import Site, current_session
 from plait._trace.signature import TensorSpec
 
@@ -33,6 +35,18 @@ class _Sighting(NamedTuple):
     shapes: list[tuple[int, ...]]
     # Why the callback cannot be traced, if it cannot.
     obstacle: str = ""
+    arguments: Sequence[tuple[int, ...]] = ()
+
+    def usual_sizes(self, seen: tuple[int, ...], inputs: Tensors) -> tuple[int, ...]:
+        """A size of 1 would be assumed to broadcast. So if an argument had it too, the result is
+        taken to follow that argument."""
+        now = {
+            axis: _core.seen_size(size)
+            for x, shape in zip(inputs, self.arguments, strict=False)
+            for axis, size in enumerate(x.shape)
+            if shape[axis] == 1 and type(size) is _core.Dim
+        }
+        return tuple(now.get(axis, 1) if size == 1 else size for axis, size in enumerate(seen))
 
 
 class CallbackError(_core.TracingError):
@@ -90,6 +104,7 @@ class Sightings:
         that owns the variables in any case."""
         self.is_pipeline = is_pipeline
         self.seen: dict[Hashable, _Sighting] = {}
+        self.changed: dict[Hashable, Labels] = {}
         # Each with the last probe that it has served.
         self._kept = collections.defaultdict[Hashable, list[tuple[Tensors, object]]](list)
 
@@ -101,8 +116,15 @@ class Sightings:
         finally:
             _local.open.pop()
 
-    def note(self, key: Hashable, shapes: list[tuple[int, ...]], uses_variables: bool) -> None:
-        before = self.seen.setdefault(key, _Sighting(shapes))
+    def watching(self, key: Hashable, fn: Callable[..., Any]) -> AbstractContextManager[None]:
+        """Around a run of `fn`. Only the first is watched, since that takes time."""
+        if self.is_pipeline or key in self.changed:
+            return contextlib.nullcontext()
+        return noting_changes(fn, self.changed.setdefault(key, set()))
+
+    def note(self, key: Hashable, inputs: Tensors, results: Tensors, uses_variables: bool) -> None:
+        shapes = [x.shape for x in results]
+        before = self.seen.setdefault(key, _Sighting(shapes, "", [x.shape for x in inputs]))
         if uses_variables and not self.is_pipeline:
             self.seen[key] = _Sighting(shapes, _USES_VARIABLES)
         elif list(map(len, shapes)) != list(map(len, before.shapes)) and before.shapes:
@@ -134,7 +156,7 @@ def with_seen_rank(op: str, compute: Callable[[int | None], _core.Tensor]) -> _c
     if not _core.is_tracing():
         result = compute(None)
         for sightings in _local.open:
-            sightings.note(key, [result.shape], False)
+            sightings.note(key, [], [result], False)
         return result
     if _local.open and (sighting := _local.open[-1].seen.get(key)) is not None:
         return compute(
@@ -163,11 +185,13 @@ class _Callback:
         self,
         op: str,
         fn: Callable[[Tensors], Any],
-        name: Hashable,
+        original: Callable[..., Any],
         wanted: list[_Result],
         given: Tensors,
     ) -> None:
-        self._op, self._fn, self._wanted = op, fn, wanted
+        self._op, self._fn, self._original, self._wanted = op, fn, original, wanted
+        # One line may call several functions. Converting one changes its name, but not its line.
+        name = getattr(getattr(original, "__code__", None), "co_firstlineno", 0)
         kinds = tuple((x.dtype.kind, x.ndim) for x in given)
         self._key = _core.user_location(), name, kinds, tuple(result.dtype for result in wanted)
         self._owner = _local.open[-1] if _local.open else None
@@ -185,7 +209,7 @@ class _Callback:
         if self._owner is None:
             return self._results_of(inputs)
         journal = _core.Journal()
-        with journal:
+        with journal, self._owner.watching(self._key, self._original):
             run = functools.partial(self._results_of, inputs)
             results = self._owner.once(self._key, inputs, run)
             used = journal.take_used("cpu")
@@ -194,7 +218,7 @@ class _Callback:
         if uses_variables and is_compiled and not self._owner.is_pipeline:
             raise RuntimeError(f"{self._op}: the function is compiled, and {_USES_VARIABLES}.")
         for sightings in _local.open:
-            sightings.note(self._key, [x.shape for x in results], uses_variables)
+            sightings.note(self._key, inputs, results, uses_variables)
         return results
 
     def _sighting(self) -> _Sighting:
@@ -218,12 +242,25 @@ class _Callback:
     def bind(
         self, inputs: Tensors, run: Callable[[Tensors], Tensors], has_gradient: bool
     ) -> Tensors:
-        shapes = self._sighting().shapes or [()] * len(self._wanted)
+        sighting = self._sighting()
+        shapes = [sighting.usual_sizes(seen, inputs) for seen in sighting.shapes]
+        shapes = shapes or [()] * len(self._wanted)
+        owner = self._owner or Sightings()
+        if (session := current_session()) and not owner.is_pipeline:
+            guard_closure(session, self._original, owner.changed.get(self._key, set()))
         results = [
             (dtype, (None,) * len(seen), seen) if shape is None else (dtype, shape, ())
             for (dtype, shape), seen in zip(self._wanted, shapes, strict=True)
         ]
         return _bind(run, results, inputs, has_gradient)
+
+
+def _refuse_gradient(site: Site, reason: str) -> NoReturn:
+    error = CallbackError(f"at {site}, {reason}.")
+    vars(error)["site"] = site
+    if session := current_session():
+        session.fail(error)
+    raise error
 
 
 def _bind(
@@ -235,13 +272,7 @@ def _bind(
 
     def before_replay() -> None:
         if has_gradient:
-            error = CallbackError(
-                f"at {site}, a gradient flows through a callback in a loop or a branch."
-            )
-            vars(error)["site"] = site
-            if now := current_session():
-                now.fail(error)
-            raise error
+            _refuse_gradient(site, "a gradient flows through a callback in a loop or a branch")
 
     return _core.callback(run, results, inputs, before_replay)
 
@@ -252,7 +283,7 @@ def _is_float(x: _core.Tensor) -> bool:
 
 def _bind_with_gradient(call: _Callback, inputs: Tensors) -> Tensors:
     """Each run keeps a tape, from which a second callback gives the gradient."""
-    last = threading.local()
+    last, site = threading.local(), Site.of_user()
     floats = [i for i, x in enumerate(inputs) if _is_float(x)]
 
     def forward(given: Tensors) -> Tensors:
@@ -265,7 +296,17 @@ def _bind_with_gradient(call: _Callback, inputs: Tensors) -> Tensors:
 
     def pull_back(upstream: Tensors) -> Tensors:
         results = [(inputs[i].dtype, inputs[i].shape, ()) for i in floats]
-        return _bind(lambda weights: last.pull_back(weights), results, upstream, True)
+        # The graph must show all that the slopes depend on.
+        operands, count = [*upstream, *(inputs[i] for i in floats)], len(upstream)
+        slopes = _bind(lambda given: last.pull_back(given[:count]), results, operands, True)
+        # A branch would trace the rule at once, and refuses by itself when it is differentiated.
+        if _core.is_in_branch():
+            return slopes
+        return _core.with_gradient(
+            slopes,
+            operands,
+            lambda _: _refuse_gradient(site, "a callback's gradient is differentiated again"),
+        )
 
     return _core.with_gradient(
         call.bind(inputs, forward, True), [inputs[i] for i in floats], pull_back
@@ -287,9 +328,7 @@ def call_back(
         for x in specs
     ]
     inputs = [_core.as_data(x) for x in map(_core.as_operand, operands)]
-    # One line may call several functions. Converting one changes its name, but not its line.
-    name = getattr(getattr(original, "__code__", None), "co_firstlineno", 0)
-    call = _Callback(op, fn, name, wanted, inputs)
+    call = _Callback(op, fn, original, wanted, inputs)
     if _core.is_tracing():
         gives_floats = any(result.dtype.kind in "fV" for result in wanted)
         has_gradient = is_differentiable and gives_floats and any(map(_is_float, inputs))

@@ -86,6 +86,8 @@ class Session:
     unshown: dict[int, Site] = field(default_factory=dict)
     # By id, the function's tensor arguments, each with whether the caller gave a NumPy array.
     arguments: dict[int, tuple[Any, bool]] = field(default_factory=dict)
+    # Tells what each call makes afresh from what was there before it. Not every trace knows that.
+    is_new: Callable[[Any], bool] | None = None
     # Whether a call can be made again, if its run breaks what the trace assumed.
     may_run_again: bool = False
     # The sites among `staged` on whose numbers a size may depend.
@@ -161,3 +163,4 @@ def in_session(session: Session) -> Iterator[None]:
         session.recipe.is_open = False
         session.formatted.clear()
         session.arguments.clear()
+        session.is_new = None

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import operator
 import random
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from plait import _core
@@ -20,6 +21,9 @@ from plait.data import _tensorflow
 from plait.data._draws import Draws
 from plait.data._structure import Structure, outline, split, to_tensors
 from plait.data._warnings import warn
+
+# How many elements are tried, to find one that reaches a callback.
+_MOST_PROBED = 32
 
 
 def applied(fn: Callable[..., Any], element: Any) -> Any:
@@ -78,8 +82,8 @@ class MappedFunction:
         seed: int | None,
         source: Iterable[Any] = (),
     ) -> None:
-        """The function is run on the first element of `source` if it has a callback whose results'
-        shapes are not stated."""
+        """The function is run on the first elements of `source` if it has a callback whose
+        results' shapes are not stated."""
         check_callable(op, fn)
         self._op = op
         self._draws = Draws(random.getrandbits(64) if seed is None else operator.index(seed))
@@ -107,7 +111,7 @@ class MappedFunction:
                     try:
                         call = self._trace(tensors)
                     except callbacks.UnseenCallbackError as error:
-                        self._probe()
+                        self._probe(error.key)
                         self._sightings.give_up_on(error)
             return call, self._stands_alone, self._draws.count > 0
 
@@ -122,12 +126,15 @@ class MappedFunction:
                 warnings.warn(message, EagerWarning, stacklevel=1)
             return self._body(*tensors)
 
-    def _probe(self) -> None:
-        source, self._source = self._source, ()
+    def _probe(self, callback: Hashable) -> None:
+        """Runs the function on elements until one has reached the callback."""
         # An error will come again when the dataset is read, and may be ignored there.
         with _core.eager_scope(), callbacks.probing(), contextlib.suppress(Exception):
-            element = next(iter(source))
-            self._fn(*(element if type(element) is tuple else [element]))
+            for element in itertools.islice(self._source, _MOST_PROBED):
+                with contextlib.suppress(Exception):
+                    self._fn(*(element if type(element) is tuple else [element]))
+                if callback in self._sightings.seen:
+                    break
 
     def _on_first_trace(self) -> None:
         pass

@@ -205,3 +205,80 @@ def test_a_map_calls_back_once_for_each_element_in_order():
 def test_a_filter_may_call_back():
     data = Dataset.range(9).filter(lambda n: plait.callback(lambda n: int(n) % 4 == 0, "bool", n))
     assert list(map(int, data)) == [0, 4, 8]
+
+
+def test_a_map_looks_for_an_element_that_reaches_its_callback():
+    calls = []
+
+    def pair(n):
+        calls.append(int(n))
+        return np.float32([n, n])
+
+    def fn(n):
+        if n < 2:
+            return plait.zeros(())
+        return plait.callback(pair, "float32", n)[1]
+
+    assert list(map(float, Dataset.range(4).map(fn))) == [0, 0, 2, 3]
+    assert calls == [2, 3]
+
+
+def test_a_callback_sees_each_calls_numbers():
+    @plait.function(strict=True)
+    def fn(x, k):
+        return plait.callback(lambda a: a.numpy() * k, "float32", x)
+
+    assert [float(fn(np.float32(1), k)) for k in (2.0, 3.0, 4.0, 3.0)] == [2, 3, 4, 3]
+
+
+def takes_a_tensor(x):
+    y = x * 2
+    return plait.callback(lambda a: a * y, "float32", x)
+
+
+def takes_a_size(x):
+    shape = x.shape
+    return plait.callback(lambda a: a / int(shape[0]), "float32", x)
+
+
+def takes_a_name_that_changes(x):
+    for k in (2, 3):
+        x = plait.callback(lambda a: a * k, "float32", x)  # noqa: B023
+    return x
+
+
+def changes_a_local(x):
+    found = {"total": 0.0}
+    plait.callback(lambda a: found.update(total=float(a.sum())), (), x)
+    return x + found["total"]
+
+
+def cubes(x):
+    return plait.callback(lambda a: (a**3).sum(), "float32", x)
+
+
+@pytest.mark.parametrize(
+    ("fn", "cause"),
+    [
+        (takes_a_tensor, "uses y, which is traced"),
+        (takes_a_size, "uses shape, which is traced"),
+        (takes_a_name_that_changes, "uses k, which changes afterwards"),
+        (changes_a_local, "uses found, and changes it"),
+        (plait.grad(lambda x: plait.grad(cubes)(x).sum()), "differentiated again"),
+        (plait.hessian(cubes), "a gradient flows through a callback"),
+    ],
+)
+def test_a_callback_that_no_trace_suits_gives_the_eager_answer(fn, cause):
+    compiled, given = plait.function(fn), [plait.arange(1.0, n) for n in (3, 4, 5)]
+    with pytest.warns(plait.EagerWarning, match=cause):
+        found = [compiled(x).tolist() for x in given]
+    assert found == [fn(x).tolist() for x in given]
+
+
+def test_a_first_batch_of_one_does_not_make_a_result_broadcast():
+    def doubled(x):
+        return x + plait.callback(lambda a: a, "float32", x)
+
+    fn, expected = plait.function(doubled, strict=True), [[2] * n for n in (1, 2, 3)]
+    assert [fn(plait.ones(n)).tolist() for n in (1, 2, 3)] == expected
+    assert [x.tolist() for x in Dataset.range(1, 4).map(plait.ones).map(doubled)] == expected
