@@ -136,3 +136,32 @@ def test_what_ran_once_from_a_variable_is_refused():
         ):
             with pytest.raises(ValueError, match="computed once"):
                 session.run(fetch, {x: 1})
+
+
+class Block(layers.Layer):
+    """Its `call` does not name `training`."""
+
+    def __init__(self):
+        super().__init__()
+        self.inner = layers.BatchNormalization()
+
+    def call(self, x):
+        return self.inner(x)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: tf.keras.Sequential([x, layers.BatchNormalization()]),
+        lambda x: tf.keras.Model(x, Block()(x)),
+    ],
+    ids=["sequential", "subclass"],
+)
+def test_updates_reach_the_statistics_of_any_model(build):
+    with tf.Graph().as_default(), v1.Session() as session:
+        model = build(
+            tf.keras.Input(tensor=v1.data.make_one_shot_iterator(batches()).get_next()[0])
+        )
+        session.run(model.updates)
+    expected = IMAGES[:8].mean(axis=(0, 1, 2)) * 0.01
+    np.testing.assert_allclose(model.non_trainable_weights[0], expected, rtol=1e-3)

@@ -77,7 +77,8 @@ class Nodes:
                 args, kwargs = node.arguments.fill_in(values)
                 if isinstance(node.operation, Gradients):
                     results = tape.gradient(args, node.operation.sources)
-                elif getattr(node.operation, "_call_has_training_arg", False) and training:
+                elif isinstance(node.operation, keras.Layer) and training:
+                    # One whose `call` does not take it still passes it on to the layers within.
                     results = node.operation(*args, **{**kwargs, "training": True})
                 else:
                     results = node.operation(*args, **kwargs)

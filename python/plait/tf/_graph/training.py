@@ -81,10 +81,11 @@ def _get_updates(self: Any, loss: Any, params: Sequence[Any]) -> list[Operation]
 
 def _updates(self: Any) -> list[Operation]:
     """One for each layer that has moving statistics."""
+    outputs = getattr(self, "outputs", None)
     return [
-        Operation(self.outputs, changes=statistics, trains=True, updates=[layer])
+        Operation(outputs, changes=statistics, trains=True, updates=[layer])
         for layer, statistics in evaluation.moving_statistics(self)
-        if layer.trainable and getattr(self, "_outputs", None)
+        if layer.trainable and outputs
     ]
 
 
