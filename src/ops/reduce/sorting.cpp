@@ -65,7 +65,14 @@ Tensor sort(const Tensor& x, int axis) {
 }
 
 std::pair<Tensor, Tensor> top_k(const Tensor& x, const Dim& k) {
-  const Tensor indices = bind(ir::Primitive::ArgLargest, {ops::widened(x)}, {.starts = {k}});
+  // Nothing can be assumed of such a count. If it is too large, `take` raises.
+  const bool is_late = x.rank() > 0 && is_run_time_size(k) && !proven(k <= x.shape().back());
+  Tensor indices = bind(ir::Primitive::ArgLargest, {ops::widened(x)},
+                        {.starts = {is_late ? x.shape().back() : k}});
+  if (is_late) {
+    if (decide(k < 0)) fail("top_k: cannot pick {} from {}.", k, x.shape());
+    indices = take(indices, arange(k), -1);
+  }
   return {take_along_axis(x, indices, -1), indices};
 }
 

@@ -132,3 +132,11 @@ def test_a_file_may_use_such_a_size_but_not_return_it(tmp_path):
     assert float(plait.load(path)(np.float32([1, -2, 3]))) == 4
     with pytest.raises(NotImplementedError, match="returns a size that depends"):
         plait.export(lambda x: x[x > 0], path, specs)
+
+
+def test_top_k_takes_a_count_that_is_computed():
+    fn = plait.function(lambda x, k: plait.top_k(x, k)[0], strict=True)
+    x = np.float32([1, 4, 2])
+    assert [fn(x, np.int32(k)).tolist() for k in (2, 0, 3)] == [[4, 2], [], [4, 2, 1]]
+    with pytest.raises(IndexError):
+        fn(x, np.int32(4))
