@@ -1,7 +1,7 @@
 """The constructs that take functions."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import plait
 from plait import _core, _nest
 from plait._trace import callbacks
 from plait._trace.convert import convert_if_tracing, runtime
-from plait._trace.convert.staging import NO_SCOPE
+from plait._trace.convert.staging import NO_SCOPE, snapshot_of
 from plait._trace.session import Site
+from plait.tf import _arrays
 
 __all__ = ["TensorArray", "cond", "map_fn", "numpy_function", "py_function", "scan", "while_loop"]
 
@@ -38,6 +39,12 @@ class TensorArray(plait.TensorArray):
             raise ValueError("TensorArray: give a size. It may be 0, with dynamic_size=True.")
         super().__init__(dtype, size, bool(dynamic_size), element_shape)
 
+    def split(self, value: Any, lengths: Any, name: str | None = None) -> Self:
+        """Writes runs of the rows of `value`, from index 0 on."""
+        for index, part in enumerate(_arrays.split(value, lengths)):
+            self.write(index, part)
+        return self
+
     def identity(self) -> Self:
         return self
 
@@ -49,7 +56,34 @@ class TensorArray(plait.TensorArray):
 
 
 def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
-    return plait.cond(pred, true_fn, false_fn)
+    """Where a TensorArray is involved it is Python's own `if`, as the tracer converts it."""
+    if not callable(true_fn) or not callable(false_fn):
+        return plait.cond(pred, true_fn, false_fn)
+    if not _core.is_tracing():
+        result = (true_fn if plait.cond(pred, lambda: True, lambda: False) else false_fn)()
+        if _has_array(_nest.flatten(result)[0]):
+            return _as_tensors(result)
+        return plait.cond(True, lambda: result, lambda: result)
+    if not _has_array(snapshot_of(true_fn, false_fn)):
+        return plait.cond(pred, true_fn, false_fn)
+    file, line, *_ = Site.of_user()
+    return runtime.choose(
+        (file, line, 0, False),
+        _core.as_operand(pred),
+        lambda: _as_tensors(convert_if_tracing(true_fn)()),
+        lambda: _as_tensors(convert_if_tracing(false_fn)()),
+    )
+
+
+def _has_array(values: Iterable[Any]) -> bool:
+    return any(issubclass(type(x), plait.TensorArray) for x in values)
+
+
+def _as_tensors(nest: Any) -> Any:
+    leaves, structure = _nest.flatten(nest)
+    return structure.unflatten(
+        x if isinstance(x, plait.TensorArray) else _core.as_data(x) for x in leaves
+    )
 
 
 def _as_statement(test: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
@@ -59,10 +93,7 @@ def _as_statement(test: Callable[[Any], Any], step: Callable[[Any], Any], state:
         nonlocal state
         state = step(state)
 
-    leaves, structure = _nest.flatten(state)
-    state = structure.unflatten(
-        x if isinstance(x, plait.TensorArray) else _core.as_data(x) for x in leaves
-    )
+    state = _as_tensors(state)
     file, line, *_ = Site.of_user()
     runtime.while_((file, line, 0, True), lambda: test(state), iterate, NO_SCOPE, False)
     return state
@@ -89,7 +120,7 @@ def while_loop(
         given = turn(*state[1])
         return state[0] + 1, list(given) if isinstance(given, list | tuple) else [given]
 
-    has_array = any(isinstance(x, plait.TensorArray) for x in _nest.flatten(loop_vars)[0])
+    has_array = _has_array(_nest.flatten(loop_vars)[0])
     loop = _as_statement if has_array or shape_invariants is not None else plait.while_loop
     last = loop(continues, step, (0, list(loop_vars)))[1]
     if not back_prop:

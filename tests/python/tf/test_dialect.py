@@ -145,3 +145,12 @@ def test_a_layer_takes_the_constant_initializer_and_can_be_saved(tmp_path):
         [1, 2],
         [3, 4],
     ]
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, lambda fn: plait.function(fn, strict=True)])
+def test_a_tensor_array_is_split_into_and_passes_through_cond(wrap):
+    def fn(x):
+        rows = tf.TensorArray(tf.float32, 2).split(x, [1, 1])
+        return tf.cond(x[0] > 0, lambda: rows.write(1, x[:1]), lambda: rows).concat()
+
+    assert [wrap(fn)(tf.constant([a, 5.0])).tolist() for a in (1.0, -1.0)] == [[1, 1], [-1, 5]]
