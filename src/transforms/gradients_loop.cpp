@@ -155,14 +155,23 @@ class LoopGradient {
   /// By value of `turn_`, its stack over all turns, if there is one.
   Tensors go_forward() const {
     ir::Graph forward = turn_;
-    forward.inputs.resize(body_.inputs.size());
     forward.outputs.resize(gradients_.size());
     forward.outputs.insert(forward.outputs.end(), saved_.begin(), saved_.end());
+    // A constant in the body has become an input of `turn_`.
+    const ir::Graph live = compile::without_dead_nodes(forward);
+    const std::vector<int> uses = live.count_uses();
+    Tensors operands(entry_.inputs.begin(), entry_.inputs.begin() + std::ssize(body_.inputs));
+    forward.inputs.resize(body_.inputs.size());
+    for (size_t i = 0, at = turn_.inputs.size() - constants_.size(); i < constants_.size(); ++i) {
+      if (uses[live.inputs[at + i]] == 0) continue;
+      forward.inputs.push_back(turn_.inputs[at + i]);
+      operands.push_back(constants_[i]);
+    }
     ir::Loop loop = entry_.attributes.loop;
     loop.extends = is_pure(body_) ? loop.name : 0;
     loop.name = name_a_scan();
     const Tensors outputs = bind_all(
-        ir::Primitive::Scan, std::span(entry_.inputs).first(body_.inputs.size()),
+        ir::Primitive::Scan, operands,
         {.starts = {length_},
          .graphs = {std::make_shared<const ir::Graph>(compile::without_dead_nodes(forward))},
          .loop = loop});

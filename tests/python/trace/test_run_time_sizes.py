@@ -140,3 +140,17 @@ def test_top_k_takes_a_count_that_is_computed():
     assert [fn(x, np.int32(k)).tolist() for k in (2, 0, 3)] == [[4, 2], [], [4, 2, 1]]
     with pytest.raises(IndexError):
         fn(x, np.int32(4))
+
+
+@pytest.mark.parametrize("jit_compile", [True, False])
+def test_a_loop_that_ignores_its_rows_has_a_gradient(jit_compile):
+    """The check of an index that nothing uses puts a constant in the loop's body."""
+
+    def total(x):
+        s = plait.zeros(())
+        for _ in x:
+            s = s * 0.5 + x[:].sum()
+        return s
+
+    slope = plait.function(plait.grad(total), jit_compile=jit_compile, strict=True)
+    assert slope(np.ones(3, "float32")).tolist() == [1.75] * 3
