@@ -52,6 +52,12 @@ set_source_files_properties(${eigen_sources} PROPERTIES
 # GCC would otherwise sort the interleaved work on several vectors back into one chain after another.
 set_source_files_properties(src/backends/cpu/simd/math.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+if(PLAIT_SANITIZE)
+  # This one check makes unrolled kernels take ten times as long to compile.
+  file(GLOB_RECURSE unrolled_sources src/backends/cpu/kernels/*.cpp src/backends/cpu/simd/*.cpp)
+  set_property(SOURCE ${unrolled_sources} APPEND PROPERTY
+    COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
 # Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
 set(simd_targets "HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
 if(PLAIT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -48,6 +48,9 @@ struct Callee {
   std::function<std::shared_ptr<const Callee>()> replayed;
 };
 
+/// `Callee::infer` for outputs whose types are fixed, but for what guards later learn of a size.
+std::function<std::vector<Type>(InputTypes)> giving(std::vector<Type> types);
+
 inline bool same_callee(const Callee* a, const Callee* b) {
   return a == b ||
          (a != nullptr && b != nullptr && a->name == b->name && a->settings == b->settings &&

@@ -25,17 +25,6 @@ std::string unique_settings() {
   return std::to_string(++made);
 }
 
-/// Guards may change the sizes after the node is made.
-auto giving(std::vector<ir::Type> types) {
-  return [types = std::move(types)](ir::InputTypes) {
-    std::vector<ir::Type> resolved = types;
-    for (ir::Type& type : resolved) {
-      for (Dim& size : type.shape) size = resolve(size);
-    }
-    return resolved;
-  };
-}
-
 void deliver(const Array& result, const Layout& wanted, std::byte* out) {
   if (result.sizes() != wanted.sizes || result.dtype() != wanted.dtype) {
     fail<InternalError>("a host op gave the shape {} for {}.", result.sizes(), wanted.sizes);
@@ -83,7 +72,7 @@ Tensors bind_compute(const std::shared_ptr<const HostOp>& op, Tensors inputs) {
   if (op->reads_files) inputs.emplace_back(context().trace->effect_token());
   return call({.name = op->name,
                .settings = unique_settings(),
-               .infer = giving(std::move(types)),
+               .infer = ir::giving(std::move(types)),
                .prepare = prepare,
                .has_effects = holds || op->reads_files},
               inputs);
@@ -102,7 +91,7 @@ Tensor bind_held(const std::shared_ptr<const HostOp>& op, size_t index, const Te
     }};
   };
   Tensor copy =
-      call({op->name + "_result", unique_settings(), 0, giving({type}), prepare}, missing)[0];
+      call({op->name + "_result", unique_settings(), 0, ir::giving({type}), prepare}, missing)[0];
   if (innermost_pipeline != nullptr) innermost_pipeline->held.push_back({copy, missing, array});
   return copy;
 }

@@ -57,14 +57,6 @@ using OrderedStep =
 
 ir::Callee ordered_callee(std::vector<ir::Type> types, OrderedStep step) {
   types.insert(types.begin(), {DType::Bool});
-  // Guards may have changed the sizes by the time that the node is checked.
-  const auto infer = [types](ir::InputTypes) {
-    std::vector<ir::Type> resolved = types;
-    for (ir::Type& type : resolved) {
-      for (Dim& size : type.shape) size = resolve(size);
-    }
-    return resolved;
-  };
   const auto prepare = [step = std::move(step)](Layouts in, Layouts out, int) {
     return Kernel{[step, in = std::vector(in.begin() + 1, in.end()),
                    out = std::vector(out.begin() + 1, out.end())](Operands all, std::byte*) {
@@ -75,7 +67,7 @@ ir::Callee ordered_callee(std::vector<ir::Type> types, OrderedStep step) {
   static std::atomic<uint64_t> made = 0;
   return {.name = "callback",
           .settings = std::to_string(++made),
-          .infer = infer,
+          .infer = ir::giving(std::move(types)),
           .prepare = prepare,
           .has_effects = true};
 }

@@ -198,6 +198,12 @@ def open_parquet(
         with opened(path) as file:
             length += file.metadata.num_rows
             types = {field.name: field.type for field in file.schema_arrow}
+        extra = [x for x in types if x not in schema.names and not x.startswith("__index_level_")]
+        if extra and columns is None:
+            raise ValueError(
+                f"the column {extra[0]!r} is in {path}, but not in {first}. Name those to read "
+                "with columns=[...]."
+            )
         for field in stored if path != first else ():
             if field.name in selection.names and _meaning(types.get(field.name)) != _meaning(
                 field.type

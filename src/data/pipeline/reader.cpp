@@ -33,14 +33,6 @@ using Step = std::function<void(Reader&, std::span<const Layout>, Operands outpu
 Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> types, Step step) {
   const Variable& token = context().trace->effect_token();
   types.insert(types.begin(), {token.dtype()});
-  // An output's sizes must be asked for when the node is checked, as guards may have changed them.
-  const auto infer = [types](ir::InputTypes) {
-    std::vector<ir::Type> resolved = types;
-    for (ir::Type& type : resolved) {
-      for (Dim& size : type.shape) size = resolve(size);
-    }
-    return resolved;
-  };
   const auto prepare = [step = std::move(step)](std::span<const Layout>,
                                                 std::span<const Layout> outputs, int) {
     return Kernel{[step, layouts = std::vector(outputs.begin() + 1, outputs.end())](
@@ -49,9 +41,11 @@ Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> 
       step(*Reader::find(ops::element<int64_t>(operands[1])), layouts, operands + 3);
     }};
   };
-  Tensors outputs =
-      ops::call({.name = std::move(name), .infer = infer, .prepare = prepare, .has_effects = true},
-                {token, reader.id()});
+  Tensors outputs = ops::call({.name = std::move(name),
+                               .infer = ir::giving(std::move(types)),
+                               .prepare = prepare,
+                               .has_effects = true},
+                              {token, reader.id()});
   token.assign(outputs[0]);
   outputs.erase(outputs.begin());
   return outputs;

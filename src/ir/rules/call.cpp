@@ -35,6 +35,16 @@ bool is_call_pure(const Attributes& with) { return !with.callee->has_effects; }
 
 }  // namespace
 
+std::function<Types(InputTypes)> giving(Types types) {
+  return [types = std::move(types)](InputTypes) {
+    Types resolved = types;
+    for (Type& type : resolved) {
+      for (Dim& size : type.shape) size = resolve(size);
+    }
+    return resolved;
+  };
+}
+
 const Rules kCallRules = {infer_call, link_call,    Output::Computed,
                           can_throw,  is_call_pure, no_flops};
 

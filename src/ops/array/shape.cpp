@@ -154,7 +154,8 @@ Tensors split(const Tensor& x, int64_t count, int axis) {
 }
 
 Tensors split_at(const Tensor& x, const Shape& bounds, int axis) {
-  std::vector<Subscript> subscripts(ops::checked_axis("split", x, axis) + 1, Slice{});
+  std::vector<Subscript> subscripts(ops::checked_axis("split", x, axis) + 1);
+  for (Subscript& each : subscripts) each.emplace<Slice>();
   auto& part = std::get<Slice>(subscripts.back());
   Tensors parts;
   for (size_t i = 0; i <= bounds.size(); ++i) {

@@ -259,6 +259,14 @@ def test_a_folder_or_a_pattern_of_parquet_files_is_one_table(tmp_path):
         read_parquet(tmp_path)
 
 
+def test_a_column_that_only_a_later_parquet_file_has_is_not_dropped_in_silence(tmp_path):
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "0.parquet")
+    pq.write_table(pa.table({"a": [2], "b": [3]}), tmp_path / "1.parquet")
+    with pytest.raises(ValueError, match=r"'b' is in .*1.parquet, but not in"):
+        plait.data.read_parquet(tmp_path)
+    assert [int(row["a"]) for row in plait.data.read_parquet(tmp_path, columns=["a"])] == [1, 2]
+
+
 def test_parquet_files_may_store_text_in_different_types(tmp_path):
     columns = [pa.array(["a"]).dictionary_encode(), ["b"], pa.array(["c"], pa.large_string())]
     for i, column in enumerate(columns):
