@@ -183,10 +183,13 @@ ir::Graph with_size_bound(const ir::Graph& old, const OpenSize& size, std::span<
   // Anything that came later may rest on an assumption, even which values are the outputs.
   const std::vector<Guard> assumptions = scope.close(symbol);
   const bool has_assumptions = !assumptions.empty();
-  std::vector<Part> parts(old.nodes.size(), Part::Inside);
-  std::fill_n(parts.begin(), size.first_node, Part::Before);
-  if (!has_assumptions) parts = smallest_block(old, size);
-  Extracted block = extract(old, parts, has_assumptions);
+  std::vector<Part> parts = smallest_block(old, size);
+  // A size with a usual value is seldom prepared again, and passes do best with a whole step: an
+  // embedding's update stays with its rows only if it is in one graph with its gradient.
+  const bool takes_rest =
+      has_assumptions || (size.options.usual && std::ranges::count(parts, Part::Inside) > 0);
+  if (takes_rest) std::ranges::fill(std::span(parts).subspan(size.first_node), Part::Inside);
+  Extracted block = extract(old, parts, takes_rest);
 
   compile::Rewriter rewriter(old);
   const auto copy = [&](Part part) {
