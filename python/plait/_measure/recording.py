@@ -72,8 +72,9 @@ class Recording:
         self.sites = list(map(Site._make, sites))
         self.spans = list(map(Span._make, spans))
         self.phases = list(map(PhaseSpan._make, phases))
-        other_s, *named, self.imports_s = by_phase
-        self.split = TimeSplit(seconds - self.imports_s, *named, *[other_s])
+        other_s, tracing_s, input_s, step_s, callbacks_s, self.imports_s = by_phase
+        wall_s = seconds - self.imports_s
+        self.split = TimeSplit(wall_s, tracing_s, input_s, step_s, callbacks_s, other_s)
         self.is_cut_short: bool = is_cut_short
         self.gpus = gpus.used_since(self._counters)
 

@@ -144,11 +144,10 @@ def _check_guesses(session: Session) -> None:
         return
     for condition, location, is_likely in _core.guesses():
         if not (is_likely and session.has_callbacks):
-            file, _, line = location.rpartition(":")
             raise session.refuse_call(
                 f"it needs {condition} of a size that depends on a tensor's elements, and has "
                 "effects that could not be taken back if that failed",
-                Site(file, int(line or 0), 0, False),
+                Site.at(location),
             )
 
 

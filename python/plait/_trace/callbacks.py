@@ -60,6 +60,19 @@ class UnseenCallbackError(CallbackError):
     needs_shapes: bool
 
 
+def _fail(error: CallbackError) -> NoReturn:
+    """It ends the attempt, even if the user's code catches it."""
+    if session := current_session():
+        session.fail(error)
+    raise error
+
+
+def _fail_as_unseen(message: str, key: Hashable, needs_shapes: bool) -> NoReturn:
+    error = UnseenCallbackError(message)
+    error.key, error.needs_shapes = key, needs_shapes
+    _fail(error)
+
+
 class _Local(threading.local):
     def __init__(self) -> None:
         # The innermost is last.
@@ -162,13 +175,7 @@ def with_seen_rank(op: str, compute: Callable[[int | None], _core.Tensor]) -> _c
         return compute(
             len(sighting.shapes[0]) if sighting.shapes and not sighting.obstacle else None
         )
-    error = UnseenCallbackError(
-        f"{op}: a traced function must know the number of axes. Pass rank=."
-    )
-    error.key, error.needs_shapes = key, True
-    if session := current_session():
-        session.fail(error)
-    raise error
+    _fail_as_unseen(f"{op}: a traced function must know the number of axes. Pass rank=.", key, True)
 
 
 def _as_result(op: str, value: Any, dtype: np.dtype[Any]) -> _core.Tensor:
@@ -230,14 +237,12 @@ class _Callback:
             return sighting
         if not needs_shapes and (owner is None or owner.is_pipeline):
             return _Sighting([])
-        error = UnseenCallbackError(
+        _fail_as_unseen(
             f"{self._op}: the shapes of its results are not known before it has run. State them, "
-            "with a TensorSpec for each."
+            "with a TensorSpec for each.",
+            self._key,
+            needs_shapes,
         )
-        error.key, error.needs_shapes = self._key, needs_shapes
-        if session is not None:
-            session.fail(error)
-        raise error
 
     def bind(
         self, inputs: Tensors, run: Callable[[Tensors], Tensors], has_gradient: bool
@@ -258,9 +263,7 @@ class _Callback:
 def _refuse_gradient(site: Site, reason: str) -> NoReturn:
     error = CallbackError(f"at {site}, {reason}.")
     vars(error)["site"] = site
-    if session := current_session():
-        session.fail(error)
-    raise error
+    _fail(error)
 
 
 def _bind(

@@ -22,9 +22,14 @@ class Site(NamedTuple):
     is_loop: bool
 
     @staticmethod
-    def of_user() -> "Site":
-        file, _, line = _core.user_location().rpartition(":")
+    def at(location: str) -> "Site":
+        """From the engine's "file:line"."""
+        file, _, line = location.rpartition(":")
         return Site(file, int(line or 0), 0, False)
+
+    @staticmethod
+    def of_user() -> "Site":
+        return Site.at(_core.user_location())
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

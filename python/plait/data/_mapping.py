@@ -144,7 +144,7 @@ class MappedFunction:
         with _core.eager_scope(), callbacks.probing(), contextlib.suppress(Exception):
             for element in itertools.islice(self._source, _MOST_PROBED):
                 with contextlib.suppress(Exception):
-                    self._fn(*(element if type(element) is tuple else [element]))
+                    applied(self._fn, element)
                 if callback in self._sightings.seen:
                     break
 
