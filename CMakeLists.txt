@@ -3,9 +3,9 @@ project(plait VERSION 0.1.0 LANGUAGES CXX)
 
 option(PLAIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(PLAIT_BUILD_PYTHON "Build the Python extension" OFF)
-option(PLAIT_UNITY "Compile each folder as one unit: faster from scratch, slower after an edit" ON)
+option(PLAIT_UNITY "Compile each layer as one unit: faster from scratch, slower after an edit" ON)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(PLAIT_FUZZ "Build the fuzzer of exported files, with Clang" OFF)
+option(PLAIT_FUZZ "Build the fuzzers, with Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -21,6 +21,7 @@ if(PLAIT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${PLAIT_CCACHE}")
 endif()
 
+include(cmake/Supported.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Unity.cmake)
 
@@ -38,17 +39,15 @@ plait_unite(plait ${plait_sources})
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
-target_link_libraries(plait PRIVATE hwy::hwy fmt::fmt plait_farmhash Threads::Threads)
-target_link_libraries(plait PRIVATE plait_formats ${CMAKE_DL_LIBS})
+target_link_libraries(plait PRIVATE ${plait_libraries} Threads::Threads ${CMAKE_DL_LIBS})
 # No contraction: a product and a sum round the same way whether or not they share a loop.
 target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set_source_files_properties(src/core/counters.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
 # Eigen's templates take minutes to compile with sanitizers, or with every optimisation.
-get_target_property(eigen_headers Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
 file(GLOB eigen_sources src/backends/cpu/numerics/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES
-  COMPILE_OPTIONS "-isystem${eigen_headers};-O1;-g0;-fno-sanitize=all;-DNDEBUG")
+  COMPILE_OPTIONS "-O1;-g0;-fno-sanitize=all;-DNDEBUG")
 # GCC would otherwise sort the interleaved work on several vectors back into one chain after another.
 set_source_files_properties(src/backends/cpu/simd/math.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
@@ -58,25 +57,15 @@ if(PLAIT_SANITIZE)
   set_property(SOURCE ${unrolled_sources} APPEND PROPERTY
     COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
-# Kernels are built for AVX-512, AVX2, NEON and the compiler's baseline.
-set(simd_targets "HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
-if(PLAIT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  # Sanitizers take minutes over the AVX-512 kernels, and find nothing in code that cannot run.
-  include(CheckCXXSourceRuns)
-  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512f\"); }" RUNS_AVX512)
-  if(NOT RUNS_AVX512)
-    string(REPLACE "HWY_AVX3|" "" simd_targets "${simd_targets}")
-  endif()
-endif()
-target_compile_definitions(plait PRIVATE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")
 
 # The private headers, for the bindings, the tests and the benchmarks.
 add_library(plait_internal INTERFACE)
 target_include_directories(plait_internal INTERFACE src)
-target_link_libraries(plait_internal INTERFACE plait fmt::fmt)
+target_link_libraries(plait_internal INTERFACE plait plait_fmt)
 
 # A parent project that names no build type would get kernels that are many times slower.
 target_compile_options(plait PRIVATE $<$<CONFIG:>:-O3>)
+include(cmake/SimdTargets.cmake)
 include(cmake/ExportFormat.cmake)
 include(cmake/DeviceHeaders.cmake)
 include(cmake/Install.cmake)

@@ -1,17 +1,14 @@
 # Every target sets up what it needs, starting from a fresh Debian or Ubuntu.
 #
-#   make demo       train on ragged batches and print the figures
-#   make test       run the C++ and Python tests
-#   make bench      race plait against its peers; its parts are bench-race, -serving, -generate, -tracing, -input, -files, -table and -ranks
-#   make conformance  run Keras's own tests on plait; conformance-sample runs a part of them
-#   make lint       run the formatters, linters and type checker
-#   make sanitize   run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
-#   make fuzz       fuzz the loader of exported files for FUZZ_SECONDS
-#   make wheel      write a source distribution and a self-contained wheel to dist/
+#   make demo   build plait into .venv, then train on ragged batches and print the figures
+#   make test   run the C++ and Python tests
+#   make lint   run the formatters, linters and type checker
 #
-# scripts/platforms.mk also has sanitize-threads, test-wheel, test-clang and test-aarch64.
-# scripts/tracer.mk has test-newest-python, fuzz-programs and test-verified.
-# scripts/cuda.mk has test-cuda and simulator, and scripts/bundle.mk has gpu-bundle.
+# CONTRIBUTING.md lists the rest, which are in scripts/*.mk.
+
+ifneq ($(shell uname -s),Linux)
+  $(error plait needs Linux, and this is $(shell uname -s). A container or WSL 2 will do)
+endif
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
@@ -34,10 +31,6 @@ CPP_FILES = $(shell find include src python tests bench examples -name '*.cpp' -
   -o -name '*.cuh')
 
 .PHONY: demo test test-cpp test-python sanitize lint lint-format lint-python lint-units lint-tidy
-.PHONY: bench bench-scaling bench-profiling bench-race bench-tracing bench-input bench-table bench-ranks
-.PHONY: fuzz bench-cpp bench-serving bench-generate bench-environment bench-small bench-precision
-.PHONY: conformance conformance-applications conformance-hub conformance-presets
-.PHONY: conformance-sample bench-files
 .PHONY: develop build-packages test-packages mpi-packages lint-packages
 # Each step uses every core itself, and apt and pip cannot run twice at once.
 .NOTPARALLEL:
@@ -61,17 +54,6 @@ sanitize: test-packages
 	  -DCMAKE_PROJECT_plait_INCLUDE=$(abspath cmake/OptimiseKernels.cmake)
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(JOBS)
-
-FUZZ_SECONDS ?= 600
-
-fuzz: develop
-	@scripts/install-packages clang libclang-rt-dev
-	cmake -S . -B build/fuzz -G Ninja -DPLAIT_FUZZ=ON -DPLAIT_UNITY=ON -DCMAKE_CXX_COMPILER=clang++ \
-	  -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS_FUZZ="-O1 -g1"
-	cmake --build build/fuzz
-	PYTHONPATH=tests/python $(BIN)/python tests/fuzz/write_seeds.py build/fuzz/corpus
-	PLAIT_NUM_THREADS=1 build/fuzz/fuzz_loader build/fuzz/corpus -artifact_prefix=build/fuzz/ \
-	  -max_total_time=$(FUZZ_SECONDS) -timeout=60 -print_final_stats=1
 
 lint: lint-format lint-python lint-units lint-tidy lint-simulator
 
@@ -97,11 +79,6 @@ lint-tidy: test-packages lint-packages $(VENV)/build-tools
 	  -DPLAIT_UNITY=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python)
 	@scripts/list-units build/tidy bench/*.cpp | xargs -P $(JOBS) -n 1 clang-tidy -p build/tidy --quiet
 
-include scripts/platforms.mk
-include scripts/tracer.mk
-include scripts/cuda.mk
-include scripts/bundle.mk
-
 # Setting up
 
 build-packages:
@@ -116,6 +93,12 @@ mpi-packages:
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)
 
+# Makes an environment at $(1) with conda-forge's packages $(2).
+define with_micromamba
+@command -v micromamba > /dev/null || { echo "This needs micromamba, to install: $(2)"; exit 1; }
+micromamba create --yes --quiet --prefix $(abspath $(1)) -c conda-forge $(2)
+endef
+
 # The requirements at a path in pyproject.toml.
 requirements = $(BIN)/python -c 'import tomli; \
   print(*tomli.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
@@ -123,143 +106,39 @@ requirements = $(BIN)/python -c 'import tomli; \
 $(VENV)/build-tools: pyproject.toml | build-packages
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
 	  sys.exit("plait needs Python 3.10 or later. Name one: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet tomli
-	$(call requirements,["build-system"]["requires"]) > $@.txt
-	$(BIN)/pip install --quiet -r $@.txt
+	@echo "Making $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet tomli
+	@$(call requirements,["build-system"]["requires"]) > $@.txt
+	@$(BIN)/pip install --quiet -r $@.txt
 	@touch $@
 
 $(VENV)/extra-%: $(VENV)/build-tools
-	$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
-	$(BIN)/pip install --quiet -r $@.txt
+	@echo "Installing the Python packages of plait[$*]"
+	@$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
+	@$(BIN)/pip install --quiet -r $@.txt
 	@touch $@
 
 # Its own requirements would bring TensorFlow.
 KERAS_HUB := 'keras-hub~=0.32.0'
-$(VENV)/keras-hub: $(VENV)/extra-hub
+$(VENV)/keras-hub: $(VENV)/extra-hub-light
 	$(BIN)/pip install --quiet --no-deps $(KERAS_HUB)
 	@touch $@
 
-# Without isolation the build directory stays valid, so only what changed is compiled.
-develop: $(VENV)/build-tools
-	@echo "Building plait. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --no-build-isolation --editable . $(UNITY_SETTING)
-
-# The benchmark. Each peer has an environment of its own, since their requirements conflict.
-
-PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
-JAX_PYTHON ?= $(PEERS)/jax/bin/python
-TF_PYTHON ?= $(PEERS)/tensorflow/bin/python
-TORCH_PYTHON ?= $(PEERS)/torch/bin/python
-SERVING_PYTHON ?= $(PEERS)/serving/bin/python
-LLAMA_PYTHON ?= $(PEERS)/llama/bin/python
-KERAS := 'keras~=3.16.0'
-TENSORFLOW := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
-OWN_PEERS := $(filter $(PEERS)/%,$(JAX_PYTHON) $(TF_PYTHON) $(TORCH_PYTHON))
-
-PYTHONS := --python jax=$(JAX_PYTHON) --python tensorflow=$(TF_PYTHON) --python torch=$(TORCH_PYTHON)
-
-SAMPLED := activations backend initializers losses metrics optimizers random \
-  $(foreach part,core linalg math numpy,ops/$(part)_test.py)
-
-bench: PUBLISH := --publish docs
-bench: bench-race bench-serving bench-generate bench-scaling bench-tracing bench-input bench-table \
-  bench-files \
-  bench-precision bench-small bench-profiling bench-ranks bench-cpp
-
-# Like each peer, plait races in an environment of its own: Keras imports any framework it finds.
-bench-environment: develop
-	$(PYTHON) -m venv build/bench
-	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build/bench . \
-	  $(UNITY_SETTING)
-	build/bench/bin/pip uninstall --quiet --yes plait
-	build/bench/bin/pip install --quiet build/bench/plait-*.whl
-
-bench-race: bench-environment build/fma_peak $(OWN_PEERS:%/bin/python=%/ready)
-	build/bench/bin/python bench/report.py --fma-peak build/fma_peak $(PYTHONS) $(PUBLISH) $(BENCH)
-
-bench-serving: bench-environment \
-  $(patsubst %/bin/python,%/ready,$(filter $(PEERS)/%,$(SERVING_PYTHON)))
-	build/bench/bin/python bench/serving.py --peers $(SERVING_PYTHON) $(SERVING)
-
-bench-generate: develop $(VENV)/keras-hub \
-  $(patsubst %/bin/python,%/ready,$(filter $(PEERS)/%,$(LLAMA_PYTHON)))
-	$(BIN)/python bench/generate.py --llama $(LLAMA_PYTHON) $(GENERATE)
-
-bench-scaling: develop
-	$(BIN)/python bench/scaling.py
-
-bench-tracing: develop $(OWN_PEERS:%/bin/python=%/ready)
-	$(BIN)/python bench/tracing.py $(PYTHONS) $(TRACING)
-
-bench-input: develop $(OWN_PEERS:%/bin/python=%/ready)
-	$(BIN)/python bench/input_pipeline.py $(PYTHONS)
-
-bench-files: develop $(OWN_PEERS:%/bin/python=%/ready)
-	$(BIN)/python bench/input_files.py $(PYTHONS)
-
-bench-small: develop
-	$(BIN)/python bench/small_calls.py
-
-bench-precision: develop
-	$(BIN)/python bench/precision.py $(PRECISION)
-
-bench-profiling: develop
-	$(BIN)/python bench/profiling.py
-
-bench-ranks: develop mpi-packages
-	$(BIN)/python bench/ranks.py $(RANKS)
-
-bench-table: develop
-	$(BIN)/python bench/three_ways.py
-
-bench-cpp: develop
-	$(BIN)/python bench/cpp_library.py
-
-# Some of Keras's tests import TensorFlow or PyTorch, which the peers' environments lend.
-conformance: develop $(VENV)/extra-test $(VENV)/extra-conformance $(OWN_PEERS:%/bin/python=%/ready)
-	$(BIN)/python conformance/run.py --jobs $(JOBS) --borrow $(TF_PYTHON) --borrow $(TORCH_PYTHON) \
-	  $(CASES)
-
-# Four networks of keras.applications, beside JAX.
-conformance-applications: develop $(VENV)/extra-test
-	$(BIN)/python conformance/applications.py
-
-# Every KerasHub backbone at toy size. The tests run a sample.
-conformance-hub: develop $(VENV)/keras-hub
-	$(BIN)/python conformance/hub.py --jobs $(JOBS) $(CASES)
-
-# Real weights from huggingface.co, beside JAX.
-conformance-presets: develop $(VENV)/extra-test $(VENV)/keras-hub
-	$(BIN)/python conformance/presets.py $(CASES)
-
-conformance-sample: develop $(VENV)/extra-test
-	$(BIN)/python conformance/run.py --jobs $(JOBS) --every 4 $(SAMPLED)
-
-build/fma_peak: bench/fma_peak.cpp | build-packages
-	@mkdir -p build
-	$(CXX) -std=c++20 -O2 -ffp-contract=fast -pthread $< -o $@
-
-$(PEERS)/jax/ready: PEER := jax
-$(PEERS)/tensorflow/ready: PEER := $(TENSORFLOW)
-# TensorFlow and tf2onnx convert the models for the three runtimes.
-$(PEERS)/serving/ready: PEER := $(TENSORFLOW) tf2onnx onnxruntime openvino ai-edge-litert
-$(PEERS)/jax/ready $(PEERS)/tensorflow/ready $(PEERS)/serving/ready: | build-packages
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet $(KERAS) $(PEER)
+$(VENV)/dependencies: $(VENV)/build-tools
+	@echo "Installing plait's Python packages"
+	@$(call requirements,["project"]["dependencies"]) > $@.txt
+	@$(BIN)/pip install --quiet -r $@.txt
 	@touch $@
 
-# pip compiles llama.cpp for this CPU.
-$(PEERS)/llama/ready: | build-packages
-	$(PYTHON) -m venv $(@D)
-	CMAKE_ARGS=-DLLAVA_BUILD=OFF $(@D)/bin/pip install --quiet gguf llama-cpp-python
-	@touch $@
+# Builds plait with the pip $(1), and keeps the log in $(2). Without isolation the build directory
+# stays valid, so only what changed is compiled.
+install_editable = scripts/show-progress $(2) \
+  $(1) install --verbose --no-build-isolation --editable . $(UNITY_SETTING)
 
-$(PEERS)/torch/ready: | build-packages
-	if command -v micromamba > /dev/null; then \
-	  micromamba create --yes --quiet --prefix $(@D) -c conda-forge python=3.11 pytorch-cpu pip; \
-	else \
-	  $(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet torch; \
-	fi
-	$(@D)/bin/pip install --quiet $(KERAS)
-	@touch $@
+develop: $(VENV)/dependencies
+	@echo "Building plait. From scratch that takes about 5 minutes of one core."
+	@$(call install_editable,$(BIN)/pip,build/develop.log)
+
+# The benchmark comes first, since the others use its peers.
+include $(addprefix scripts/,bench.mk conformance.mk platforms.mk wheel.mk tracer.mk cuda.mk bundle.mk)

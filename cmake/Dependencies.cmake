@@ -1,107 +1,74 @@
-# Each library is taken from the system if it is there, and otherwise built from a pinned release.
-include(FetchContent)
-if(POLICY CMP0135)
-  cmake_policy(SET CMP0135 NEW)
-endif()
+# The C++ libraries that plait uses. FindOrFetch.cmake says what each field means.
+include("${CMAKE_CURRENT_LIST_DIR}/FindOrFetch.cmake")
 
-function(plait_fetch name debian_package url sha256)
-  # FetchContent could download it too, but its failure would not say what to install.
-  set(archive "${CMAKE_BINARY_DIR}/downloads/${name}-${sha256}.tar.gz")
-  if(NOT EXISTS "${archive}")
-    file(DOWNLOAD "${url}" "${archive}.part" STATUS status TLS_VERIFY ON TIMEOUT 120)
-    list(POP_FRONT status code)
-    if(NOT code EQUAL 0)
-      message(FATAL_ERROR "plait needs ${name}. It is not installed, and downloading ${url} "
-        "failed: ${status}. On Debian or Ubuntu, run: apt-get install ${debian_package}")
-    endif()
-    file(RENAME "${archive}.part" "${archive}")
-  endif()
-  # Naming a directory that is not there only unpacks. Adding the library with EXCLUDE_FROM_ALL
-  # then keeps its install rules out of the wheel.
-  FetchContent_Declare(${name} URL "${archive}" URL_HASH SHA256=${sha256} SOURCE_SUBDIR none)
-  FetchContent_MakeAvailable(${name})
-  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
-  set(BUILD_TESTING OFF)
-  set(BUILD_SHARED_LIBS OFF)
-  if(EXISTS "${${name}_SOURCE_DIR}/CMakeLists.txt")
-    add_subdirectory("${${name}_SOURCE_DIR}" "${${name}_BINARY_DIR}" EXCLUDE_FROM_ALL)
-  endif()
-  set(${name}_SOURCE_DIR "${${name}_SOURCE_DIR}" PARENT_SCOPE)
-endfunction()
-
-find_package(Threads REQUIRED)
-
-find_package(hwy 1.0.3 QUIET)
-if(NOT hwy_FOUND)
-  foreach(part CONTRIB EXAMPLES INSTALL TESTS)
-    set(HWY_ENABLE_${part} OFF CACHE BOOL "")
-  endforeach()
-  plait_fetch(highway libhwy-dev https://github.com/google/highway/archive/1.0.3.tar.gz
-    566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e)
-  if(NOT TARGET hwy::hwy)
-    add_library(hwy::hwy ALIAS hwy)
-  endif()
-endif()
-
-find_package(fmt 9 QUIET)
-if(NOT fmt_FOUND)
-  plait_fetch(fmt libfmt-dev https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
-    5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2)
-elseif(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-  # Clang 14 and GCC, which built the system's fmt, mangle one of its functions differently.
-  add_compile_definitions(FMT_HEADER_ONLY)
-endif()
-
-# FarmHash has no CMake files. The pinned revision is its last, and the one that TensorFlow uses.
-find_path(FARMHASH_INCLUDE_DIR farmhash.h)
-find_library(FARMHASH_LIBRARY farmhash)
-if(FARMHASH_INCLUDE_DIR AND FARMHASH_LIBRARY)
-  add_library(plait_farmhash INTERFACE)
-  target_include_directories(plait_farmhash SYSTEM INTERFACE
-    "$<BUILD_INTERFACE:${FARMHASH_INCLUDE_DIR}>")
-  target_link_libraries(plait_farmhash INTERFACE "${FARMHASH_LIBRARY}")
-else()
-  plait_fetch(farmhash libfarmhash-dev
-    https://github.com/google/farmhash/archive/0d859a811870d10f53a594927d0d0b97573ad06d.tar.gz
-    18392cf0736e1d62ecbb8d695c31496b6507859e8c75541d7ad0ba092dc52115)
-  add_library(plait_farmhash STATIC EXCLUDE_FROM_ALL "${farmhash_SOURCE_DIR}/src/farmhash.cc")
-  target_include_directories(plait_farmhash SYSTEM PUBLIC "${farmhash_SOURCE_DIR}/src")
-endif()
-
-find_package(Eigen3 3.4 CONFIG QUIET)
-if(NOT Eigen3_FOUND)
-  message(FATAL_ERROR "plait needs Eigen 3.4. On Debian or Ubuntu, run: "
-    "apt-get install libeigen3-dev")
-endif()
-
-# The libraries for files, images and text come only from the system, which keeps them patched.
-add_library(plait_formats INTERFACE)
-function(plait_require debian_package header library)
-  string(MAKE_C_IDENTIFIER "PLAIT_${debian_package}" name)
-  find_path(${name}_HEADERS ${header})
-  if(library)
-    find_library(${name}_LIBRARY ${library})
-  endif()
-  if(NOT ${name}_HEADERS OR (library AND NOT ${name}_LIBRARY))
-    message(FATAL_ERROR "plait needs ${header}. On Debian or Ubuntu, run: "
-      "apt-get install ${debian_package}")
-  endif()
-  target_include_directories(plait_formats SYSTEM INTERFACE "$<BUILD_INTERFACE:${${name}_HEADERS}>")
-  target_link_libraries(plait_formats INTERFACE ${${name}_LIBRARY})
-endfunction()
-plait_require(libjpeg-dev jpeglib.h jpeg)
-plait_require(libpng-dev png.h png)
-plait_require(libutf8proc-dev utf8proc.h utf8proc)
-plait_require(libisal-dev isa-l/crc.h isal)
-plait_require(libprotozero-dev protozero/pbf_reader.hpp "")
-plait_require(zlib1g-dev zlib.h z)
-plait_require(libre2-dev re2/re2.h re2)
+plait_declare(highway DEBIAN libhwy-dev PACKAGE hwy 1.0.3 TARGET hwy::hwy
+  URL https://github.com/google/highway/archive/1.0.3.tar.gz
+  SHA256 566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e
+  OPTIONS -DHWY_ENABLE_CONTRIB=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_TESTS=OFF)
+plait_declare(fmt DEBIAN libfmt-dev PACKAGE fmt 9 TARGET fmt::fmt
+  URL https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
+  SHA256 5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2
+  OPTIONS -DFMT_DOC=OFF -DFMT_TEST=OFF)
+plait_declare(eigen DEBIAN libeigen3-dev HEADER unsupported/Eigen/SpecialFunctions
+  URL https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.bz2
+  SHA256 b4c198460eba6f28d34894e3a5710998818515104d6e74e5cc331ce31e46e626)
+plait_declare(flatbuffers DEBIAN "flatbuffers-compiler libflatbuffers-dev"
+  HEADER flatbuffers/flatbuffers.h PROGRAM flatc
+  URL https://github.com/google/flatbuffers/archive/v23.5.26.tar.gz
+  SHA256 1cce06b17cddd896b6d73cc047e36a254fb8df4d7ea18a46acf16c4c0cd3f3f3
+  # flatc runs once, so optimising it would only add minutes.
+  OPTIONS -DFLATBUFFERS_BUILD_TESTS=OFF -DFLATBUFFERS_BUILD_FLATLIB=OFF -DCMAKE_CXX_FLAGS_RELEASE=)
+plait_declare(xxhash DEBIAN libxxhash-dev HEADER xxhash.h
+  URL https://github.com/Cyan4973/xxHash/archive/v0.8.3.tar.gz
+  SHA256 aae608dfe8213dfd05d909a57718ef82f30722c392344583d3f39050c7f29a80)
+# Its last revision, and the one that TensorFlow hashes with.
+plait_declare(farmhash DEBIAN libfarmhash-dev HEADER farmhash.h LIBRARY farmhash
+  URL https://github.com/google/farmhash/archive/0d859a811870d10f53a594927d0d0b97573ad06d.tar.gz
+  SHA256 18392cf0736e1d62ecbb8d695c31496b6507859e8c75541d7ad0ba092dc52115
+  RECIPE src/farmhash.cc src/farmhash.h)
+plait_declare(zlib DEBIAN zlib1g-dev HEADER zlib.h LIBRARY z
+  URL https://gnupg.org/ftp/gcrypt/zlib/zlib-1.3.2.tar.gz
+  SHA256 bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16
+  OPTIONS -DZLIB_BUILD_SHARED=OFF -DZLIB_BUILD_TESTING=OFF)
+plait_declare(png DEBIAN libpng-dev HEADER png.h LIBRARY png
+  URL https://downloads.sourceforge.net/project/libpng/libpng16/1.6.59/libpng-1.6.59.tar.gz
+  SHA256 86a3e4b501f7f50e392c4e456ea158893e9a595b1c63eb88c7bb9f6cf8772dad
+  OPTIONS -DPNG_SHARED=OFF -DPNG_TESTS=OFF -DPNG_TOOLS=OFF)
+plait_declare(jpeg DEBIAN libjpeg-dev HEADER jpeglib.h LIBRARY jpeg
+  URL https://github.com/libjpeg-turbo/libjpeg-turbo/archive/3.1.3.tar.gz
+  SHA256 3a13a5ba767dc8264bc40b185e41368a80d5d5f945944d1dbaa4b2fb0099f4e5
+  OPTIONS -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF -DWITH_TOOLS=OFF -DWITH_TESTS=OFF)
+# Only its checksum is used. The recipe takes the portable one, since the fast one needs NASM.
+plait_declare(isal DEBIAN libisal-dev HEADER isa-l/crc.h LIBRARY isal
+  URL https://github.com/intel/isa-l/archive/refs/tags/v2.31.1.tar.gz
+  SHA256 e1d5573a4019738243b568ab1e1422e6ab7557c5cae33cc8686944d327ad6bb4
+  RECIPE crc/crc_base.c crc/crc64_base.c crc/crc_base_aliases.c include/crc.h)
+plait_declare(protozero DEBIAN libprotozero-dev HEADER protozero/pbf_reader.hpp
+  URL https://github.com/mapbox/protozero/archive/refs/tags/v1.8.1.tar.gz
+  SHA256 6c7a896f1dc08435e8cd4f3780ff688cd0bfce6890599b755f6f3cb36398dc25)
+# The last release that does not need Abseil.
+plait_declare(re2 DEBIAN libre2-dev HEADER re2/re2.h LIBRARY re2
+  URL https://github.com/google/re2/archive/2023-03-01.tar.gz
+  SHA256 7a9a4824958586980926a300b4717202485c4b4115ac031822e29aa4ef207e48
+  OPTIONS -DRE2_BUILD_TESTING=OFF)
+plait_declare(utf8proc DEBIAN libutf8proc-dev HEADER utf8proc.h LIBRARY utf8proc
+  URL https://github.com/JuliaStrings/utf8proc/archive/v2.11.3.tar.gz
+  SHA256 abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78
+  OPTIONS -DUTF8PROC_ENABLE_TESTING=OFF)
+list(TRANSFORM declared_libraries PREPEND plait_ OUTPUT_VARIABLE plait_libraries)
 
 if(PLAIT_BUILD_TESTS)
-  find_package(GTest CONFIG QUIET)
-  if(NOT TARGET GTest::gmock)
-    plait_fetch(googletest "libgtest-dev libgmock-dev"
-      https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz
-      8ad598c73ad796e0d8280b082cebd82a630d73e73cd3c70057938a6501bba5d7)
-  endif()
+  plait_declare(googletest DEBIAN "libgtest-dev libgmock-dev" PACKAGE GTest TARGET GTest::gmock_main
+    URL https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz
+    SHA256 8ad598c73ad796e0d8280b082cebd82a630d73e73cd3c70057938a6501bba5d7
+    OPTIONS -DINSTALL_GTEST=ON)
+endif()
+
+find_package(Threads REQUIRED)
+plait_provide_libraries()
+# A static libpng must come before zlib.
+target_link_libraries(plait_png INTERFACE plait_zlib)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # Clang 14 and GCC, which built the system's fmt, mangle one of its functions differently.
+  add_compile_definitions(FMT_HEADER_ONLY)
 endif()

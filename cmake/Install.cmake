@@ -9,15 +9,20 @@ if(PLAIT_BUILD_PYTHON OR NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # The library is static, so a program that links it must find what it uses.
-if(NOT hwy_FOUND OR NOT fmt_FOUND OR NOT FARMHASH_LIBRARY)
+set(packages "")
+foreach(name ${fetched_libraries})
+  if(plait_${name} IN_LIST plait_libraries AND (plait_${name}_LIBRARY OR plait_${name}_PACKAGE))
+    string(APPEND packages " ${plait_${name}_DEBIAN}")
+  endif()
+endforeach()
+if(packages)
   install(CODE "message(FATAL_ERROR \"To install plait, install its libraries first and configure \
-again. On Debian or Ubuntu, run: apt-get install libhwy-dev libfmt-dev libfarmhash-dev\")"
-    ${component})
+a new build folder. On Debian or Ubuntu, run: apt-get install${packages}\")" ${component})
   return()
 endif()
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/plait")
-install(TARGETS plait plait_farmhash plait_formats EXPORT plait_targets
+install(TARGETS plait ${plait_libraries} EXPORT plait_targets
   ARCHIVE ${component} INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/plait TYPE INCLUDE ${component})
 install(EXPORT plait_targets NAMESPACE plait:: FILE plait-targets.cmake

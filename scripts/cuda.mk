@@ -53,7 +53,7 @@ test-cuda-quick: test-simulator test-cpp develop mpi-packages $(VENV)/extra-test
 	$(BY_DEFAULT) $(call dump_to,other) PLAIT_NVRTC=$(NVIDIA)/cuda_nvrtc/lib/libnvrtc.so.12 \
 	  build/test/tests/plait_tests --gtest_brief=1 --gtest_filter='OnGpu.*'
 	$(SIMULATED) $(call dump_to,other) $(PYTEST) tests/python/cuda --ignore $(WORKLOADS) -m 'not slow'
-	$(SIMULATED) $(BIN)/pytest tests/python/test_docs.py -k gpu.md
+	$(SIMULATED) $(BIN)/pytest tests/python/test_docs.py -k 'gpu.md or cuda'
 	$(SIMULATED) $(call dump_to,race) $(PYTEST) $(WORKLOADS) -m 'not slow'
 	$(BY_DEFAULT) $(call dump_to,other) $(PYTEST) -k 'equals_eager and 0]' \
 	  tests/python/ops/test_random_graphs.py tests/python/trace/test_random_programs.py

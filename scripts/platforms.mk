@@ -1,6 +1,6 @@
 # The builds that are too slow to run on every change. The Makefile includes this file.
 
-.PHONY: sanitize-threads test-clang test-aarch64 wheel test-wheel
+.PHONY: sanitize-threads test-clang test-aarch64 test-newest-toolchain
 
 # Builds the C++ tests in the folder $(1), with the CMake arguments $(2), and runs them.
 define check
@@ -31,12 +31,26 @@ build/aarch64/sysroot/ready:
 	scripts/unpack-packages arm64 $(@D) $(filter lib%,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	@touch $@
 
-wheel: build-packages
-	scripts/build-wheel $(PYTHON) $(filter lib%,$(BUILD_PACKAGES))
+# conda-forge's newest compiler and libraries. It lacks two, which are Debian's.
+CONDA := $(abspath build/conda/env)
+CONDA_PACKAGES := gxx cmake ninja eigen fmt libhwy flatbuffers xxhash zlib libpng libjpeg-turbo \
+  isa-l re2 libutf8proc gtest gmock
+FROM_DEBIAN := $(abspath build/conda/debian)
 
-test-wheel: wheel mpi-packages
-	$(PYTHON) -m venv --clear build/wheel/user
-	build/wheel/user/bin/pip install --quiet "$$(echo build/wheel/repaired/*.whl)[test,hub]"
-	build/wheel/user/bin/pip install --quiet --no-deps $(KERAS_HUB)
-	build/wheel/user/bin/python scripts/check-libraries
-	build/wheel/user/bin/pytest --numprocesses $(JOBS) --dist loadfile $(TESTS)
+build/conda/ready: | build-packages
+	$(call with_micromamba,$(CONDA),$(CONDA_PACKAGES) python=$(NEWEST) pip)
+	scripts/unpack-packages "$$(dpkg --print-architecture)" $(FROM_DEBIAN) libfarmhash-dev libprotozero-dev
+	@touch $@
+
+test-newest-toolchain: export PATH := $(CONDA)/bin:$(PATH)
+test-newest-toolchain: export CXX := $(CONDA)/bin/g++
+test-newest-toolchain: export CMAKE_PREFIX_PATH := $(CONDA):$(FROM_DEBIAN)/usr
+test-newest-toolchain: export CMAKE_LIBRARY_PATH = $(wildcard $(FROM_DEBIAN)/usr/lib/*-linux-gnu)
+test-newest-toolchain: build/conda/ready $(VENV)/extra-test
+	$(CONDA)/bin/python -m venv build/conda/venv
+	build/conda/venv/bin/pip install --quiet -r $(VENV)/build-tools.txt -r $(VENV)/extra-test.txt
+	$(call install_editable,build/conda/venv/bin/pip,build/conda/build.log) \
+	  -Cbuild-dir=build/conda/build -Ccmake.define.PLAIT_BUILD_TESTS=ON \
+	  -Ccmake.define.CMAKE_INSTALL_RPATH_USE_LINK_PATH=ON
+	ctest --test-dir build/conda/build --output-on-failure --no-tests=error -j $(JOBS)
+	build/conda/venv/bin/pytest --numprocesses $(JOBS) $(addprefix tests/python/,ops data export tf)

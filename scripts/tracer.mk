@@ -16,9 +16,7 @@ NEWEST_BIN := build/newest/bin
 
 # conda-forge's Python of that version.
 build/python-%/bin/python:
-	@command -v micromamba > /dev/null || { \
-	  echo "This needs Python $*. Put python$* on the path, or install micromamba."; exit 1; }
-	micromamba create --yes --quiet --prefix $(abspath build/python-$*) -c conda-forge python=$* pip
+	$(call with_micromamba,build/python-$*,python=$* pip)
 
 build/newest/ready: pyproject.toml $(VENV)/build-tools | $(filter $(OWN_NEWEST_PYTHON),$(NEWEST_PYTHON))
 	$(NEWEST_PYTHON) -m venv $(@D)
@@ -26,7 +24,7 @@ build/newest/ready: pyproject.toml $(VENV)/build-tools | $(filter $(OWN_NEWEST_P
 	@touch $@
 
 develop-newest-python: build/newest/ready
-	$(NEWEST_BIN)/pip install --quiet --no-build-isolation --editable . $(UNITY_SETTING) \
+	@$(call install_editable,$(NEWEST_BIN)/pip,build/newest.log) \
 	  --config-settings=build-dir=build/newest-python
 
 test-newest-python: develop-newest-python

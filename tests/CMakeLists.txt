@@ -4,7 +4,7 @@ list(FILTER test_sources EXCLUDE REGEX "/tests/simulator/")
 add_executable(plait_tests ${test_sources})
 target_include_directories(plait_tests PRIVATE .)
 target_include_directories(plait_tests SYSTEM PRIVATE ${plait_format_headers})
-target_link_libraries(plait_tests PRIVATE plait_internal GTest::gmock_main)
+target_link_libraries(plait_tests PRIVATE plait_internal plait_googletest)
 # The tests take longer to optimise than to run.
 target_compile_options(plait_tests PRIVATE -O0)
 plait_unite(plait_tests ${test_sources})

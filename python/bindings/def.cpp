@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "numpy.h"
+#include "convert/numpy.h"
 
 namespace plait::python {
 

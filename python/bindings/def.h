@@ -8,7 +8,7 @@
 #include <string>
 #include <tuple>
 
-#include "convert.h"
+#include "convert/convert.h"
 #include "core/fail.h"
 
 namespace plait::python {

@@ -3,9 +3,9 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "convert/tf_dialect.h"
 #include "core/sizes/size_scope.h"
 #include "core/tracing_error.h"
-#include "tf_dialect.h"
 
 namespace plait::python {
 namespace {

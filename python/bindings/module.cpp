@@ -1,11 +1,11 @@
 // The extension `plait._core`.
 #include "bindings.h"
+#include "convert/numpy.h"
+#include "convert/tf_dialect.h"
 #include "errors.h"
-#include "families.h"
 #include "gil.h"
-#include "numpy.h"
-#include "tf_dialect.h"
-#include "watched_places.h"
+#include "ops/families.h"
+#include "tracing/watched_places.h"
 
 NB_MODULE(_core, module) {
   using namespace plait::python;

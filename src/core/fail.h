@@ -1,7 +1,7 @@
 // Throwing errors with formatted messages, and formatters for the core types.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

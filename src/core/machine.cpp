@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <fstream>
 #include <string>
@@ -27,14 +28,29 @@ std::optional<int64_t> parse_positive(std::string_view text) {
   return value;
 }
 
-/// The positive number that is word `index` of a file.
-std::optional<int64_t> read_number(const fs::path& file, int index = 0) {
+/// Word `index` of a file. Empty if there is none.
+std::string read_word(const fs::path& file, int index = 0) {
   std::ifstream in(file);
   std::string word;
   for (int i = 0; i <= index; ++i) {
-    if (!(in >> word)) return std::nullopt;
+    if (!(in >> word)) return "";
   }
-  return parse_positive(word);
+  return word;
+}
+
+std::optional<int64_t> read_number(const fs::path& file, int index = 0) {
+  return parse_positive(read_word(file, index));
+}
+
+/// The CPUs in a file that holds a mask such as "ff,0000000f", and at least 1.
+int count_cpus(const fs::path& file) {
+  int count = 0;
+  for (const char& digit : read_word(file)) {
+    unsigned bits = 0;
+    std::from_chars(&digit, &digit + 1, bits, 16);
+    count += std::popcount(bits);
+  }
+  return std::max(count, 1);
 }
 
 /// The process's cgroups and their ancestors, all of whose limits apply, in versions 1 and 2.
@@ -87,6 +103,22 @@ std::optional<int> cgroup_cpu_quota(const fs::path& root) {
   return least;
 }
 
+std::optional<int64_t> listed_cache_bytes(const fs::path& root) {
+  // Always the first CPU's, so that tiles do not depend on which kind of core asks.
+  const fs::path cpu = root / "sys/devices/system/cpu/cpu0";
+  std::error_code unlisted;
+  for (const auto& entry : fs::directory_iterator(cpu / "cache", unlisted)) {
+    const fs::path& cache = entry.path();
+    if (read_number(cache / "level") != 2 || read_word(cache / "type") == "Instruction") continue;
+    const std::string size = read_word(cache / "size");
+    const auto kibibytes = parse_positive(size.substr(0, size.find('K')));
+    if (!kibibytes) break;
+    const int threads = count_cpus(cpu / "topology/thread_siblings");
+    return (*kibibytes << 10) / std::max(1, count_cpus(cache / "shared_cpu_map") / threads);
+  }
+  return std::nullopt;
+}
+
 int choose_thread_count(const char* requested, int affinity, std::optional<int> quota) {
   if (requested == nullptr || *requested == '\0')
     return std::min(affinity, quota.value_or(affinity));
@@ -111,8 +143,14 @@ int64_t memory_limit() {
 
 int64_t cache_bytes() {
   static const int64_t bytes = [] {
-    const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return reported > 0 ? std::clamp<int64_t>(reported, 256 << 10, 2 << 20) : 512 << 10;
+    int64_t size = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    // glibc asks an x86 processor itself, which works in a container with no /sys. On Arm it
+    // cannot.
+    size = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    if (size <= 0) size = listed_cache_bytes().value_or(512 << 10);
+    return std::clamp<int64_t>(size, 256 << 10, 2 << 20);
   }();
   return bytes;
 }

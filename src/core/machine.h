@@ -21,7 +21,10 @@ int affinity_count();
 /// Physical memory and swap, or the cgroup's limit if that is less.
 int64_t memory_limit();
 
-/// The size of one core's level 2 cache.
+/// One core's share of the level 2 cache, if Linux lists its size. `root` is where /sys is found.
+std::optional<int64_t> listed_cache_bytes(const std::filesystem::path& root = "/");
+
+/// The size of one core's level 2 cache, within the range that the tiles are sized for.
 int64_t cache_bytes();
 
 }  // namespace plait

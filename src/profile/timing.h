@@ -1,6 +1,7 @@
 // Timing calls, and saying how sure the figures are.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>

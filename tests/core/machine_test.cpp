@@ -12,15 +12,47 @@ namespace {
 
 namespace fs = std::filesystem;
 
-int workers_given(const std::map<std::string, std::string>& files) {
-  const fs::path root = fs::temp_directory_path() / ("plait-cgroup-" + std::to_string(getpid()));
+using Files = std::map<std::string, std::string>;
+
+/// What `read` finds below a root that holds only these files.
+auto read_among(const Files& files, const auto& read) {
+  const fs::path root = fs::temp_directory_path() / ("plait-machine-" + std::to_string(getpid()));
   for (const auto& [name, text] : files) {
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  const int workers = choose_thread_count(nullptr, 8, cgroup_cpu_quota(root));
+  const auto found = read(root);
   fs::remove_all(root);
-  return workers;
+  return found;
+}
+
+int workers_given(const Files& files) {
+  return choose_thread_count(nullptr, 8, read_among(files, cgroup_cpu_quota));
+}
+
+std::optional<int64_t> cache_given(const char* size, const char* sharers, const char* siblings) {
+  const std::string cpu = "sys/devices/system/cpu/cpu0/";
+  return read_among({{cpu + "cache/index0/level", "1\n"},
+                     {cpu + "cache/index0/size", "32K\n"},
+                     {cpu + "cache/index2/level", "2\n"},
+                     {cpu + "cache/index2/type", "Unified\n"},
+                     {cpu + "cache/index2/size", size},
+                     {cpu + "cache/index2/shared_cpu_map", sharers},
+                     {cpu + "cache/index3/level", "3\n"},
+                     {cpu + "cache/index3/size", "32768K\n"},
+                     {cpu + "topology/thread_siblings", siblings}},
+                    listed_cache_bytes);
+}
+
+TEST(Machine, ACoreHasItsShareOfTheSecondCache) {
+  EXPECT_EQ(cache_given("1024K\n", "00000000,00000001\n", "00000000,00000001\n"), 1 << 20);
+  EXPECT_EQ(cache_given("1024K\n", "f\n", "1\n"), 256 << 10);
+  EXPECT_EQ(cache_given("2048K\n", "00000001,00000001\n", "00000001,00000001\n"), 2 << 20);
+}
+
+TEST(Machine, ACacheWithNoListedSizeIsUnknown) {
+  EXPECT_EQ(cache_given("", "1\n", "1\n"), std::nullopt);
+  EXPECT_EQ(read_among({}, listed_cache_bytes), std::nullopt);
 }
 
 TEST(Machine, AQuotaRoundsDownToAtLeastOneWorker) {

@@ -1,4 +1,4 @@
-"""Each layer of the source uses only those above it, as docs/architecture.md lists them."""
+"""Each layer of the source uses only those below it, as docs/architecture.md lists them."""
 
 import ast
 import re

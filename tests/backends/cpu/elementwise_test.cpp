@@ -44,6 +44,13 @@ TEST_P(Elementwise, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
   }
 }
 
+TEST_P(Elementwise, DividingByZeroGivesAnInfinityOrNaN) {
+  for (const DType dtype : {DType::Float32, DType::Float64}) {
+    const Tensor x = astype(Tensor::from(std::vector<double>{1, -2, 0}, {3}), dtype);
+    EXPECT_TRUE(close((x / zeros_like(x)).to_vector<double>(), {INFINITY, -INFINITY, NAN}, 0, 0));
+  }
+}
+
 TEST_P(Elementwise, BinaryOpsMatchALoopForAnyStridesAndTails) {
   const std::vector<std::pair<Opcode, double (*)(double, double)>> functions = {
       {Opcode::Add, [](double a, double b) { return a + b; }},

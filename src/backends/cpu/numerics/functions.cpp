@@ -1,31 +1,9 @@
 #include <cmath>
-#include <complex>
-#include <unsupported/Eigen/FFT>
 #include <unsupported/Eigen/SpecialFunctions>
-#include <vector>
 
 #include "backends/cpu/numerics/numerics.h"
 
 namespace plait::numerics {
-
-void fft(Operands operands) {
-  const int64_t length = operands[0].columns;
-  std::vector<std::complex<double>> signal(length);
-  std::vector<std::complex<double>> spectrum(length);
-  Eigen::FFT<double> plan;
-  for (int64_t i = 0; i < operands[0].rows; ++i) {
-    for (int64_t j = 0; j < length; ++j) signal[j] = {operands[0](i, j), operands[1](i, j)};
-    if (length > 1) {
-      plan.fwd(spectrum.data(), signal.data(), length);
-    } else {
-      spectrum = signal;
-    }
-    for (int64_t j = 0; j < length; ++j) {
-      operands[2](i, j) = spectrum[j].real();
-      operands[3](i, j) = spectrum[j].imag();
-    }
-  }
-}
 
 // Unlike `std::lgamma`, this writes to no global.
 double log_gamma(double x) { return Eigen::numext::lgamma(x); }

@@ -65,7 +65,7 @@ struct ByPairs {
 };
 #endif
 
-#if HWY_TARGET == HWY_AVX3 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64)
+#if HWY_TARGET == HWY_AVX3 || (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR)
 /// VNNI, or Arm's dot product. Intrinsics would need a target of their own.
 struct ByQuads {
   using Element = int8_t;
@@ -177,7 +177,7 @@ void fill(SimdLoops& table) {
   table.integers = __builtin_cpu_supports("avx512vnni") ? loops_of<ByQuads>() : loops_of<ByPairs>();
 #elif HWY_TARGET == HWY_AVX2
   table.integers = loops_of<ByPairs>();
-#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR
   const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   table.integers = has_dot ? loops_of<ByQuads>() : loops_of<ByMultiplying>();
 #else

@@ -14,13 +14,17 @@ namespace {
 
 std::string_view name_of_target(int64_t target) {
   if (target == HWY_AVX3) return "AVX-512";
-  if (target == HWY_SCALAR || target == HWY_EMU128) return "portable";
-  return hwy::TargetName(target);
+  if (target == HWY_SCALAR) return "portable";
+  return HWY_ARCH_ARM ? "NEON" : hwy::TargetName(target);
 }
 
 std::vector<SimdLoops> make_tables() {
   std::vector<SimdLoops> tables;
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+  // The static target runs wherever the program does, though old versions of Highway report NEON
+  // only on a chip with AES.
+  const int64_t runnable = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET;
+  for (int64_t rest = runnable; rest != 0; rest &= rest - 1) {
+    const int64_t target = rest & -rest;
     hwy::GetChosenTarget().Update(target);
     SimdLoops& table = tables.emplace_back();
     table.name = name_of_target(target);

@@ -6,6 +6,7 @@
 #define PLAIT_CPU_MATH_INL_H
 #endif
 
+#include <cmath>
 #include <limits>
 
 #include "backends/cpu/simd/abreast-inl.h"

@@ -1,7 +1,7 @@
 // An entry is the digest of its key and its image, then the image.
 #include "backends/cuda/driver/disk_cache.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>

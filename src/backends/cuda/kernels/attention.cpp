@@ -1,7 +1,7 @@
 // Attention, and its gradients in two launches.
 #include "backends/cuda/passes/attention.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

@@ -1,5 +1,5 @@
 // Matrix products, and convolutions as products whose left side is read from an image.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/cuda/kernels/launch.h"
 #include "backends/cuda/kernels/source.h"

@@ -1,6 +1,6 @@
 #include "backends/cuda/kernels/source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

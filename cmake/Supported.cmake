@@ -1,0 +1,18 @@
+# Refuses a system that plait cannot run on, before anything is downloaded or compiled.
+set(problems "")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(APPEND problems "Linux, and this is ${CMAKE_SYSTEM_NAME}. A container or WSL 2 will do")
+endif()
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8 OR CMAKE_CXX_BYTE_ORDER STREQUAL "BIG_ENDIAN")
+  list(APPEND problems "a 64-bit little-endian processor, and this is ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(oldest_GNU 11)
+set(oldest_Clang 14)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  list(APPEND problems "GCC ${oldest_GNU} or Clang ${oldest_Clang} or later, and this is \
+${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Name another compiler in CXX")
+endif()
+if(problems)
+  list(JOIN problems ".\nplait needs " problems)
+  message(FATAL_ERROR "plait needs ${problems}.")
+endif()
