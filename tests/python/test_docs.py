@@ -54,6 +54,39 @@ def test_the_pretrained_examples_are_the_manual_s():
     assert bodies == EXAMPLES["pretrained.md"]
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_worked_function_has_the_graphs_shown(device, tmp_path):
+    if device == "cuda" and "PLAIT_CUDA_DRIVER" not in os.environ:
+        pytest.skip("`make test-cuda-quick` runs it on the simulator.")
+    script = tmp_path / "example.py"
+    script.write_text(
+        EXAMPLES["architecture.md"][0]
+        + "plain = plait.function(score.__wrapped__, jit_compile=False)\n"
+        + "plain(np.ones((8, 4), 'float32'), 0.5)\n"
+        + "print(score._graph_text(), plain._graph_text(), sep='---', end='')"
+    )
+    variables = {"PLAIT_DEVICE": device, "PLAIT_CUDA_DUMP": str(tmp_path), "PLAIT_TF32": "1"}
+    printed = subprocess.check_output([sys.executable, script], env=os.environ | variables)
+    # The width of a packed weight is the instruction set's.
+    compiled, traced = re.sub(r"\(1, 4, \d+\)", "(1, 4, 64)", printed.decode()).split("---")
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    assert f"```text\n{compiled}```" in page
+    if device == "cpu":
+        assert f"```text\n{traced}```" in page
+        return
+    (kernel,) = tmp_path.glob("*.cu")
+    lines = map(str.strip, page.partition("```cuda\n")[2].partition("```")[0].splitlines())
+    assert [x for x in lines if not x.startswith("//") and x not in kernel.read_text()] == []
+
+
+def test_the_make_targets_in_the_manual_exist():
+    rules = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("scripts/*.mk")])
+    text = "".join(page.read_text() for page in [*ROOT.glob("*.md"), *MANUAL])
+    named = re.findall(r"(?:`|^    )make ([a-z][a-z0-9-]*)", text, re.MULTILINE)
+    named += re.findall(r"`((?:test|conformance|sanitize|fuzz)-[a-z0-9-]+)`", text)
+    assert [name for name in named if not re.search(f"^{name}:", rules, re.MULTILINE)] == []
+
+
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
 
@@ -75,14 +108,13 @@ def resolves(page, link):
 
 
 def test_every_link_resolves():
-    pages = [ROOT / "README.md", ROOT / "bench" / "README.md", *MANUAL]
+    pages = [*ROOT.glob("*.md"), ROOT / "bench" / "README.md", *MANUAL]
     every = [(page, link) for page in pages for link in links(page)]
     assert [f"{page.name}: {link}" for page, link in every if not resolves(page, link)] == []
 
 
-@pytest.mark.parametrize("contents", ["README.md", "docs/README.md"])
-def test_the_contents_list_every_page(contents):
-    listed = {Path(link).name for link in links(ROOT / contents)} | {"README.md"}
+def test_the_contents_list_every_page():
+    listed = {Path(link).name for link in links(ROOT / "README.md")} | {"README.md"}
     assert [page.name for page in MANUAL if page.name not in listed] == []
 
 
