@@ -38,7 +38,7 @@ def test_both_keys_sort_calls_alike(calls):
 
 
 @pytest.mark.parametrize(
-    "value", [2**63, np.float64(1), "é", {1: 2}, object(), type("T", (int,), {})()]
+    "value", [2**63, np.float64(1), "\udce9", {1: 2}, object(), type("T", (int,), {})()]
 )
 def test_anything_else_is_left_to_the_full_key(value):
     assert _core.sort_plain(([value],), {}) is None

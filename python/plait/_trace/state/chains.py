@@ -140,7 +140,7 @@ class _Reader:
 
     def _read(self, op: str, value: Any, text: str) -> None:
         push, constant = self._stack.append, self._new(Root.CONSTANT, value)
-        if op in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        if op in ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"):
             push(constant)
         elif op in ("LOAD_GLOBAL", "LOAD_DEREF") or op.startswith("LOAD_FAST"):
             self._stack += [
