@@ -2,8 +2,8 @@
 include("${CMAKE_CURRENT_LIST_DIR}/FindOrFetch.cmake")
 
 plait_declare(highway DEBIAN libhwy-dev PACKAGE hwy 1.0.3 TARGET hwy::hwy
-  URL https://github.com/google/highway/archive/1.0.3.tar.gz
-  SHA256 566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e
+  URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz
+  SHA256 7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343
   OPTIONS -DHWY_ENABLE_CONTRIB=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_TESTS=OFF)
 plait_declare(fmt DEBIAN libfmt-dev PACKAGE fmt 9 TARGET fmt::fmt
   URL https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz

@@ -10,7 +10,7 @@ from plait import _core
 from plait._trace.arguments import Arguments
 
 # Few values, so that two draws are often alike, and texts that look like the key's own marks.
-TEXTS = st.sampled_from(["", "x", "i", "1:x", ")", "0:"])
+TEXTS = st.sampled_from(["", "x", "i", "é", "1:x", ")", "0:"])
 LEAVES = TEXTS | st.sampled_from([None, True, False, 0, 1, 1.0, np.ones(2), plait.ones(3)])
 NESTS = st.recursive(
     LEAVES,
