@@ -148,7 +148,11 @@ Array decompress(std::string_view bytes, const DecodeOptions& options, bool uses
 Array read_jpeg(std::string_view bytes, const DecodeOptions& options) {
   if (options.channels == 2) fail("a JPEG can be read with 1, 3 or 4 channels, not 2");
   Array image = decompress(bytes, options, true);
-  return image.has_value() ? image : decompress(bytes, options, false);
+  return image.has_value() ? image : read_jpeg_with_library(bytes, options);
+}
+
+Array read_jpeg_with_library(std::string_view bytes, const DecodeOptions& options) {
+  return decompress(bytes, options, false);
 }
 
 std::string write_jpeg(const Array& image, int quality, bool progressive, bool subsample_chroma) {

@@ -1,14 +1,11 @@
-// Loads each input, with its checksum put right, and runs what loads. `make fuzz` runs this.
-#include <sys/mman.h>
-#include <unistd.h>
-
+// Loads each input, with its checksum put right, and runs what loads.
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 
-#include "core/fail.h"
 #include "core/host.h"
 #include "export/program.h"
+#include "fuzz/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
 #include "plait/ops/shape.h"
@@ -22,16 +19,14 @@ using Clock = std::chrono::steady_clock;
 struct OutOfTime {};
 Clock::time_point deadline;
 
-std::string as_file(stored::Bytes bytes) {
-  static const int file = memfd_create("input", 0);
-  std::vector copy(bytes.begin(), bytes.end());
+std::string with_right_checksum(stored::Bytes bytes) {
+  std::string copy(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (stored::Header header; copy.size() >= sizeof(header)) {
     std::memcpy(&header, copy.data(), sizeof(header));
     header.checksum = stored::checksum_of(std::array{bytes.subspan(sizeof(header))});
     std::memcpy(copy.data(), &header, sizeof(header));
   }
-  if (ftruncate(file, 0) != 0 || pwrite(file, copy.data(), copy.size(), 0) < 0) std::abort();
-  return fmt::format("/proc/self/fd/{}", file);
+  return copy;
 }
 
 /// A valid file may also ask one kernel, which cannot be interrupted, for hours of work.
@@ -107,7 +102,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   };
   deadline = Clock::time_point::max();
   allowing_refusals([&] {
-    const LoadedFunction function = load(as_file(std::as_bytes(std::span(data, size))));
+    const LoadedFunction function =
+        load(testing::as_file(with_right_checksum(std::as_bytes(std::span(data, size)))));
     for (const int64_t free_size : {5, 1, 0}) allowing_refusals([&] { run(function, free_size); });
   });
   return 0;
