@@ -19,9 +19,9 @@ Tensor call_on_elements(std::string name, std::string settings, Tensors inputs, 
   };
   auto prepare = [visit = std::move(visit)](std::span<const Layout> in, std::span<const Layout> out,
                                             int /*workers*/) {
-    cpu::LoopNest nest;
+    LoopNest nest;
     for (int axis = 0; axis < out[0].rank(); ++axis) {
-      cpu::LoopNest::Loop loop{out[0].sizes[axis]};
+      LoopNest::Loop loop{out[0].sizes[axis]};
       for (size_t i = 0; i <= in.size(); ++i) {
         loop.strides[i] = byte_stride(i < in.size() ? in[i] : out[0], axis);
       }

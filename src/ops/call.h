@@ -1,7 +1,7 @@
 // Binds a Call, and makes the callees that treat each element on its own.
 #pragma once
 
-#include "backends/cpu/kernels/loop_nest.h"
+#include "core/loop_nest.h"
 #include "ir/callee.h"
 #include "trace/bind.h"
 
@@ -15,7 +15,7 @@ inline Tensors call(ir::Callee callee, const Tensors& inputs) {
 using GradientRule = decltype(ir::Callee::gradient);
 
 /// The elements at one index of the inputs, then that of the output.
-using Elements = cpu::LoopNest::Pointers;
+using Elements = LoopNest::Pointers;
 
 template <class T>
 T& element(std::byte* address) {

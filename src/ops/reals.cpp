@@ -13,10 +13,10 @@ Kernel prepare_matrices(void (*kernel)(numerics::Operands), std::span<const Layo
   std::vector<Layout> layouts(inputs.begin(), inputs.end());
   layouts.insert(layouts.end(), outputs.begin(), outputs.end());
   const int batch = inputs[0].rank() - 2;
-  cpu::LoopNest nest;
+  LoopNest nest;
   int64_t count = 1;
   for (int axis = 0; axis < batch; ++axis) {
-    cpu::LoopNest::Loop loop{inputs[0].sizes[axis]};
+    LoopNest::Loop loop{inputs[0].sizes[axis]};
     for (size_t i = 0; i < layouts.size(); ++i) loop.strides[i] = byte_stride(layouts[i], axis);
     nest.add(loop);
     count *= loop.size;
@@ -25,7 +25,7 @@ Kernel prepare_matrices(void (*kernel)(numerics::Operands), std::span<const Layo
     Elements first{};
     std::copy_n(operands, layouts.size(), first.begin());
     nest.for_each(first, {0, count}, [&](const Elements& at) {
-      std::array<numerics::Matrix, cpu::LoopNest::kMaxOperands> matrices;
+      std::array<numerics::Matrix, LoopNest::kMaxOperands> matrices;
       for (size_t i = 0; i < layouts.size(); ++i) {
         const Layout& layout = layouts[i];
         matrices[i] = {reinterpret_cast<double*>(at[i]), layout.sizes[batch], layout.sizes.back(),

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "core/dispatch.h"
 #include "core/interrupt.h"
+#include "core/loop_nest.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 

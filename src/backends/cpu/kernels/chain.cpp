@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/kernels/subnormals.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
+#include "core/loop_nest.h"
 #include "core/thread_pool.h"
 
 namespace plait::cpu {

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/dispatch.h"
+#include "core/loop_nest.h"
 #include "core/thread_pool.h"
 
 namespace plait::cpu {

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/fail.h"
+#include "core/loop_nest.h"
 #include "core/machine.h"
 #include "core/thread_pool.h"
 

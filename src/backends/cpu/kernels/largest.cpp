@@ -4,10 +4,10 @@
 #include <functional>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
+#include "core/loop_nest.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 

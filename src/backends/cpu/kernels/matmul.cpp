@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/kernels/product_blocks.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
 #include "core/interrupt.h"
+#include "core/loop_nest.h"
 #include "core/machine.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/simd/fetcher.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/arithmetic.h"
+#include "core/loop_nest.h"
 
 namespace plait::cpu {
 

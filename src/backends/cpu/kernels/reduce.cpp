@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/loop_nest.h"
 #include "backends/cpu/kernels/wide_totals.h"
 #include "backends/cpu/simd/loops.h"
 #include "core/allocator.h"
 #include "core/dispatch.h"
+#include "core/loop_nest.h"
 #include "core/scalar_ops.h"
 #include "core/thread_pool.h"
 

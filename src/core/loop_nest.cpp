@@ -1,8 +1,8 @@
-#include "backends/cpu/kernels/loop_nest.h"
+#include "core/loop_nest.h"
 
 #include <algorithm>
 
-namespace plait::cpu {
+namespace plait {
 
 void LoopNest::add(const Loop& loop) {
   if (loop.size == 1) return;
@@ -25,4 +25,4 @@ int64_t LoopNest::count() const {
   return turns;
 }
 
-}  // namespace plait::cpu
+}  // namespace plait

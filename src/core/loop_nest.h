@@ -6,7 +6,7 @@
 
 #include "core/strides.h"
 
-namespace plait::cpu {
+namespace plait {
 
 class LoopNest {
  public:
@@ -59,4 +59,4 @@ class LoopNest {
   int depth_ = 0;
 };
 
-}  // namespace plait::cpu
+}  // namespace plait
