@@ -20,9 +20,9 @@ void LoopNest::add(const Loop& loop) {
 LoopNest::Loop LoopNest::pop() { return depth_ == 0 ? Loop{} : loops_[--depth_]; }
 
 int64_t LoopNest::count() const {
-  int64_t turns = 1;
-  for (int axis = 0; axis < depth_; ++axis) turns *= loops_[axis].size;
-  return turns;
+  int64_t iterations = 1;
+  for (int axis = 0; axis < depth_; ++axis) iterations *= loops_[axis].size;
+  return iterations;
 }
 
 }  // namespace plait

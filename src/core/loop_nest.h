@@ -22,13 +22,13 @@ class LoopNest {
 
   /// Adds a loop inside those so far. It is dropped or merged into the last where that is the same.
   void add(const Loop& loop);
-  /// Removes the innermost loop and returns it; a loop of one turn if there is none.
+  /// Removes the innermost loop and returns it; a loop of one iteration if there is none.
   Loop pop();
 
   int depth() const { return depth_; }
   int64_t count() const;
 
-  /// Calls `visit(pointers)` for the turns in `range`, counted in row-major order.
+  /// Calls `visit(pointers)` for the iterations in `range`, counted in row-major order.
   template <class Visit>
   void for_each(Pointers pointers, Range range, const Visit& visit) const {
     if (range.size() <= 0) return;
@@ -50,8 +50,8 @@ class LoopNest {
     }
   }
 
-  static void advance(Pointers& pointers, const Strides& strides, int64_t turns) {
-    for (int i = 0; i < kMaxOperands; ++i) pointers[i] += strides[i] * turns;
+  static void advance(Pointers& pointers, const Strides& strides, int64_t iterations) {
+    for (int i = 0; i < kMaxOperands; ++i) pointers[i] += strides[i] * iterations;
   }
 
  private:

@@ -54,7 +54,7 @@ void TracePlacement::require(Device device, std::string_view what) {
   found_ = device;
 }
 
-bool TracePlacement::suits(std::optional<Device> arguments) const {
+bool TracePlacement::accepts(std::optional<Device> arguments) const {
   if (scoped_device()) return *scoped_device() == device();
   if (copies_state_) return false;
   return arguments ? *arguments == device() : has_state_ || default_device() == device();

@@ -36,7 +36,7 @@ class TracePlacement {
   void settle() { found_ = device(); }
 
   /// Whether a call made now, with arguments committed to that device, should run where this does.
-  bool suits(std::optional<Device> arguments) const;
+  bool accepts(std::optional<Device> arguments) const;
 
  private:
   std::optional<Device> scope_ = scoped_device();

@@ -24,7 +24,7 @@ struct detail::TensorData {
   /// so that the same code may give another value later.
   bool is_stateful = false;
   /// A literal's value before it was rounded to its default dtype.
-  /// For a number that changes between calls or turns, it is a 64-bit scalar.
+  /// For a number that changes between calls or iterations, it is a 64-bit scalar.
   std::variant<std::monostate, int64_t, double, Tensor> literal;
 };
 

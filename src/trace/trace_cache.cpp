@@ -92,7 +92,7 @@ std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments,
   const auto all = traces();
   for (auto trace = all->rbegin(); trace != all->rend(); ++trace) {
     Call call{*trace};
-    if (call.function->placement().suits(device) &&
+    if (call.function->placement().accepts(device) &&
         call.function->bind_shapes(arguments, call.sizes) && take_arguments(arguments, call) &&
         call.function->bind_supplied(supply, call.sizes, call.arguments) &&
         call.function->broken_guard(call.sizes) == nullptr) {
@@ -129,7 +129,7 @@ TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunctio
                                    const TracedFunction::Supplier& supply) {
   const auto conforming = [&](const Tensors& traced) { return body(conform(traced)); };
   Call call{std::make_shared<const TracedFunction>(
-      conforming, arguments, choose_symbolic_axes(arguments), options_, turns_)};
+      conforming, arguments, choose_symbolic_axes(arguments), options_, update_mutex_)};
   ++trace_count_;
   if (!call.function->bind_shapes(arguments, call.sizes) || !take_arguments(arguments, call) ||
       !call.function->bind_supplied(supply, call.sizes, call.arguments)) {

@@ -18,8 +18,9 @@ class TraceCache {
   /// A host may keep several caches for one function. `sibling` is one of the others.
   explicit TraceCache(FunctionOptions options, const TraceCache* sibling = nullptr)
       : options_(std::move(options)),
-        turns_(sibling != nullptr ? sibling->turns_
-                                  : std::make_shared<TracedFunction::Turns::element_type>()) {}
+        update_mutex_(sibling != nullptr
+                          ? sibling->update_mutex_
+                          : std::make_shared<TracedFunction::UpdateMutex::element_type>()) {}
 
   /// Whether the caller should just call the function, because a trace, a tape or a check must see
   /// its ops.
@@ -54,7 +55,7 @@ class TraceCache {
   std::vector<Ints> choose_symbolic_axes(const Tensors& arguments) const;
 
   const FunctionOptions options_;
-  const TracedFunction::Turns turns_;
+  const TracedFunction::UpdateMutex update_mutex_;
   /// Never held while the function runs or is traced.
   mutable std::mutex mutex_;
   /// Replaced, never changed, so that a search can go on without the lock.

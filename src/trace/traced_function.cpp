@@ -24,8 +24,8 @@ namespace plait {
 
 TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
                                const std::vector<Ints>& symbolic_axes,
-                               const FunctionOptions& options, Turns turns)
-    : turns_(std::move(turns)) {
+                               const FunctionOptions& options, UpdateMutex update_mutex)
+    : update_mutex_(std::move(update_mutex)) {
   report_ = {options.name, runtime::now()};
   SizeScope scope;
   declare_parameters(scope, arguments, symbolic_axes, options.share_leading_axis);
@@ -223,8 +223,8 @@ std::string TracedFunction::mismatch(const Tensors& arguments, const Supplier& s
           "tensor {} among its arguments changed between a NumPy float64 array and a tensor", i);
     }
   }
-  if (!placement_.suits(scoped_device() ? std::nullopt
-                                        : committed_device(report_.name, arguments))) {
+  if (!placement_.accepts(scoped_device() ? std::nullopt
+                                          : committed_device(report_.name, arguments))) {
     return fmt::format("it ran on {}, and this call is for another device", report_.device);
   }
   std::vector<Array> inputs(arguments.size());
@@ -239,8 +239,8 @@ Tensors TracedFunction::run(const Bindings& sizes, std::vector<Array> arguments)
   const size_t first_variable = graph_.inputs.size() - variables_.size();
   if (arguments.size() != first_variable) fail<InternalError>("a call lacks some of its inputs.");
   const runtime::DefaultPhase phase(runtime::Phase::Step);
-  std::unique_lock<std::recursive_mutex> turn;
-  if (!graph_.updates.empty()) turn = std::unique_lock(turns_->get());
+  std::unique_lock<std::recursive_mutex> lock;
+  if (!graph_.updates.empty()) lock = std::unique_lock(update_mutex_->get());
   if (Journal::is_open()) {
     for (const Variable& variable : variables_) Journal::note(variable.state(), false);
     for (const ir::Graph::Update& update : graph_.updates) {

@@ -60,11 +60,11 @@ class TracedFunction {
 
   /// Calls that assign variables take turns, so that none loses another's update. All the traces of
   /// a function share one lock.
-  using Turns = std::shared_ptr<ProcessMutex<std::recursive_mutex>>;
+  using UpdateMutex = std::shared_ptr<ProcessMutex<std::recursive_mutex>>;
 
   /// Traces `body` on tensors like `arguments`, and compiles it if the options say so.
   TracedFunction(const Body& body, const Tensors& arguments, const std::vector<Ints>& symbolic_axes,
-                 const FunctionOptions& options, Turns turns);
+                 const FunctionOptions& options, UpdateMutex update_mutex);
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
   /// A size in them may be one that is known only while the function runs.
@@ -128,7 +128,7 @@ class TracedFunction {
   Report report_;
   /// No other trace has had it, or will.
   uint64_t serial_ = 0;
-  Turns turns_;
+  UpdateMutex update_mutex_;
   std::any note_;
   ir::Graph graph_;
   /// Null if the graph runs op by op.

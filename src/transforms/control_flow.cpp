@@ -40,7 +40,7 @@ Tensors settled(Tensors state) {
   return state;
 }
 
-/// What a trace checks once, an eager loop checks on each turn, so that both refuse the same.
+/// What a trace checks once, an eager loop checks on each iteration, so that both refuse the same.
 Tensors checked_state(std::string_view op, const Tensors& state, Tensors next) {
   if (next.size() != state.size())
     fail("{}: the body takes {} tensors and gives {}.", op, state.size(), next.size());
@@ -66,7 +66,7 @@ ScanResult split_at(const Tensors& all, size_t count) {
   return {{all.begin(), middle}, {middle, all.end()}};
 }
 
-/// With no turn to take, only a trace of the body can tell the types of its rows.
+/// With no iteration to take, only a trace of the body can tell the types of its rows.
 Tensors no_rows(const ScanBody& body, const Tensors& state, const Tensors& sequences) {
   std::vector<TensorSpec> specs;
   for (const Tensor& x : joined(state, sequences)) {
@@ -91,8 +91,8 @@ ScanResult scan_now(const ScanBody& body, Tensors state, const Tensors& sequence
                     bool reverse) {
   if (length == 0) return {state, no_rows(body, state, sequences)};
   std::vector<Tensors> columns;
-  for (int64_t turn = 0; turn < length; ++turn) {
-    const int64_t at = reverse ? length - 1 - turn : turn;
+  for (int64_t iteration = 0; iteration < length; ++iteration) {
+    const int64_t at = reverse ? length - 1 - iteration : iteration;
     Tensors rows;
     for (const Tensor& x : sequences)
       rows.push_back(reshape(slice(x, 0, at, 1), {x.shape().begin() + 1, x.shape().end()}));

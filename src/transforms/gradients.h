@@ -20,7 +20,7 @@ Tensor window_gradient(const TapeEntry& entry, int index, const Tensor& gradient
 Tensors nested_gradients(const TapeEntry& entry, const std::vector<bool>& wanted,
                          const Tensors& gradients);
 
-/// For a While or a Scan of `length` turns, only the gradients that are `wanted`.
+/// For a While or a Scan of `length` iterations, only the gradients that are `wanted`.
 Tensors loop_gradients(const TapeEntry& entry, const Dim& length, const std::vector<bool>& wanted,
                        const Tensors& gradients);
 

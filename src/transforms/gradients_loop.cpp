@@ -1,5 +1,5 @@
-// The gradient of a loop: one scan forward that keeps what the turns' gradients need, and one back.
-// The compiler lets the first of them stand in for the loop itself.
+// The gradient of a loop: one scan forward that keeps what the iterations' gradients need, and one
+// back. The compiler lets the first of them stand in for the loop itself.
 #include <algorithm>
 #include <numeric>
 
@@ -37,7 +37,7 @@ class LoopGradient {
         wanted_(wanted.begin(), wanted.begin() + std::ssize(body_.inputs)),
         gradients_(gradients) {
     gradients_.resize(entry.primitive == ir::Primitive::Scan ? body_.outputs.size() : state_);
-    // Any float in the state may carry a gradient from one turn to another.
+    // Any float in the state may carry a gradient from one iteration to another.
     for (size_t i = 0; i < state_; ++i) {
       wanted_[i] = is_float(entry.inputs[i].dtype());
       if (wanted_[i] && !gradients_[i].has_value()) gradients_[i] = zeros_like(entry.inputs[i]);
@@ -46,24 +46,25 @@ class LoopGradient {
 
   /// By input of the body.
   Tensors run() && {
-    trace_turn();
+    trace_iteration();
     plan_results();
     find_saved();
     return go_back(go_forward());
   }
 
  private:
-  /// How the gradient of one input comes out of the turns.
+  /// How the gradient of one input comes out of the iterations.
   struct Result {
     enum class Kind : uint8_t { Carried, Stacked, Summed, Product };
     size_t input;
     Kind kind;
-    /// In `turn_`. A weight's gradient is the sum of aᵀ·b, which is one product of their stacks.
+    /// In `iteration_`. A weight's gradient is the sum of aᵀ·b, which is one product of their
+    /// stacks.
     std::vector<Value> values;
   };
 
-  /// `turn_` takes the body's inputs, the gradients of its outputs, and then constants.
-  void trace_turn() {
+  /// `iteration_` takes the body's inputs, the gradients of its outputs, and then constants.
+  void trace_iteration() {
     Subtrace trace;
     Tensors inputs;
     for (const Value input : body_.inputs) inputs.push_back(trace.add_parameter(body_.type(input)));
@@ -85,22 +86,23 @@ class LoopGradient {
     constants_ = trace.captured();
     inputs = trace.parameters();
     inputs.insert(inputs.end(), constants_.begin(), constants_.end());
-    turn_ = *trace.finish(inputs, results);
+    iteration_ = *trace.finish(inputs, results);
   }
 
   /// `value` without the reshapes that change nothing.
   Value plain(Value value) const {
-    const ir::Node* node = turn_.producer(value);
-    const bool is_same = node != nullptr &&
-                         (node->primitive == ir::Primitive::Reshape ||
-                          node->primitive == ir::Primitive::Broadcast) &&
-                         identical(turn_.type(node->inputs[0]).shape, turn_.type(value).shape);
+    const ir::Node* node = iteration_.producer(value);
+    const bool is_same =
+        node != nullptr &&
+        (node->primitive == ir::Primitive::Reshape ||
+         node->primitive == ir::Primitive::Broadcast) &&
+        identical(iteration_.type(node->inputs[0]).shape, iteration_.type(value).shape);
     return is_same ? plain(node->inputs[0]) : value;
   }
 
   void plan_results() {
     using enum Result::Kind;
-    auto next = turn_.outputs.begin() + std::ssize(gradients_);
+    auto next = iteration_.outputs.begin() + std::ssize(gradients_);
     for (size_t i = 0; i < wanted_.size(); ++i) {
       if (!wanted_[i]) continue;
       Result& result = results_.emplace_back(Result{i,
@@ -108,13 +110,13 @@ class LoopGradient {
                                                     : i < varying_ ? Stacked
                                                                    : Summed,
                                                     {plain(*next++)}});
-      const ir::Node* product = turn_.producer(result.values[0]);
+      const ir::Node* product = iteration_.producer(result.values[0]);
       if (result.kind != Summed || product == nullptr ||
           product->primitive != ir::Primitive::Matmul || product->attributes.is_exact ||
           entry_.inputs[i].rank() != 2) {
         continue;
       }
-      const ir::Node* flip = turn_.producer(plain(product->inputs[0]));
+      const ir::Node* flip = iteration_.producer(plain(product->inputs[0]));
       if (flip != nullptr && flip->primitive == ir::Primitive::Transpose &&
           flip->attributes.axes == Ints{1, 0}) {
         result = {i, Product, {plain(flip->inputs[0]), plain(product->inputs[1])}};
@@ -122,21 +124,21 @@ class LoopGradient {
     }
   }
 
-  /// Views, and what is the same on every turn, are made again. The rest is saved.
+  /// Views, and what is the same on every iteration, are made again. The rest is saved.
   void find_saved() {
-    std::vector<bool> varies(turn_.values.size());
-    for (size_t i = 0; i < varying_; ++i) varies[turn_.inputs[i]] = true;
-    for (const ir::Node& node : turn_.nodes) {
+    std::vector<bool> varies(iteration_.values.size());
+    for (size_t i = 0; i < varying_; ++i) varies[iteration_.inputs[i]] = true;
+    for (const ir::Node& node : iteration_.nodes) {
       const bool any = std::ranges::any_of(node.inputs, [&](Value v) { return varies[v]; });
       for (const Value output : node.outputs) varies[output] = any;
     }
-    std::vector<bool> needed(turn_.values.size());
+    std::vector<bool> needed(iteration_.values.size());
     for (const Result& result : results_) {
       for (const Value value : result.values) needed[value] = true;
     }
-    runs_back_.resize(turn_.nodes.size());
-    for (int i = static_cast<int>(turn_.nodes.size()) - 1; i >= 0; --i) {
-      const ir::Node& node = turn_.nodes[i];
+    runs_back_.resize(iteration_.nodes.size());
+    for (int i = static_cast<int>(iteration_.nodes.size()) - 1; i >= 0; --i) {
+      const ir::Node& node = iteration_.nodes[i];
       const bool saves = i < forward_nodes_ && !ir::is_view(node.primitive);
       for (const Value output : node.outputs) {
         if (needed[output] && saves && varies[output]) {
@@ -148,23 +150,24 @@ class LoopGradient {
       for (const Value input : node.inputs) needed[input] = needed[input] || runs_back_[i];
     }
     for (size_t i = 0; i < state_; ++i) {
-      if (needed[turn_.inputs[i]]) saved_.push_back(turn_.inputs[i]);
+      if (needed[iteration_.inputs[i]]) saved_.push_back(iteration_.inputs[i]);
     }
   }
 
-  /// By value of `turn_`, its stack over all turns, if there is one.
+  /// By value of `iteration_`, its stack over all iterations, if there is one.
   Tensors go_forward() const {
-    ir::Graph forward = turn_;
+    ir::Graph forward = iteration_;
     forward.outputs.resize(gradients_.size());
     forward.outputs.insert(forward.outputs.end(), saved_.begin(), saved_.end());
-    // A constant in the body has become an input of `turn_`.
+    // A constant in the body has become an input of `iteration_`.
     const ir::Graph live = compile::without_dead_nodes(forward);
     const std::vector<int> uses = live.count_uses();
     Tensors operands(entry_.inputs.begin(), entry_.inputs.begin() + std::ssize(body_.inputs));
     forward.inputs.resize(body_.inputs.size());
-    for (size_t i = 0, at = turn_.inputs.size() - constants_.size(); i < constants_.size(); ++i) {
+    for (size_t i = 0, at = iteration_.inputs.size() - constants_.size(); i < constants_.size();
+         ++i) {
       if (uses[live.inputs[at + i]] == 0) continue;
-      forward.inputs.push_back(turn_.inputs[at + i]);
+      forward.inputs.push_back(iteration_.inputs[at + i]);
       operands.push_back(constants_[i]);
     }
     ir::Loop loop = entry_.attributes.loop;
@@ -175,18 +178,18 @@ class LoopGradient {
         {.starts = {length_},
          .graphs = {std::make_shared<const ir::Graph>(compile::without_dead_nodes(forward))},
          .loop = loop});
-    Tensors stacks(turn_.values.size());
+    Tensors stacks(iteration_.values.size());
     for (size_t i = 0; i < saved_.size(); ++i) stacks[saved_[i]] = outputs[gradients_.size() + i];
-    for (size_t i = state_; i < varying_; ++i) stacks[turn_.inputs[i]] = entry_.inputs[i];
+    for (size_t i = state_; i < varying_; ++i) stacks[iteration_.inputs[i]] = entry_.inputs[i];
     return stacks;
   }
 
   Tensors go_back(Tensors stacks) const {
     using enum Result::Kind;
-    Tensors known(turn_.values.size());
+    Tensors known(iteration_.values.size());
     for (size_t i = varying_; i < body_.inputs.size(); ++i)
-      known[turn_.inputs[i]] = entry_.inputs[i];
-    auto input = turn_.inputs.begin() + std::ssize(body_.inputs);
+      known[iteration_.inputs[i]] = entry_.inputs[i];
+    auto input = iteration_.inputs.begin() + std::ssize(body_.inputs);
     std::vector<Value> carried;
     Tensors totals;
     for (size_t i = 0; i < gradients_.size(); ++i) {
@@ -216,11 +219,11 @@ class LoopGradient {
       });
     }
 
-    const auto turn = [&](const Tensors& now, const Tensors& rows) {
+    const auto step = [&](const Tensors& now, const Tensors& rows) {
       for (size_t i = 0; i < carried.size(); ++i) known[carried[i]] = now[i];
       for (size_t i = 0; i < read.size(); ++i) known[read[i]] = rows[i];
-      for (size_t i = 0; i < turn_.nodes.size(); ++i) {
-        if (runs_back_[i]) replay(turn_.nodes[i], known);
+      for (size_t i = 0; i < iteration_.nodes.size(); ++i) {
+        if (runs_back_[i]) replay(iteration_.nodes[i], known);
       }
       ScanResult next;
       for (const Result& result : results_) {
@@ -232,7 +235,7 @@ class LoopGradient {
       return next;
     };
     const auto [last, rows] =
-        scan(turn, totals, sequences, length_, !entry_.attributes.loop.reverse);
+        scan(step, totals, sequences, length_, !entry_.attributes.loop.reverse);
     for (size_t i = 0; i < written.size(); ++i) stacks[written[i]] = rows[i];
     return collect(last, stacks);
   }
@@ -264,8 +267,8 @@ class LoopGradient {
   /// By output of the body, for the state and the rows.
   Tensors gradients_;
 
-  /// One turn forward and back. It gives those outputs, then the wanted gradients.
-  ir::Graph turn_;
+  /// One iteration forward and back. It gives those outputs, then the wanted gradients.
+  ir::Graph iteration_;
   int forward_nodes_ = 0;
   Tensors constants_;
   std::vector<Result> results_;

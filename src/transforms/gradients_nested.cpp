@@ -125,8 +125,8 @@ Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tenso
     case Primitive::Scan:
       return loop_gradients(entry, entry.attributes.starts[0], wanted, gradients);
     case Primitive::While:
-      return with_size(entry.outputs.back(), [&](const Dim& turns) {
-        return loop_gradients(entry, turns, wanted, gradients);
+      return with_size(entry.outputs.back(), [&](const Dim& iterations) {
+        return loop_gradients(entry, iterations, wanted, gradients);
       });
     default: {
       Subtrace body;

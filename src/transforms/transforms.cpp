@@ -110,7 +110,7 @@ Tensors scan_by_pairs(const Combine& combine, const Tensors& x, int axis, int64_
 /// For a symbolic length: a loop in which each element takes in twice as many before it.
 Tensors scan_by_doubling(const Combine& combine, Tensors state, int axis, const Dim& length) {
   const auto goes_on = [&](const Tensors& now) { return now.back() < from_size(length); };
-  const auto turn = [&](const Tensors& all) {
+  const auto step = [&](const Tensors& all) {
     const Tensors now(all.begin(), all.end() - 1);
     const Tensor from = arange(length) - all.back();
     Tensors next = combine(
@@ -123,7 +123,7 @@ Tensors scan_by_doubling(const Combine& combine, Tensors state, int axis, const 
     return next;
   };
   state.push_back(astype(1, DType::Int64));
-  state = while_loop(goes_on, turn, std::move(state));
+  state = while_loop(goes_on, step, std::move(state));
   state.pop_back();
   return state;
 }

@@ -263,8 +263,8 @@ Iterator Dataset::iterate() const {
 
 Tensors Dataset::reduce(Tensors state, const Reducer& body) const {
   const Iterator iterator = iterate();
-  const auto turn = [&](const Tensors& now) { return body(now, iterator.next()); };
-  return while_loop([&](const Tensors&) { return iterator.has_next(); }, turn, std::move(state));
+  const auto step = [&](const Tensors& now) { return body(now, iterator.next()); };
+  return while_loop([&](const Tensors&) { return iterator.has_next(); }, step, std::move(state));
 }
 
 }  // namespace plait::data

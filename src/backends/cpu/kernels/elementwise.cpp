@@ -69,13 +69,13 @@ class Map {
   }
 
  private:
-  /// Shares out the outermost loop that has enough turns.
+  /// Shares out the outermost loop that has enough iterations.
   void run_part(Pointers start, int part) const {
-    Range turns{0, outer_.count()};
+    Range iterations{0, outer_.count()};
     Range rows{0, rows_.size};
     Range columns{0, columns_.size};
-    if (turns.size() >= std::min({int64_t{8} * parts_, rows.size() + 1, columns.size()})) {
-      turns = share(turns.size(), part, parts_);
+    if (iterations.size() >= std::min({int64_t{8} * parts_, rows.size() + 1, columns.size()})) {
+      iterations = share(iterations.size(), part, parts_);
     } else if (rows.size() >= std::min(int64_t{8} * parts_, columns.size())) {
       rows = share(rows.size(), part, parts_);
     } else {
@@ -84,7 +84,7 @@ class Map {
     if (rows.size() == 0 || columns.size() == 0) return;
     LoopNest::advance(start, rows_.strides, rows.begin);
     LoopNest::advance(start, columns_.strides, columns.begin);
-    outer_.for_each(start, turns,
+    outer_.for_each(start, iterations,
                     [&](const Pointers& at) { run_plane(at, rows.size(), columns.size()); });
   }
 

@@ -63,7 +63,7 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
 double matmul_nanoseconds(int64_t m, int64_t k, int64_t n);
 
 /// Does nothing but float32 multiply-adds in registers, and gives how many flops that was.
-int64_t spin_multiply_adds(int64_t turns);
+int64_t spin_multiply_adds(int64_t iterations);
 
 /// Tiles whose row count is a multiple of this keep the matrix kernel's registers full.
 inline constexpr int64_t kMatmulRowStep = 24;

@@ -16,7 +16,7 @@
 namespace plait::cpu {
 namespace {
 
-/// Rows of `a` that meet each panel in turn, while they are in cache.
+/// Rows of `a` that meet each panel in iteration, while they are in cache.
 constexpr int64_t kHeight = 6 * kMatmulRowStep;
 
 /// Partial sums wait in the result, unless that may be the addend, which is read last.
@@ -190,18 +190,18 @@ Kernel blocked_kernel(Matrix a, Matrix b, const LoopNest& batch, Epilogue epilog
   const auto run = [=](Operands operands, std::byte* scratch) {
     const ProductArgs<T> first = whole_product<T>(operands, epilogue, a, b.columns);
     run_parts(parts, [&](int part) {
-      Range turns{0, batch.count()};
+      Range iterations{0, batch.count()};
       Range rows{0, a.rows};
       Range columns{0, b.columns};
       if (parts > 1) {
-        Range& split = by_batch ? turns : by_columns ? columns : rows;
+        Range& split = by_batch ? iterations : by_columns ? columns : rows;
         split = share(split.size(), part, parts, by_batch ? 1 : by_columns ? width : kBlockRows);
       }
       auto* own = reinterpret_cast<T*>(scratch + part * product.scratch_bytes());
       const LoopNest::Pointers start = {operands[0], operands[1],
                                         reinterpret_cast<std::byte*>(first.c)};
       StopCheck stop;
-      batch.for_each(start, turns, [&](const LoopNest::Pointers& at) {
+      batch.for_each(start, iterations, [&](const LoopNest::Pointers& at) {
         const ProductArgs<T> args = moved_to(first, at);
         T* partials = spare_bytes == 0 ? args.c
                                        : reinterpret_cast<T*>(scratch + spare_offset +
@@ -379,7 +379,7 @@ Kernel prepare_packed_matmul(const Layout& a, int64_t n, Epilogue epilogue, int 
   });
 }
 
-int64_t spin_multiply_adds(int64_t turns) { return active_loops().spin(turns); }
+int64_t spin_multiply_adds(int64_t iterations) { return active_loops().spin(iterations); }
 
 double matmul_nanoseconds(int64_t m, int64_t k, int64_t n) {
   // A core does some 50 multiply-adds a nanosecond, but streams only about 4 elements.

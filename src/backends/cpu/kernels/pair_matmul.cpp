@@ -109,11 +109,11 @@ class PairProduct {
   void operator()(Operands operands, std::byte* scratch) const {
     const ProductArgs<float> first = whole_product<float>(operands, epilogue_, a_, columns_);
     run_parts(parts_, [&](int part) {
-      const Range turns =
+      const Range iterations =
           by_batch_ ? share(batch_.count(), part, parts_) : Range{0, batch_.count()};
       const LoopNest::Pointers start = {operands[0], operands[1],
                                         reinterpret_cast<std::byte*>(first.c)};
-      batch_.for_each(start, turns, [&](const LoopNest::Pointers& at) {
+      batch_.for_each(start, iterations, [&](const LoopNest::Pointers& at) {
         run(moved_to(first, at), operands + epilogue_.formula_position(), part,
             reinterpret_cast<float*>(scratch) + part * part_elements_);
       });

@@ -100,8 +100,8 @@ class Reduction {
     return (separate_ ? (parts_ - 1) * part_bytes() : 0) + part * each;
   }
 
-  /// The inner two loops total in doubles, but each turn of a reduced outer loop rounds the
-  /// results. If those turns are many, they go outermost, where they can be counted.
+  /// The inner two loops total in doubles, but each iteration of a reduced outer loop rounds the
+  /// results. If those iterations are many, they go outermost, where they can be counted.
   void split_off_repeats() {
     std::vector<Loop> loops;
     for (LoopNest rest = outer_; rest.depth() > 0;) loops.insert(loops.begin(), rest.pop());
@@ -126,18 +126,18 @@ class Reduction {
   }
 
   void run_part(LoopNest::Pointers start, int part, int parts) const {
-    Range turns{0, outer_.count()};
+    Range iterations{0, outer_.count()};
     Range rows{0, rows_.size};
     Range columns{0, columns_.size};
     if (parts > 1) {
-      Range& split = turns.size() >= parts ? turns : splits_rows() ? rows : columns;
+      Range& split = iterations.size() >= parts ? iterations : splits_rows() ? rows : columns;
       split =
           share(split.size(), part, parts, &split == &columns ? kAlignment / size_of(dtype_) : 1);
     }
     LoopNest::advance(start, rows_.strides, rows.begin);
     LoopNest::advance(start, columns_.strides, columns.begin);
     const int64_t width = size_of(dtype_);
-    outer_.for_each(start, turns, [&](const LoopNest::Pointers& at) {
+    outer_.for_each(start, iterations, [&](const LoopNest::Pointers& at) {
       loop_({rows.size(), columns.size(), at[kIn], rows_.strides[kIn] / width,
              columns_.strides[kIn] / width, at[kOut], rows_.strides[kOut] / width,
              columns_.strides[kOut] / width});
