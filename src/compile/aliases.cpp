@@ -58,7 +58,7 @@ bool Aliases::can_overwrite(ir::Value result, ir::Value memory) const {
     for (int i = 0; i < formula->inputs; ++i) {
       if (root(node.inputs[i]) == root(memory) && !formula->is_done_with(i, position)) return false;
     }
-  } else if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert) {
+  } else if (!node.is_pointwise()) {
     return false;
   }
   const ir::Type& out = graph_.type(result);

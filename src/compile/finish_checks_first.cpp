@@ -18,9 +18,7 @@ ir::Graph finish_checks_first(const ir::Graph& graph) {
   Rewriter rewriter(graph);
   for (const bool wanted : {true, false}) {
     for (size_t i = 0; i < graph.nodes.size(); ++i) {
-      const ir::Node& node = graph.nodes[i];
-      if (early[i] != wanted) continue;
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, finish_checks_first));
+      if (early[i] == wanted) rewriter.copy(graph.nodes[i], finish_checks_first);
     }
   }
   return std::move(rewriter).finish();

@@ -11,11 +11,9 @@ namespace {
 using ir::Primitive;
 using ir::Value;
 
-bool has_fixed_sizes(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
-
 /// Strings are pointers into their source, which a kept array would outlive.
 bool can_be_frozen(const ir::Type& type) {
-  return type.dtype != DType::String && has_fixed_sizes(type.shape);
+  return type.dtype != DType::String && ir::is_constant(type.shape);
 }
 
 }  // namespace
@@ -69,7 +67,7 @@ void Frozen::add_nodes() {
 void Frozen::add(const ir::Node& node) {
   // The graphs of any other node may have sizes that vary.
   if ((!node.attributes.graphs.empty() && node.primitive != Primitive::Tiled) ||
-      !has_fixed_sizes(node.attributes.starts) ||
+      !ir::is_constant(node.attributes.starts) ||
       !std::ranges::all_of(node.inputs, std::cref(*this)) ||
       !std::ranges::all_of(node.outputs, [&](Value v) { return can_be_frozen(graph_.type(v)); })) {
     return;

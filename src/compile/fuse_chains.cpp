@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compile/formulas.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "core/formula.h"
@@ -28,10 +29,7 @@ class ChainFuser {
     for (int i = 0; i < std::ssize(old_.nodes); ++i) {
       const ir::Node& node = old_.nodes[i];
       if (group_of_[i] == kNoGroup || groups_[group_of_[i]].nodes.size() == 1) {
-        rewriter_.copy(node, rewriter_[node.inputs],
-                       with_nested(node.attributes, [&](const ir::Graph& held) {
-                         return fuse_chains(held, fits_);
-                       }));
+        rewriter_.copy(node, [&](const ir::Graph& held) { return fuse_chains(held, fits_); });
       } else if (groups_[group_of_[i]].nodes.back() == i) {
         add_chain(groups_[group_of_[i]].nodes);
       }
@@ -54,8 +52,7 @@ class ChainFuser {
   };
 
   bool fits(const ir::Node& node) const {
-    return (node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert) &&
-           !old_.on_host(node.outputs[0]) && fits_(old_, node);
+    return node.is_pointwise() && !old_.on_host(node.outputs[0]) && fits_(old_, node);
   }
 
   Value output_of(int node) const { return old_.nodes[node].outputs[0]; }
@@ -118,10 +115,10 @@ class ChainFuser {
     for (const Value input : inputs) numbers.emplace(input, numbers.size());
     for (const int index : nodes) {
       const ir::Node& node = old_.nodes[index];
-      Formula::Term& term = formula.terms.emplace_back(Formula::Term{node.attributes.opcode});
-      for (size_t i = 0; i < node.inputs.size(); ++i) term.operands[i] = numbers.at(node.inputs[i]);
-      if (node.primitive == Primitive::Convert) term = Formula::Term::copy_of(term.operands[0]);
-      term.dtype = old_.type(output_of(index)).dtype;
+      Formula::Term& term = formula.terms.emplace_back(formula_of(old_, node).terms[0]);
+      for (int& operand : term.operands) {
+        if (operand >= 0) operand = numbers.at(node.inputs[operand]);
+      }
       numbers.emplace(output_of(index), numbers.size());
     }
     for (const Value result : results) {

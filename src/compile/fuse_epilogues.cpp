@@ -28,7 +28,7 @@ class EpilogueFuser {
           (node.is(Opcode::RoundBFloat16) && kind_ == Epilogues::Extended && fuse(node, 0));
       if (fused) continue;
       const auto pass = [&](const ir::Graph& held) { return fuse_epilogues(held, kind_); };
-      rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
+      rewriter_.copy(node, pass);
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }

@@ -37,10 +37,8 @@ void hoist_from(const ir::Node& loop, Rewriter& outer) {
       body.copy(node, std::move(inputs), node.attributes);
       continue;
     }
-    std::vector<ir::Type> types;
-    for (const Value output : node.outputs) types.push_back(old.type(output));
     const ir::Node& moved = outer.graph().add_node(node.primitive, std::move(inputs),
-                                                   node.attributes, std::move(types));
+                                                   node.attributes, old.types(node.outputs));
     for (size_t k = 0; k < node.outputs.size(); ++k) outside[node.outputs[k]] = moved.outputs[k];
   }
   for (const Value output : old.outputs) inside(output);
@@ -57,7 +55,7 @@ ir::Graph hoist_invariants(const ir::Graph& graph) {
     if (node.is_loop()) {
       hoist_from(node, rewriter);
     } else {
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, hoist_invariants));
+      rewriter.copy(node, hoist_invariants);
     }
   }
   return std::move(rewriter).finish();

@@ -115,11 +115,9 @@ class DerivedOutliner {
 
   void copy_into(Recipe& recipe, const ir::Node& node) const {
     std::vector<Value> inputs;
-    std::vector<ir::Type> types;
     for (const Value input : node.inputs) inputs.push_back(value_in(recipe, input));
-    for (const Value output : node.outputs) types.push_back(old_.type(output));
-    const ir::Node& added =
-        recipe.graph.add_node(node.primitive, std::move(inputs), node.attributes, std::move(types));
+    const ir::Node& added = recipe.graph.add_node(node.primitive, std::move(inputs),
+                                                  node.attributes, old_.types(node.outputs));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       recipe.mapped[node.outputs[i]] = added.outputs[i];
     }

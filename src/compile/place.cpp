@@ -112,10 +112,8 @@ class Placer {
     std::vector<Value> operands;
     for (size_t i = 0; i < node.inputs.size(); ++i)
       operands.push_back(get(node.inputs[i], inputs[i]));
-    std::vector<ir::Type> types;
-    for (const Value output : node.outputs) types.push_back(old_.type(output));
     const ir::Node& added = graph_.add_node(node.primitive, std::move(operands),
-                                            std::move(attributes), std::move(types));
+                                            std::move(attributes), old_.types(node.outputs));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       graph_.values[added.outputs[i]].on_host = outputs[i];
       define(node.outputs[i], added.outputs[i]);
@@ -123,13 +121,11 @@ class Placer {
   }
 
   void add_op(const ir::Node& node) {
-    const bool is_pointwise =
-        node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert;
     const bool on_host =
         !backend_.supports(node.primitive) || node.attributes.device == Device::Cpu ||
         node.primitive == Primitive::Size ||
         std::ranges::any_of(node.inputs, [&](Value x) { return is_string(x); }) ||
-        (is_pointwise &&
+        (node.is_pointwise() &&
          std::ranges::all_of(node.inputs, [&](Value x) { return is_host_scalar(x); }));
     Sides inputs;
     for (const Value x : node.inputs) {

@@ -120,7 +120,7 @@ ir::Graph restrict_updates_to_used_rows(const ir::Graph& graph) {
       // The norm that a gradient is clipped by.
       rewriter.copy(node, {forms_for(node.inputs[0]).of(node.inputs[0])}, with);
     } else {
-      rewriter.copy(node, rewriter[node.inputs], with_nested(with, restrict_updates_to_used_rows));
+      rewriter.copy(node, restrict_updates_to_used_rows);
     }
   }
   return without_dead_nodes(std::move(rewriter).finish());

@@ -87,18 +87,14 @@ void find_dense_updates(const ir::Graph& graph, const std::vector<int>& state,
 
 bool is_scalar_arithmetic(const ir::Graph& graph, const ir::Node& node) {
   const ir::Type& type = graph.type(node.outputs[0]);
-  const bool is_pointwise =
-      node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert;
-  return node.primitive == Primitive::Size ||
-         (is_pointwise && type.dtype != DType::String && product(type.shape).constant() == 1);
+  return node.primitive == Primitive::Size || (node.is_pointwise() && type.dtype != DType::String &&
+                                               product(type.shape).constant() == 1);
 }
 
 bool depends_on_an_input(const ir::Graph& graph) {
   const std::vector<int> uses = graph.count_uses();
   const auto is_sized = [](const ir::Node& node) {
-    const auto varies = [](const Dim& size) { return !size.is_constant(); };
-    return std::any_of(node.attributes.starts.begin(), node.attributes.starts.end(), varies) ||
-           std::any_of(node.attributes.shape.begin(), node.attributes.shape.end(), varies);
+    return !ir::is_constant(node.attributes.starts) || !ir::is_constant(node.attributes.shape);
   };
   return std::any_of(graph.inputs.begin(), graph.inputs.end(),
                      [&](ir::Value input) { return uses[input] > 0; }) ||

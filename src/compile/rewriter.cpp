@@ -27,15 +27,16 @@ std::vector<ir::Value> Rewriter::operator[](const std::vector<ir::Value>& old) c
 
 void Rewriter::copy(const ir::Node& node, std::vector<ir::Value> inputs,
                     ir::Attributes attributes) {
-  std::vector<ir::Type> types;
-  types.reserve(node.outputs.size());
-  for (const ir::Value output : node.outputs) types.push_back(old_.type(output));
-  const ir::Node& added =
-      graph_.add_node(node.primitive, std::move(inputs), std::move(attributes), std::move(types));
+  const ir::Node& added = graph_.add_node(node.primitive, std::move(inputs), std::move(attributes),
+                                          old_.types(node.outputs));
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     graph_.values[added.outputs[i]].on_host = old_.on_host(node.outputs[i]);
     map(node.outputs[i], added.outputs[i]);
   }
+}
+
+void Rewriter::copy(const ir::Node& node, const Pass& pass) {
+  copy(node, (*this)[node.inputs], with_nested(node.attributes, pass));
 }
 
 ir::Graph Rewriter::finish() && {
@@ -43,24 +44,17 @@ ir::Graph Rewriter::finish() && {
   return std::move(graph_);
 }
 
-ir::Attributes with_nested(ir::Attributes attributes,
-                           const std::function<ir::Graph(const ir::Graph&)>& pass) {
+ir::Attributes with_nested(ir::Attributes attributes, const Pass& pass) {
   if (attributes.is_generated_loop()) return attributes;
   for (auto& nested : attributes.graphs) nested = std::make_shared<const ir::Graph>(pass(*nested));
   return attributes;
 }
 
 ir::Graph without_dead_nodes(ir::Graph graph) {
-  std::vector<bool> live(graph.values.size());
+  const std::vector<bool> live = graph.find_live(graph.outputs);
   const auto is_live = [&](const ir::Node& node) {
-    return std::any_of(node.outputs.begin(), node.outputs.end(),
-                       [&](ir::Value v) { return live[v]; });
+    return std::ranges::any_of(node.outputs, [&](ir::Value value) { return live[value]; });
   };
-  for (const ir::Value output : graph.outputs) live[output] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!is_live(*node)) continue;
-    for (const ir::Value input : node->inputs) live[input] = true;
-  }
   if (std::ranges::all_of(graph.nodes, is_live)) return graph;
   // In place, since most passes end here. Values are numbered as a Rewriter would number them.
   std::erase_if(graph.nodes, std::not_fn(is_live));

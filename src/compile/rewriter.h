@@ -7,6 +7,8 @@
 
 namespace plait::compile {
 
+using Pass = std::function<ir::Graph(const ir::Graph&)>;
+
 class Rewriter {
  public:
   /// The new graph starts with the old one's inputs.
@@ -24,6 +26,8 @@ class Rewriter {
   /// Adds an old node with other inputs and attributes but the same output types, and maps those.
   void copy(const ir::Node& node, std::vector<ir::Value> inputs, ir::Attributes attributes);
   void copy(const ir::Node& node) { copy(node, (*this)[node.inputs], node.attributes); }
+  /// The same, with `pass` applied to the graphs that it holds, as by `with_nested`.
+  void copy(const ir::Node& node, const Pass& pass);
 
   /// The new graph, with the old one's outputs.
   ir::Graph finish() &&;
@@ -35,8 +39,7 @@ class Rewriter {
 };
 
 /// `attributes`, with `pass` applied to each graph in them that is not final.
-ir::Attributes with_nested(ir::Attributes attributes,
-                           const std::function<ir::Graph(const ir::Graph&)>& pass);
+ir::Attributes with_nested(ir::Attributes attributes, const Pass& pass);
 
 /// `graph` without the nodes that no output depends on.
 ir::Graph without_dead_nodes(ir::Graph graph);

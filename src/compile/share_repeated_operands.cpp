@@ -58,7 +58,7 @@ ir::Graph share_operands(const ir::Graph& old) {
   for (const ir::Node& node : old.nodes) {
     const auto repeat = repeat_behind(old, node);
     if (!repeat) {
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, share_operands));
+      rewriter.copy(node, share_operands);
       continue;
     }
     Value right = reshaped(graph, rewriter[repeat->source], repeat->shape);

@@ -30,10 +30,6 @@ constexpr size_t kMostJoined = 16;
 
 bool is_one(const Dim& size) { return size.constant() == 1; }
 
-bool is_constant(const Shape& shape) {
-  return std::all_of(shape.begin(), shape.end(), std::mem_fn(&Dim::is_constant));
-}
-
 /// Whether a slice takes adjacent elements, in order.
 bool is_forward(const ir::Attributes& slice) {
   return std::ranges::all_of(slice.steps, [](int64_t step) { return step == 1; });
@@ -92,7 +88,7 @@ class Simplifier {
       const auto pass = [&](const ir::Graph& nested) {
         return simplify(with_constants(node, nested));
       };
-      return rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
+      return rewriter_.copy(node, pass);
     }
     add_nested(*longer);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -150,7 +146,7 @@ class Simplifier {
   Match fold_constants(const Candidate& node) {
     if (node.primitive == Primitive::Constant || node.primitive == Primitive::Broadcast ||
         node.primitive == Primitive::Native || !rules_of(node.primitive).is_pure(node.attributes) ||
-        !is_constant(node.type.shape) || !is_constant(node.attributes.starts) ||
+        !ir::is_constant(node.type.shape) || !ir::is_constant(node.attributes.starts) ||
         !proven(product(node.type.shape) <= kMostFolded)) {
       return {};
     }

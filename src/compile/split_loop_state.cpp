@@ -157,7 +157,7 @@ ir::Graph split_once(const ir::Graph& graph) {
     if (const Partitions partitions = partitions_of(node); !partitions.empty()) {
       split_loop(node, partitions, rewriter);
     } else {
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, split_once));
+      rewriter.copy(node, split_once);
     }
   }
   return std::move(rewriter).finish();

@@ -185,8 +185,7 @@ Cuts cut_elementwise_chains(const ir::Graph& graph, bool however_small) {
   Links links(graph.nodes.size());
   for (size_t i = 0; i < links.size(); ++i) {
     const ir::Node& node = graph.nodes[i];
-    if (node.primitive != Primitive::Elementwise && node.primitive != Primitive::Convert &&
-        !is_weight_gradient(graph, node)) {
+    if (!node.is_pointwise() && !is_weight_gradient(graph, node)) {
       continue;
     }
     links[i] = graph.links(node);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/sizes/size_scope.h"
+#include "compile/tile_axes.h"
 #include "runtime/evaluate.h"
 
 namespace plait::compile {
@@ -37,7 +37,7 @@ class Analysis {
       const ir::Node& node = graph_.nodes[i];
       if (is_sparse_gradient(node)) {
         facts_[node.outputs[0]] = {{i}, Zero};
-      } else if (node.primitive == Primitive::Elementwise || node.primitive == Primitive::Convert) {
+      } else if (node.is_pointwise()) {
         facts_[node.outputs[0]] = facts_of(node, i);
       }
     }
@@ -51,11 +51,9 @@ class Analysis {
       return false;
     }
     const auto start = uniform_value(graph_, node.inputs[0]);
-    const SizeScope* scope = SizeScope::current();
-    const Bindings seen = scope != nullptr ? scope->seen() : Bindings();
     return start && is_zero(*start) &&
-           seen(product(graph_.type(node.inputs[1]).shape)) <
-               seen(graph_.type(node.outputs[0]).shape[0]);
+           size_seen(product(graph_.type(node.inputs[1]).shape)) <
+               size_seen(graph_.type(node.outputs[0]).shape[0]);
   }
 
   RowFacts facts_of(const ir::Node& node, int index) const {

@@ -14,6 +14,13 @@ std::vector<const Type*> type_addresses(const Graph& graph, const std::vector<Va
 
 }  // namespace
 
+std::vector<Type> Graph::types(const std::vector<Value>& of) const {
+  std::vector<Type> all;
+  all.reserve(of.size());
+  for (const Value value : of) all.push_back(type(value));
+  return all;
+}
+
 Value Graph::add_input(Type type, bool on_host) {
   values.push_back({std::move(type), -1, on_host});
   return inputs.emplace_back(static_cast<Value>(values.size() - 1));
@@ -58,6 +65,16 @@ std::vector<int> Graph::count_uses() const {
   }
   for (const Value output : outputs) ++uses[output];
   return uses;
+}
+
+std::vector<bool> Graph::find_live(const std::vector<Value>& roots) const {
+  std::vector<bool> live(values.size());
+  for (const Value root : roots) live[root] = true;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](Value value) { return live[value]; })) continue;
+    for (const Value input : node->inputs) live[input] = true;
+  }
+  return live;
 }
 
 bool same_graph(const Graph& a, const Graph& b) {

@@ -23,6 +23,9 @@ struct Node {
     return primitive == Primitive::Elementwise && attributes.opcode == opcode;
   }
   bool is(const NativeOp& op) const { return attributes.native == &op; }
+  bool is_pointwise() const {
+    return primitive == Primitive::Elementwise || primitive == Primitive::Convert;
+  }
   bool is_loop() const { return primitive == Primitive::While || primitive == Primitive::Scan; }
 };
 
@@ -54,6 +57,7 @@ struct Graph {
   int variables = 0;
 
   const Type& type(Value value) const { return values[value].type; }
+  std::vector<Type> types(const std::vector<Value>& of) const;
   bool on_host(Value value) const { return values[value].on_host; }
   /// Null for an input.
   const Node* producer(Value value) const {
@@ -77,6 +81,8 @@ struct Graph {
   std::vector<AxisLink> links(const Node& node) const;
   /// For each value, how many node inputs and graph outputs it is.
   std::vector<int> count_uses() const;
+  /// For each value, whether one of `roots` is it or depends on it.
+  std::vector<bool> find_live(const std::vector<Value>& roots) const;
 };
 
 /// `graph` with `change` applied to every size in it, and in the graphs it holds.

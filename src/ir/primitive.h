@@ -1,6 +1,7 @@
 // The operations that graphs are made of. Each states its shape rule and how its axes relate.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,6 +27,10 @@ struct Type {
   int rank() const { return static_cast<int>(shape.size()); }
   Dim bytes() const { return product(shape) * size_of(dtype); }
 };
+
+inline bool is_constant(const Shape& shape) {
+  return std::ranges::all_of(shape, &Dim::is_constant);
+}
 
 /// "float32(batch, 64)".
 std::string to_string(const Type& type);

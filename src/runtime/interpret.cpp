@@ -127,9 +127,7 @@ class Interpreter {
     std::vector<const Array*> operands;
     for (const Array& input : inputs) operands.push_back(&input);
     if (node.primitive == Primitive::Call) {
-      std::vector<ir::Type> types(node.outputs.size());
-      for (size_t i = 0; i < types.size(); ++i) types[i] = graph.type(node.outputs[i]);
-      return evaluator_.call(*node.attributes.callee, sizes_, operands, types);
+      return evaluator_.call(*node.attributes.callee, sizes_, operands, graph.types(node.outputs));
     }
     const ir::Type& type = graph.type(node.outputs[0]);
     OpTimer timer(probe_, evaluator_.device(), node.primitive, operands, type, sizes_);

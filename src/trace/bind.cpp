@@ -20,11 +20,6 @@ namespace {
 
 using ir::Primitive;
 
-bool is_constant(const Shape& shape) {
-  return std::all_of(shape.begin(), shape.end(),
-                     [](const Dim& size) { return size.is_constant(); });
-}
-
 /// Inside a trace, small results of concrete inputs stay concrete: Python can then branch on them,
 /// and they cost nothing when the function runs.
 bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attributes& attributes,
@@ -34,7 +29,7 @@ bool folds(Primitive primitive, std::span<const Tensor> inputs, const ir::Attrib
     return x.is_concrete() && !trace.is_followed_outside(x);
   };
   if (!attributes.graphs.empty() || attributes.effect || types.size() > 1 ||
-      !is_constant(attributes.starts) || !is_constant(types[0].shape) ||
+      !ir::is_constant(attributes.starts) || !ir::is_constant(types[0].shape) ||
       !std::all_of(inputs.begin(), inputs.end(), is_free)) {
     return false;
   }

@@ -154,10 +154,8 @@ Extracted extract(const ir::Graph& old, const std::vector<Part>& parts, bool tak
     if (parts[i] != Part::Inside) continue;
     std::vector<ir::Value> operands;
     std::ranges::transform(node.inputs, std::back_inserter(operands), inside);
-    std::vector<ir::Type> types;
-    for (const ir::Value output : node.outputs) types.push_back(old.type(output));
     const ir::Node& added = block.graph.add_node(node.primitive, std::move(operands),
-                                                 node.attributes, std::move(types));
+                                                 node.attributes, old.types(node.outputs));
     for (size_t k = 0; k < node.outputs.size(); ++k) inner[node.outputs[k]] = added.outputs[k];
   }
   for (ir::Value value = 0; value < std::ssize(leaves); ++value) {

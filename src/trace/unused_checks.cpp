@@ -58,17 +58,10 @@ bool check_alike(const ir::Graph& graph, const ir::Node& unused, const ir::Node&
 
 std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,
                                           const std::vector<ir::Value>& outputs) {
-  std::vector<bool> live(graph.values.size());
-  for (const ir::Value output : outputs) live[output] = true;
+  std::vector<bool> live = graph.find_live(outputs);
   const auto is_live = [&](const ir::Node& node) {
     return std::ranges::any_of(node.outputs, [&](ir::Value value) { return live[value]; });
   };
-  const auto mark_inputs = [&](const ir::Node& node) {
-    for (const ir::Value input : node.inputs) live[input] = true;
-  };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (is_live(*node)) mark_inputs(*node);
-  }
   std::vector<ir::Value> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const auto covers = [&](const ir::Node& other) {
@@ -79,7 +72,8 @@ std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,
       kept.push_back(node->outputs[0]);
       live[node->primitive == ir::Primitive::Gather ? node->inputs[1] : kept.back()] = true;
     }
-    if (is_live(*node)) mark_inputs(*node);
+    if (!is_live(*node)) continue;
+    for (const ir::Value input : node->inputs) live[input] = true;
   }
   return kept;
 }

@@ -8,12 +8,6 @@
 namespace plait::ir {
 namespace {
 
-Types types_of(const Graph& graph, const std::vector<Value>& values) {
-  Types types;
-  for (const Value value : values) types.push_back(graph.type(value));
-  return types;
-}
-
 /// The inputs from `first`, less the last `skipped`, must be what the graph takes.
 void check_inputs(std::string_view op, InputTypes in, int first, const Types& wanted,
                   int skipped = 0) {
@@ -42,8 +36,8 @@ void check_state(std::string_view op, InputTypes in, const Types& next, int coun
 
 Types infer_while(InputTypes in, const Attributes& with) {
   const Graph& body = *with.graphs.at(0);
-  Types out = types_of(body, body.outputs);
-  check_inputs("while_loop", in, 0, types_of(body, body.inputs), 1);
+  Types out = body.types(body.outputs);
+  check_inputs("while_loop", in, 0, body.types(body.inputs), 1);
   check_scalar("while_loop", in[in.size() - 1], DType::Bool);
   check_scalar("while_loop", out.at(with.loop.state), DType::Bool);
   check_state("while_loop", in, out, with.loop.state);
@@ -54,8 +48,8 @@ Types infer_while(InputTypes in, const Attributes& with) {
 Types infer_scan(InputTypes in, const Attributes& with) {
   const Graph& body = *with.graphs.at(0);
   const auto stack = [&](Type& row) { row.shape.insert(row.shape.begin(), with.starts.at(0)); };
-  Types wanted = types_of(body, body.inputs);
-  Types out = types_of(body, body.outputs);
+  Types wanted = body.types(body.inputs);
+  Types out = body.types(body.outputs);
   std::for_each_n(wanted.begin() + with.loop.state, with.loop.sequences, stack);
   check_shape("scan", with.starts);
   check_inputs("scan", in, 0, wanted);
@@ -66,9 +60,9 @@ Types infer_scan(InputTypes in, const Attributes& with) {
 
 Types infer_with_size(InputTypes in, const Attributes& with) {
   const Graph& body = *with.graphs.at(0);
-  check_inputs("with_size", in, 0, types_of(body, body.inputs), 1);
+  check_inputs("with_size", in, 0, body.types(body.inputs), 1);
   check_scalar("with_size", in[in.size() - 1], DType::Int64);
-  Types out = types_of(body, body.outputs);
+  Types out = body.types(body.outputs);
   for (const Type& type : out) {
     if (mentions(type.bytes(), *as_symbol(with.starts.at(0)))) {
       fail("with_size: the result {} has a size that is known only inside.", type);
@@ -83,8 +77,8 @@ Types infer_cond(InputTypes in, const Attributes& with) {
   check_scalar("cond", in[0], DType::Bool);
   std::vector<Types> results;
   for (const auto& branch : with.graphs) {
-    check_inputs("cond", in, 1, types_of(*branch, branch->inputs));
-    results.push_back(types_of(*branch, branch->outputs));
+    check_inputs("cond", in, 1, branch->types(branch->inputs));
+    results.push_back(branch->types(branch->outputs));
   }
   const Types& if_true = results.at(0);
   const Types& if_false = results.at(1);
@@ -113,8 +107,8 @@ Types infer_tiled(InputTypes in, const Attributes& with) {
     return types;
   };
   check_inputs("tiled loop", in, 0,
-               whole(types_of(body, {body.inputs.begin() + 1, body.inputs.end()})));
-  Types out = whole(types_of(body, body.outputs));
+               whole(body.types({body.inputs.begin() + 1, body.inputs.end()})));
+  Types out = whole(body.types(body.outputs));
   for (size_t i = 0; i < out.size(); ++i) {
     if (tiling.gives_partials(i)) out[i].shape.insert(out[i].shape.begin(), *tiling.blocks);
   }
@@ -123,8 +117,8 @@ Types infer_tiled(InputTypes in, const Attributes& with) {
 
 Types infer_composite(InputTypes in, const Attributes& with) {
   const Graph& body = *with.graphs.at(0);
-  check_inputs(with.name, in, 0, types_of(body, body.inputs));
-  return types_of(body, body.outputs);
+  check_inputs(with.name, in, 0, body.types(body.inputs));
+  return body.types(body.outputs);
 }
 
 /// On the CPU, a loop over a size that may be large polls for interrupts.

@@ -6,6 +6,7 @@
 #include "backends/cpu/narrow_ops.h"
 #include "backends/cpu/packed.h"
 #include "backends/cpu/passes/passes.h"
+#include "compile/formulas.h"
 #include "compile/rewriter.h"
 
 namespace plait::cpu {
@@ -15,17 +16,12 @@ using namespace compile;
 using ir::Primitive;
 using ir::Value;
 
-/// That of a Chain, or of an Elementwise node that a chain could hold.
-std::optional<Formula> formula_of(const ir::Graph& graph, const ir::Node& node) {
-  if (node.outputs.size() != 1 || graph.type(node.outputs[0]).dtype != DType::Float32) return {};
-  if (node.primitive == Primitive::Chain) return *node.attributes.formula;
-  if (node.primitive != Primitive::Elementwise ||
-      !fits_formula(node.attributes.opcode, DType::Float32)) {
-    return {};
-  }
-  Formula formula{static_cast<int>(node.inputs.size()), {{node.attributes.opcode}}, {{0}}};
-  for (int i = 0; i < formula.inputs; ++i) formula.terms[0].operands[i] = i;
-  return formula;
+/// Whether it is a Chain, or an Elementwise node that a chain could hold, and gives one float32.
+bool is_activation(const ir::Graph& graph, const ir::Node& node) {
+  if (node.outputs.size() != 1 || graph.type(node.outputs[0]).dtype != DType::Float32) return false;
+  return node.primitive == Primitive::Chain ||
+         (node.primitive == Primitive::Elementwise &&
+          fits_formula(node.attributes.opcode, DType::Float32));
 }
 
 class ActivationFuser {
@@ -36,7 +32,7 @@ class ActivationFuser {
   ir::Graph run() && {
     for (const ir::Node& node : old_.nodes) {
       if (fuse(node)) continue;
-      rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, fuse_activations));
+      rewriter_.copy(node, fuse_activations);
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }
@@ -68,8 +64,7 @@ class ActivationFuser {
   }
 
   bool fuse(const ir::Node& node) {
-    auto formula = formula_of(old_, node);
-    if (!formula) return false;
+    if (!is_activation(old_, node)) return false;
     const Shape& shape = old_.type(node.outputs[0]).shape;
     // Of several products, the last is the one that is still in cache.
     const ir::Node* product = nullptr;
@@ -87,7 +82,8 @@ class ActivationFuser {
 
     std::vector<Value> operands = node.inputs;
     std::swap(operands[0], operands[position]);
-    for (Formula::Term& term : formula->terms) {
+    Formula formula = formula_of(old_, node);
+    for (Formula::Term& term : formula.terms) {
       for (int& operand : term.operands) {
         if (operand == 0 || operand == position) operand = position - operand;
       }
@@ -100,8 +96,8 @@ class ActivationFuser {
       inputs.push_back(reshaped(rewriter_.graph(), rewriter_[operand], *wanted));
     }
     ir::Attributes with = product->attributes;
-    with.epilogue.formula_operands = formula->inputs - 1;
-    with.formula = std::make_shared<const Formula>(*std::move(formula));
+    with.epilogue.formula_operands = formula.inputs - 1;
+    with.formula = std::make_shared<const Formula>(std::move(formula));
     const Value fused =
         rewriter_.graph().add(product->primitive, std::move(inputs), std::move(with));
     rewriter_.map(node.outputs[0], reshaped(rewriter_.graph(), fused, shape));

@@ -36,7 +36,7 @@ bool is_convolution(const ir::Node& node) {
   return node.is(kConvolve) || node.is(kWinogradConvolve);
 }
 
-bool is_pointwise(const ir::Node& node) {
+bool is_elementwise(const ir::Node& node) {
   return node.primitive == Primitive::Chain || node.primitive == Primitive::Elementwise;
 }
 
@@ -82,7 +82,7 @@ class RunFinder {
 
   std::optional<ImageNode> stage_of(const ir::Node& node) const {
     const Shape& shape = graph_.type(node.outputs[0]).shape;
-    if (is_pointwise(node)) {
+    if (is_elementwise(node)) {
       const auto is_image = [&](Value input) {
         return graph_.type(input).dtype == DType::Float32 &&
                identical(graph_.type(input).shape, shape);
@@ -167,7 +167,7 @@ class BandsBuilder {
   /// Whether an input of a product's epilogue has an element for each of its result.
   bool is_like_result(const ImageNode& stage, size_t index) const {
     const ir::Node& node = *stage.node;
-    return !is_pointwise(node) && index >= 2 &&
+    return !is_elementwise(node) && index >= 2 &&
            identical(old_.type(node.inputs[index]).shape, old_.type(node.outputs[0]).shape);
   }
 
@@ -218,7 +218,7 @@ class BandsBuilder {
       }
       Value operand = body.inputs[first++];
       Shape& shape = body.values[operand].type.shape;
-      if (is_pointwise(node)) shape = cut(shape, out.size(), lines);
+      if (is_elementwise(node)) shape = cut(shape, out.size(), lines);
       if (is_like_result(stage, i)) {
         shape = out;
         operand = reshaped(body, operand, result);

@@ -48,7 +48,7 @@ class ProductNarrower {
                                node.is_loop() ? Roundings(node, roundings_) : Roundings(held))
             .run();
       };
-      rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, pass));
+      rewriter_.copy(node, pass);
     }
     return without_dead_nodes(std::move(rewriter_).finish());
   }

@@ -114,7 +114,7 @@ ir::Graph pack_frozen(const ir::Graph& graph, const Frozen& frozen) {
       const auto pass = [&](const ir::Graph& body) {
         return pack_frozen(body, Frozen(node, frozen));
       };
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
+      rewriter.copy(node, pass);
       continue;
     }
     if (node.primitive != Primitive::Matmul || !chosen[node.inputs[1]] || frozen(node.inputs[0])) {
@@ -139,7 +139,7 @@ ir::Graph pack_weights(const ir::Graph& graph) {
     if (node.primitive == Primitive::Tiled) {
       pack_for_loop(node, rewriter);
     } else {
-      rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pack_weights));
+      rewriter.copy(node, pack_weights);
     }
   }
   return std::move(rewriter).finish();

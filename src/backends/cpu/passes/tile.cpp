@@ -45,7 +45,7 @@ ir::Graph tile(const ir::Graph& graph, const std::vector<bool>& untiled_weights,
       if (node.primitive != Primitive::Scan) return tile(nested, {}, forced_rows);
       return tile(with_copies_of_rows(nested, node.attributes.loop.state), {}, forced_rows);
     };
-    rewriter.copy(node, rewriter[node.inputs], with_nested(node.attributes, pass));
+    rewriter.copy(node, pass);
   }
   ir::Graph result = std::move(rewriter).finish();
   const auto cut = [&](const Cuts& cuts) {

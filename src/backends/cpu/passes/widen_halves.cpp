@@ -29,7 +29,7 @@ class HalfWidener {
         convert(node);
         continue;
       }
-      rewriter_.copy(node, rewriter_[node.inputs], with_nested(node.attributes, widen_halves));
+      rewriter_.copy(node, widen_halves);
       if (node.outputs.size() == 1 && is_half(old_.type(node.outputs[0]).dtype)) {
         wide_[node.outputs[0]] = widened(node);
       }

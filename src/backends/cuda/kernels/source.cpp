@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "backends/cuda/kernels/kernels.h"
 #include "core/arithmetic.h"
 
@@ -45,16 +43,6 @@ std::string combiner_source(Combiner combiner) {
 bool fits_chain(const ir::Graph& graph, const ir::Node& node) {
   return node.primitive == ir::Primitive::Convert ||
          !may_throw(node.attributes.opcode, graph.type(node.inputs.back()).dtype);
-}
-
-Formula formula_of(const ir::Graph& graph, const ir::Node& node) {
-  if (node.attributes.formula) return *node.attributes.formula;
-  const auto inputs = static_cast<int>(node.inputs.size());
-  Formula::Term term{node.attributes.opcode};
-  std::iota(term.operands.begin(), term.operands.begin() + inputs, 0);
-  if (node.primitive == ir::Primitive::Convert) term = Formula::Term::copy_of(0);
-  term.dtype = graph.type(node.outputs[0]).dtype;
-  return {inputs, {term}, {{0, term.dtype}}};
 }
 
 std::string terms_source(const Formula& formula) {

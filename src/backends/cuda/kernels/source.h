@@ -19,8 +19,6 @@ std::string combiner_source(Combiner combiner);
 
 /// Whether an Elementwise or a Convert node can be a term of generated code.
 bool fits_chain(const ir::Graph& graph, const ir::Node& node);
-/// That of a Chain, or one term for such a node.
-Formula formula_of(const ir::Graph& graph, const ir::Node& node);
 /// Defines each term as "v" and its number. The inputs must be defined so before it.
 std::string terms_source(const Formula& formula);
 

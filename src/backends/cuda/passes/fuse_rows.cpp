@@ -212,7 +212,7 @@ ir::Graph fuse_rows(const ir::Graph& graph, Products products, const Card& card,
   compile::Rewriter rewriter(graph);
   const auto pass = [&](const ir::Graph& held) { return fuse_rows(held, products, card, options); };
   for (const ir::Node& node : graph.nodes) {
-    rewriter.copy(node, rewriter[node.inputs], compile::with_nested(node.attributes, pass));
+    rewriter.copy(node, pass);
   }
   ir::Graph nested = std::move(rewriter).finish();
   if (has_effects_among_errors(nested)) return nested;

@@ -23,8 +23,7 @@ class AxisMerger {
       if (const std::optional<Value> result = merged(node)) {
         rewriter_.map(node.outputs[0], view(*result, old_.type(node.outputs[0]).shape));
       } else {
-        rewriter_.copy(node, rewriter_[node.inputs],
-                       compile::with_nested(node.attributes, merge_leading_axes));
+        rewriter_.copy(node, merge_leading_axes);
       }
     }
     return compile::without_dead_nodes(std::move(rewriter_).finish());

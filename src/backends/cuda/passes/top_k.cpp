@@ -45,8 +45,7 @@ ir::Graph select_in_products(const ir::Graph& graph) {
   compile::Rewriter rewriter(graph);
   for (const ir::Node& node : graph.nodes) {
     if (rewriter.has(node.outputs[0])) continue;
-    rewriter.copy(node, rewriter[node.inputs],
-                  compile::with_nested(node.attributes, select_in_products));
+    rewriter.copy(node, select_in_products);
     if (node.primitive != Primitive::ArgLargest || !can_select_in(graph, node)) continue;
     const Value scores = node.inputs[0];
     const Value columns = node.outputs[0];

@@ -4,6 +4,7 @@
 #include "backends/cuda/kernels/launch.h"
 #include "backends/cuda/kernels/source.h"
 #include "backends/cuda/tasks/task.h"
+#include "compile/formulas.h"
 #include "compile/rewriter.h"
 
 namespace plait::cuda {
@@ -58,7 +59,7 @@ class TaskWriter {
     if (node_.primitive == Primitive::Iota) {
       values += "task.array<int64_t>(1)[i] = v0 + i;\n";
     } else {
-      const Formula formula = formula_of(graph_, node_);
+      const Formula formula = compile::formula_of(graph_, node_);
       values += terms_source(formula);
       for (int operand = formula.inputs; const Formula::Result& result : formula.results) {
         values += fmt::format("task.array<{}>({})[i] = v{};\n", type_of(result.dtype), operand++,

@@ -12,6 +12,7 @@
 #include "backends/cuda/tasks/task.h"
 #include "backends/cuda/tasks/tile_indices.h"
 #include "backends/cuda/tasks/tile_plan.h"
+#include "compile/formulas.h"
 #include "core/fail.h"
 
 namespace plait::cuda {
@@ -187,7 +188,7 @@ __syncthreads();
 
   void add_map(const ir::Node& node) {
     const Value out = node.outputs[0];
-    const Formula formula = formula_of(body_, node);
+    const Formula formula = compile::formula_of(body_, node);
     std::string statements;
     for (int i = 0; const Value input : node.inputs) {
       statements += fmt::format("const auto v{} = {};\n", i++,
