@@ -51,6 +51,9 @@ struct Callee {
 /// `Callee::infer` for outputs whose types are fixed, but for what guards later learn of a size.
 std::function<std::vector<Type>(InputTypes)> giving(std::vector<Type> types);
 
+/// `Callee::settings` for a call that no other counts as the same as.
+std::string unique_settings();
+
 inline bool same_callee(const Callee* a, const Callee* b) {
   return a == b ||
          (a != nullptr && b != nullptr && a->name == b->name && a->settings == b->settings &&

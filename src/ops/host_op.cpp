@@ -1,7 +1,6 @@
 #include "ops/host_op.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "core/kept_arrays.h"
@@ -17,12 +16,6 @@ thread_local InputPipelineScope* innermost_pipeline = nullptr;
 
 bool has_all_sizes(const HostResult& result) {
   return std::ranges::all_of(result.sizes, [](const auto& size) { return size.has_value(); });
-}
-
-/// No two host ops count as the same call.
-std::string unique_settings() {
-  static std::atomic<uint64_t> made = 0;
-  return std::to_string(++made);
 }
 
 void deliver(const Array& result, const Layout& wanted, std::byte* out) {
@@ -71,7 +64,7 @@ Tensors bind_compute(const std::shared_ptr<const HostOp>& op, Tensors inputs) {
   // So it follows a write to the same file, and is not run while tracing.
   if (op->reads_files) inputs.emplace_back(context().trace->effect_token());
   return call({.name = op->name,
-               .settings = unique_settings(),
+               .settings = ir::unique_settings(),
                .infer = ir::giving(std::move(types)),
                .prepare = prepare,
                .has_effects = holds || op->reads_files},
@@ -90,8 +83,8 @@ Tensor bind_held(const std::shared_ptr<const HostOp>& op, size_t index, const Te
       deliver(array(), to, at[count]);
     }};
   };
-  Tensor copy =
-      call({op->name + "_result", unique_settings(), 0, ir::giving({type}), prepare}, missing)[0];
+  Tensor copy = call({op->name + "_result", ir::unique_settings(), 0, ir::giving({type}), prepare},
+                     missing)[0];
   if (innermost_pipeline != nullptr) innermost_pipeline->held.push_back({copy, missing, array});
   return copy;
 }

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "ir/primitive.h"
 #include "plait/ops/axes.h"
+#include "plait/ops/repetition.h"
 #include "plait/tensor.h"
 
 namespace plait::ops {
@@ -66,5 +67,8 @@ Tensor exact_matmul(const Tensor& a, const Tensor& b);
 
 /// One more than the largest of the integers `ids`, and at least 0.
 Dim count_up_to(std::string_view op, const Tensor& ids);
+
+/// The index within [0, size) that each of `positions` is a copy of. `mode` is not `Constant`.
+Tensor padding_source(const Tensor& positions, const Dim& size, PadMode mode);
 
 }  // namespace plait::ops

@@ -19,6 +19,11 @@ inline Tensor bind(ir::Primitive primitive, std::initializer_list<Tensor> inputs
   return std::move(bind_all(primitive, inputs, attributes).front());
 }
 
+/// A view of all of `x`, which tapes tell from `x`.
+inline Tensor new_identity(const Tensor& x) {
+  return bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()});
+}
+
 /// Binds each node of `graph` in turn, and returns its outputs. Effects do not happen again.
 Tensors replay(const ir::Graph& graph, std::span<const Tensor> inputs);
 /// Binds one node in that way. `tensors` is by value, and gains its outputs.

@@ -3,14 +3,13 @@
 // up.
 #include "trace/callback.h"
 
-#include <atomic>
 #include <cstring>
 
-#include "ir/callee.h"
 #include "ir/rules/rules.h"
 #include "runtime/evaluate.h"
 #include "trace/bind.h"
 #include "trace/conversion.h"
+#include "trace/effect.h"
 #include "trace/held_arrays.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
@@ -51,43 +50,13 @@ void check_result_sizes(size_t index, const Ints& given, const Ints& wanted) {
 }
 
 using Layouts = std::span<const Layout>;
-/// The token is in neither the layouts nor the operands.
-using OrderedStep =
-    std::function<void(Layouts inputs, Layouts outputs, Operands from, Operands to)>;
 
-ir::Callee ordered_callee(std::vector<ir::Type> types, OrderedStep step) {
-  types.insert(types.begin(), {DType::Bool});
-  const auto prepare = [step = std::move(step)](Layouts in, Layouts out, int) {
-    return Kernel{[step, in = std::vector(in.begin() + 1, in.end()),
-                   out = std::vector(out.begin() + 1, out.end())](Operands all, std::byte*) {
-      *all[in.size() + 1] = *all[0];
-      step(in, out, all + 1, all + in.size() + 2);
-    }};
-  };
-  static std::atomic<uint64_t> made = 0;
-  return {.name = "callback",
-          .settings = std::to_string(++made),
-          .infer = ir::giving(std::move(types)),
-          .prepare = prepare,
-          .has_effects = true};
-}
-
-std::shared_ptr<const ir::Callee> replayed_as_it_is(const ir::Callee& callee) {
+ir::Callee replayed_as_it_is(const ir::Callee& callee) {
   ir::Callee copy = callee;
-  copy.replayed = [callee] { return replayed_as_it_is(callee); };
-  return std::make_shared<const ir::Callee>(std::move(copy));
-}
-
-/// Adds a node that runs on every call, in order with the other effects.
-Tensors bind_ordered(std::shared_ptr<const ir::Callee> callee, Tensors operands) {
-  const Variable& token = context().trace->effect_token();
-  operands.insert(operands.begin(), token);
-  const Tensors outputs = bind_all(ir::Primitive::Call, operands, {.callee = std::move(callee)});
-  token.assign(outputs[0]);
-  // No tape is to follow them.
-  Tensors results;
-  for (const Tensor& x : std::span(outputs).subspan(1)) results.push_back(detached(x));
-  return results;
+  copy.replayed = [callee] {
+    return std::make_shared<const ir::Callee>(replayed_as_it_is(callee));
+  };
+  return copy;
 }
 
 /// Gives the sizes that the results' shapes leave open, in order. The first operand is the number.
@@ -115,13 +84,14 @@ Tensors bind_run(const std::shared_ptr<Callback>& call, const Tensors& operands)
     give_sizes(inputs, outputs, from, to);
   };
   const std::vector<ir::Type> types(open, {DType::Int64});
-  ir::Callee callee = ordered_callee(types, run);
-  callee.replayed = [call, again = replayed_as_it_is(ordered_callee(types, give_sizes))] {
+  ir::Callee callee = ordered_callee("callback", types, run);
+  callee.replayed = [call,
+                     again = replayed_as_it_is(ordered_callee("callback", types, give_sizes))] {
     if (call->before_replay) call->before_replay();
     call->is_replayed = true;
-    return again;
+    return std::make_shared<const ir::Callee>(again);
   };
-  return bind_ordered(std::make_shared<const ir::Callee>(std::move(callee)), operands);
+  return bind_ordered(std::move(callee), operands);
 }
 
 }  // namespace
@@ -175,7 +145,8 @@ Tensors callback(std::function<Tensors(const Tensors&)> function,
       if (outputs[i].bytes() > 0) std::memcpy(to[i], held[i].data(), outputs[i].bytes());
     }
   };
-  return bind_ordered(replayed_as_it_is(ordered_callee(std::move(types), give)), {number});
+  return bind_ordered(replayed_as_it_is(ordered_callee("callback", std::move(types), give)),
+                      {number});
 }
 
 }  // namespace plait

@@ -75,7 +75,7 @@ Tensor convert(const Tensor& x, DType dtype, bool weak) {
     result = exact_as(x, dtype);
   } else if (x.dtype() == dtype) {
     // A view, so that only the flag changes and tapes still see the step.
-    result = bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()});
+    result = new_identity(x);
   } else {
     result = bind(ir::Primitive::Convert, {x}, {.dtype = dtype});
   }

@@ -159,10 +159,7 @@ Tensors bind_cond(const Tensor& predicate, Subtrace& if_true, Tensors true_resul
 
 Tensors bind_while(const Tensor& starts, Tensors state, Subtrace& body, Tensors next,
                    const Tensor& continues) {
-  const Tensor flag = [&] {
-    const ContextScope scope(&body);
-    return as_predicate("while_loop", continues);
-  }();
+  const Tensor flag = body.run([&] { return as_predicate("while_loop", continues); });
   Tensors outputs = bind_loop(Primitive::While, {}, std::move(state), {}, body, std::move(next),
                               {as_predicate("while_loop", starts)}, {flag});
   outputs.pop_back();
@@ -173,10 +170,7 @@ Tensors composite(ir::Attributes attributes, Tensors operands,
                   const std::function<Tensors()>& body) {
   if (context().trace == nullptr) return body();
   Subtrace trace;
-  Tensors results = [&] {
-    const ContextScope scope(&trace);
-    return body();
-  }();
+  Tensors results = trace.run(body);
   if (std::ranges::all_of(results, &Tensor::is_concrete)) return results;
   for (const Tensor& result : results) trace.value_of(result);
   append_captured(operands, trace);

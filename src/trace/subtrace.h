@@ -6,7 +6,7 @@
 
 namespace plait {
 
-/// Trace into it under a `ContextScope`, as often as needed, before the trace around it goes on.
+/// Trace into it with `run`, as often as needed, before the trace around it goes on.
 class Subtrace : public Trace {
  public:
   /// Throws `TypeError` outside a trace, where its graph could become no node.
@@ -15,6 +15,13 @@ class Subtrace : public Trace {
   static constexpr struct Anywhere {
   } kAnywhere{};
   explicit Subtrace(Anywhere /*tag*/) : Trace(context()) {}
+
+  /// What `body` gives, with its ops traced into this.
+  template <class Body>
+  auto run(const Body& body) {
+    const ContextScope scope(this);
+    return body();
+  }
 
   /// Adds an input for a value that a loop passes to its body.
   Tensor add_parameter(const ir::Type& type, bool weak = false);

@@ -163,7 +163,7 @@ std::pair<Tensor, Tensors> value_and_grad(const ScalarFunction& function,
   Tensors inputs;
   for (const Tensor& x : arguments) {
     check_float("grad", type_of(x));
-    inputs.push_back(bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()}));
+    inputs.push_back(new_identity(x));
   }
   GradientTape tape(false);
   tape.start();

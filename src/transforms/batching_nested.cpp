@@ -207,10 +207,7 @@ Values Batcher::with_size(const ir::Graph& graph, const ir::Node& node, const Va
                operands);
   }
   Subtrace trace;
-  const Values results = [&] {
-    const ContextScope scope(&trace);
-    return run(body, operands);
-  }();
+  const Values results = trace.run([&] { return run(body, operands); });
   return holding(results, bind_with_size(in.back().tensor, symbol, trace, tensors_of(results)));
 }
 

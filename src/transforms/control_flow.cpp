@@ -19,12 +19,6 @@ namespace {
 
 bool is_tracing() { return context().trace != nullptr; }
 
-template <class Body>
-auto run_in(Subtrace& trace, const Body& body) {
-  const ContextScope scope(&trace);
-  return body();
-}
-
 Tensors parameters_like(Subtrace& trace, const Tensors& values, int dropped_axes = 0) {
   Tensors parameters;
   for (const Tensor& x : values) {
@@ -113,9 +107,9 @@ Tensors cond(const Tensor& predicate, const Branch& if_true, const Branch& if_fa
   const Tensor flag = as_predicate("cond", predicate);
   if (flag.is_concrete()) return flag.item<bool>() ? if_true() : if_false();
   Subtrace first;
-  Tensors true_results = run_in(first, if_true);
+  Tensors true_results = first.run(if_true);
   Subtrace second;
-  Tensors false_results = run_in(second, if_false);
+  Tensors false_results = second.run(if_false);
   return bind_cond(flag, first, std::move(true_results), second, std::move(false_results));
 }
 
@@ -130,8 +124,8 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
   }
   const Tensor starts = condition(state);
   Subtrace trace;
-  Tensors next = run_in(trace, [&] { return step(parameters_like(trace, state)); });
-  const Tensor continues = run_in(trace, [&] { return condition(next); });
+  Tensors next = trace.run([&] { return step(parameters_like(trace, state)); });
+  const Tensor continues = trace.run([&] { return condition(next); });
   return bind_while(starts, std::move(state), trace, std::move(next), continues);
 }
 
@@ -168,7 +162,7 @@ ScanResult scan(const ScanBody& body, Tensors state, const Tensors& sequences,
   Subtrace trace;
   const Tensors parameters = parameters_like(trace, state);
   ScanResult result =
-      run_in(trace, [&] { return body(parameters, parameters_like(trace, sequences, 1)); });
+      trace.run([&] { return body(parameters, parameters_like(trace, sequences, 1)); });
   return split_at(
       bind_scan(*length, reverse, state, sequences, trace, std::move(result.state), result.rows),
       state.size());
@@ -183,7 +177,7 @@ Tensors with_size(const Tensor& size, const std::function<Tensors(const Dim&)>& 
   // No size is seen. The stand-in only guides the schedule: a guard on it fails when it is checked.
   constexpr int64_t kStandIn = 16;
   const Dim symbol = SizeScope::current()->add_symbol("size", kStandIn);
-  return bind_with_size(size, symbol, trace, run_in(trace, [&] { return body(symbol); }));
+  return bind_with_size(size, symbol, trace, trace.run([&] { return body(symbol); }));
 }
 
 }  // namespace plait

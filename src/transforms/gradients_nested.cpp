@@ -130,10 +130,7 @@ Tensors wanted_gradients(const TapeEntry& entry, const Mask& wanted, const Tenso
       });
     default: {
       Subtrace body;
-      Tensors results = [&] {
-        const ContextScope scope(&body);
-        return through(0, 0);
-      }();
+      Tensors results = body.run([&] { return through(0, 0); });
       return bind_with_size(entry.inputs.back(), entry.attributes.starts[0], body,
                             std::move(results));
     }
@@ -149,7 +146,7 @@ Tensors pull_back(const ir::Graph& graph, Tensors inputs, const Mask& wanted,
   std::vector<GradientTape::Source> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
     // One tensor may be given for two inputs, whose gradients must stay apart.
-    inputs[i] = bind(Primitive::Broadcast, {inputs[i]}, {.shape = inputs[i].shape()});
+    inputs[i] = new_identity(inputs[i]);
     if (wanted[i]) tape.watch(sources.emplace_back(inputs[i]));
   }
   const Tensors outputs = replay(graph, inputs);

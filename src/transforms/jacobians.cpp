@@ -65,7 +65,7 @@ struct TapedCall {
       if (!is_float(x.dtype())) {
         fail<TypeError>("{}: only floats have gradients, not {}.", op, type_of(x));
       }
-      inputs.push_back(bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()}));
+      inputs.push_back(new_identity(x));
     }
     tape.start();
     for (const Tensor& x : inputs) tape.watch(sources.emplace_back(x));

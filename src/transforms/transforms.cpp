@@ -30,11 +30,6 @@ Tensors or_zeros(Tensors gradients, const Tensors& like) {
   return gradients;
 }
 
-/// A tensor with the same value, which tapes tell from `x`.
-Tensor new_identity(const Tensor& x) {
-  return bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()});
-}
-
 /// Each gradient in the type of its input.
 Tensors fit_gradients(Tensors gradients, const Tensors& inputs) {
   if (gradients.size() != inputs.size()) {
@@ -63,10 +58,8 @@ Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
   Subtrace rule;
   Tensors parameters;
   for (const Tensor& x : values) parameters.push_back(rule.add_parameter(type_of(x)));
-  const Tensors results = [&] {
-    const ContextScope scope(&rule);
-    return or_zeros(fit_gradients(pull_back(parameters), inputs), inputs);
-  }();
+  const Tensors results =
+      rule.run([&] { return or_zeros(fit_gradients(pull_back(parameters), inputs), inputs); });
   for (const Tensor& result : results) rule.value_of(result);
   const Tensors used = rule.captured();
   parameters.insert(parameters.end(), used.begin(), used.end());
@@ -156,10 +149,7 @@ Tensors remat(const std::function<Tensors()>& body) {
   // The gradient of any node that holds a graph runs it again. This one runs it once, always.
   Subtrace trace;
   const Dim unused = SizeScope::current()->add_symbol("size", 1);
-  Tensors results = [&] {
-    const ContextScope scope(&trace);
-    return body();
-  }();
+  Tensors results = trace.run(body);
   if (results.empty() && trace.assigned().empty()) return {};
   return bind_with_size(1, unused, trace, std::move(results));
 }

@@ -36,10 +36,7 @@ Tensors vmap(const TensorFunction& function, const Tensors& arguments) {
   for (const Tensor& x : arguments) {
     inputs.push_back(body.add_parameter({x.dtype(), ops::tail(x.shape(), 1)}, is_weak(x)));
   }
-  Tensors results = [&] {
-    const ContextScope scope(&body);
-    return function(inputs);
-  }();
+  Tensors results = body.run([&] { return function(inputs); });
 
   // Assignments and effects have an order, so each example must see those of the one before.
   if (!body.assigned().empty()) {

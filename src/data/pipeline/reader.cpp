@@ -8,6 +8,7 @@
 #include "plait/debug.h"
 #include "runtime/record/recorder.h"
 #include "trace/conversion.h"
+#include "trace/effect.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
 
@@ -27,28 +28,15 @@ Registry& registry() {
 }
 
 /// Writes a node's outputs, which have these layouts.
-using Step = std::function<void(Reader&, std::span<const Layout>, Operands outputs)>;
+using Read = std::function<void(Reader&, std::span<const Layout>, Operands outputs)>;
 
-/// Adds a node that runs `step` on every call, in order with the other effects.
-Tensors bind_step(std::string name, const Reader& reader, std::vector<ir::Type> types, Step step) {
-  const Variable& token = context().trace->effect_token();
-  types.insert(types.begin(), {token.dtype()});
-  const auto prepare = [step = std::move(step)](std::span<const Layout>,
-                                                std::span<const Layout> outputs, int) {
-    return Kernel{[step, layouts = std::vector(outputs.begin() + 1, outputs.end())](
-                      Operands operands, std::byte*) {
-      *operands[2] = *operands[0];
-      step(*Reader::find(ops::element<int64_t>(operands[1])), layouts, operands + 3);
-    }};
+Tensors bind_read(std::string name, const Reader& reader, std::vector<ir::Type> types, Read read) {
+  const auto kernel = [read = std::move(read)](std::span<const Layout>,
+                                               std::span<const Layout> outputs, Operands from,
+                                               Operands to) {
+    read(*Reader::find(ops::element<int64_t>(from[0])), outputs, to);
   };
-  Tensors outputs = ops::call({.name = std::move(name),
-                               .infer = ir::giving(std::move(types)),
-                               .prepare = prepare,
-                               .has_effects = true},
-                              {token, reader.id()});
-  token.assign(outputs[0]);
-  outputs.erase(outputs.begin());
-  return outputs;
+  return bind_ordered(ordered_callee(std::move(name), std::move(types), kernel), {reader.id()});
 }
 
 Element take_one(Reader& reader) {
@@ -191,7 +179,7 @@ Tensors bind_next(const Reader& reader, const Shape& sizes) {
   }
   // The program gets only pointers to strings, so the node keeps them until it runs again.
   const auto held = std::make_shared<Element>();
-  const auto step = [held](Reader& from, std::span<const Layout> layouts, Operands outputs) {
+  const auto read = [held](Reader& from, std::span<const Layout> layouts, Operands outputs) {
     const Element element = take_one(from);
     for (size_t i = 0; i < layouts.size(); ++i) {
       const Array array = element[i];
@@ -203,20 +191,20 @@ Tensors bind_next(const Reader& reader, const Shape& sizes) {
       if (array.dtype() == DType::String) *held = element;
     }
   };
-  return bind_step("next", reader, std::move(types), step);
+  return bind_read("next", reader, std::move(types), read);
 }
 
 Shape bind_next_sizes(const Reader& reader) {
   const std::vector<Extent> varying = reader.varying();
   if (varying.empty()) return {};
-  const auto step = [](Reader& from, std::span<const Layout>, Operands outputs) {
+  const auto read = [](Reader& from, std::span<const Layout>, Operands outputs) {
     const std::optional<Element> element = from.peek(0);
     // `take` has the error to raise.
     const std::vector<int64_t> sizes =
         from.varying_in(element && element->arrays ? *element : take_one(from));
     for (size_t i = 0; i < sizes.size(); ++i) ops::element<int64_t>(outputs[i]) = sizes[i];
   };
-  const Tensors values = bind_step("next_sizes", reader, {varying.size(), {DType::Int64}}, step);
+  const Tensors values = bind_read("next_sizes", reader, {varying.size(), {DType::Int64}}, read);
   Shape sizes;
   for (size_t i = 0; i < values.size(); ++i) {
     sizes.push_back(run_time_size(
@@ -228,10 +216,10 @@ Shape bind_next_sizes(const Reader& reader) {
 
 Tensor Iterator::has_next() const {
   if (!is_tracing()) return reader_->peek(0).has_value();
-  const auto step = [](Reader& from, std::span<const Layout>, Operands outputs) {
+  const auto read = [](Reader& from, std::span<const Layout>, Operands outputs) {
     ops::element<bool>(outputs[0]) = from.peek(0).has_value();
   };
-  return bind_step("has_next", *reader_, {{DType::Bool}}, step)[0];
+  return bind_read("has_next", *reader_, {{DType::Bool}}, read)[0];
 }
 
 Tensors Iterator::next() const {

@@ -1,4 +1,6 @@
 // The rules of a Call, which are those that its callee states.
+#include <atomic>
+
 #include "ir/callee.h"
 #include "ir/rules/rules.h"
 
@@ -43,6 +45,11 @@ std::function<Types(InputTypes)> giving(Types types) {
     }
     return resolved;
   };
+}
+
+std::string unique_settings() {
+  static std::atomic<uint64_t> made = 0;
+  return std::to_string(++made);
 }
 
 const Rules kCallRules = {infer_call, link_call,    Output::Computed,

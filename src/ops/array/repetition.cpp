@@ -23,23 +23,13 @@ Tensor stretch(std::string_view op, const Tensor& x, int axis, int copies_at, co
   return reshape(broadcast_to(expand_dims(x, copies_at), split), merged);
 }
 
-/// The index within [0, size) that each of `positions` is a copy of.
-Tensor source_of(const Tensor& positions, const Dim& size, PadMode mode) {
-  if (mode == PadMode::Edge) return clip(positions, 0, from_size(size - 1));
-  if (mode == PadMode::Wrap) return remainder(positions, from_size(size));
-  const bool repeats_edge = mode == PadMode::Symmetric;
-  const Dim period = repeats_edge ? size * 2 : max(size * 2 - 2, 1);
-  const Tensor phase = remainder(positions, from_size(period));
-  return minimum(phase, from_size(repeats_edge ? period - 1 : period) - phase);
-}
-
 Tensor pad_axis(const Tensor& x, int axis, const Dim& before, const Dim& after, PadMode mode,
                 const Tensor& constant) {
   const Dim& size = x.shape()[axis];
   if (mode != PadMode::Constant) {
     if (decide(size == 0)) fail("pad: axis {} of {} has no element to copy.", axis, x.shape());
     const Tensor positions = arange(before + size + after) - from_size(before);
-    return take(x, source_of(positions, size, mode), axis);
+    return take(x, ops::padding_source(positions, size, mode), axis);
   }
   const Tensor value = ops::like(constant, x);
   const auto margin = [&](const Dim& width) {
@@ -51,6 +41,15 @@ Tensor pad_axis(const Tensor& x, int axis, const Dim& before, const Dim& after, 
 }
 
 }  // namespace
+
+Tensor ops::padding_source(const Tensor& positions, const Dim& size, PadMode mode) {
+  if (mode == PadMode::Edge) return clip(positions, 0, from_size(size - 1));
+  if (mode == PadMode::Wrap) return remainder(positions, from_size(size));
+  const bool repeats_edge = mode == PadMode::Symmetric;
+  const Dim period = repeats_edge ? size * 2 : max(size * 2 - 2, 1);
+  const Tensor phase = remainder(positions, from_size(period));
+  return minimum(phase, from_size(repeats_edge ? period - 1 : period) - phase);
+}
 
 Tensor tile(const Tensor& x, const Shape& counts) {
   const auto given = static_cast<int>(counts.size());

@@ -177,11 +177,7 @@ Tensor slice_between(const Tensor& x, int axis, const Tensor& start, const Tenso
   const Dim count = run_time_size(maximum(-floor_divide(first - last, step), 0), {"slice"});
   // A view has its start built in, so a loop would prepare its kernels anew for each.
   if (start.has_value() || step < 0) return take(x, arange(count) * step + first, axis);
-  ir::Attributes window{
-      .shape = x.shape(), .starts = Shape(x.rank()), .steps = Ints::filled(x.rank(), 1)};
-  window.shape[axis] = count;
-  window.steps[axis] = step;
-  return bind(ir::Primitive::Slice, {x}, window);
+  return slice(x, axis, 0, count, step);
 }
 
 Tensor subscript(const Tensor& x, const std::vector<Subscript>& subscripts) {

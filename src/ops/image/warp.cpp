@@ -13,14 +13,14 @@ namespace {
 /// Ties go away from zero, as in SciPy's `ndimage`.
 Tensor nearest_whole(const Tensor& x) { return sign(x) * floor(abs(x) + 0.5); }
 
-Tensor moved_inside(const Tensor& index, const Dim& size, Fill fill) {
-  if (fill == Fill::Wrap) return remainder(index, from_size(size));
-  if (fill == Fill::Mirror || fill == Fill::Reflect) {
-    const Dim period = fill == Fill::Mirror ? max(2 * size - 2, 1) : 2 * size;
-    const Tensor phase = remainder(index, from_size(period));
-    return minimum(phase, from_size(fill == Fill::Mirror ? period : period - 1) - phase);
+/// SciPy's "reflect" is NumPy's "symmetric", and its "mirror" is NumPy's "reflect".
+PadMode pad_mode_of(Fill fill) {
+  switch (fill) {
+    case Fill::Wrap: return PadMode::Wrap;
+    case Fill::Mirror: return PadMode::Reflect;
+    case Fill::Reflect: return PadMode::Symmetric;
+    default: return PadMode::Edge;
   }
-  return clip(index, 0, from_size(size - 1));
 }
 
 /// One of the elements around each position.
@@ -50,7 +50,7 @@ Tensor sampled_at(std::string_view op, const Tensor& x, const Tensors& positions
     std::vector<Neighbour> more;
     for (int side = 0; side < (is_linear ? 2 : 1); ++side) {
       const Tensor index = astype(whole, DType::Int64) + side;
-      const Tensor inside = moved_inside(index, size, sampling.fill);
+      const Tensor inside = ops::padding_source(index, size, pad_mode_of(sampling.fill));
       const Tensor share = side == 0 ? 1 - beyond : beyond;
       for (const Neighbour& before : neighbours) {
         more.push_back({before.flat_index * from_size(size) + inside, before.weight * share,

@@ -60,8 +60,7 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
   }
   Tensors given = ops::promoted(kOp, std::array{query, key, value}, true);
   // One tensor may be given twice, and its two gradients must stay apart.
-  for (const int i : {1, 2})
-    given[i] = bind(ir::Primitive::Broadcast, {given[i]}, {.shape = given[i].shape()});
+  for (const int i : {1, 2}) given[i] = new_identity(given[i]);
   const DType real = is_half(given[0].dtype()) ? DType::Float32 : given[0].dtype();
   AttentionOptions cast = options;
   cast.scale = options.scale ? astype(*options.scale, real)
