@@ -15,12 +15,6 @@ namespace {
 /// Past this many traces the oldest is dropped, so that memory levels off.
 constexpr size_t kMostTraces = 64;
 
-std::string to_string(const TensorSpec& spec) {
-  Shape shape;
-  for (const auto& size : spec.shape) shape.push_back(size ? Dim(*size) : make_symbol("None"));
-  return ir::to_string({spec.dtype, shape});
-}
-
 bool fits(const Shape& shape, const TensorSpec& spec) {
   return std::equal(
       shape.begin(), shape.end(), spec.shape.begin(), spec.shape.end(),
@@ -28,6 +22,12 @@ bool fits(const Shape& shape, const TensorSpec& spec) {
 }
 
 }  // namespace
+
+std::string to_string(const TensorSpec& spec) {
+  Shape shape;
+  for (const auto& size : spec.shape) shape.push_back(size ? Dim(*size) : make_symbol("None"));
+  return ir::to_string({spec.dtype, shape});
+}
 
 bool TraceCache::must_inline() {
   return context().trace != nullptr || context().is_taping() || is_checking_numerics();

@@ -11,6 +11,9 @@
 
 namespace plait {
 
+/// "float32(None, 3)".
+std::string to_string(const TensorSpec& spec);
+
 /// It does not hold the function, so that a host's garbage collector has no cycle to miss. Finding
 /// and tracing are separate from running, so that a host can drop its lock for the run alone.
 class TraceCache {

@@ -1,12 +1,11 @@
 // The stages that take their elements from several datasets.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
-#include "data/pipeline/ahead.h"
-#include "data/pipeline/errors.h"
-#include "data/pipeline/mapper.h"
-#include "plait/system.h"
+#include "core/fail.h"
+#include "data/pipeline/stage.h"
 
 namespace plait::data {
 namespace {
@@ -38,12 +37,6 @@ Fields common_fields(std::string_view op, Fields fields, const Fields& others) {
   return fields;
 }
 
-void inherit(Stage& stage, const Stage& part) {
-  stage.reshuffles.insert(stage.reshuffles.end(), part.reshuffles.begin(), part.reshuffles.end());
-  stage.has_unseeded_shuffle |= part.has_unseeded_shuffle;
-  stage.has_random_map |= part.has_random_map;
-}
-
 Stage stage_over(std::string_view op, const std::vector<Dataset>& datasets) {
   if (datasets.empty()) fail("{}: needs at least one dataset.", op);
   Stage stage = stage_after(datasets[0]);
@@ -52,7 +45,7 @@ Stage stage_over(std::string_view op, const std::vector<Dataset>& datasets) {
     stage.fields = common_fields(op, std::move(stage.fields), part.fields);
     stage.traced.insert(stage.traced.end(), part.traced.begin(), part.traced.end());
     stage.is_batched &= part.is_batched;
-    inherit(stage, part);
+    inherit_randomness(stage, part);
   }
   stage.length = kUnknown;
   return stage;
@@ -160,91 +153,35 @@ class Selected final : public Chosen {
   CursorPtr choices_;
 };
 
-class Interleaved final : public Cursor {
+class Zipped final : public Cursor {
  public:
-  using Open = std::function<CursorPtr(const Element& element, uint64_t round, int64_t index)>;
-
-  /// The first `ahead` datasets of the cycle are read by threads of their own.
-  Interleaved(CursorPtr input, Open open, int64_t cycle_length, int64_t block_length, int64_t ahead)
-      : input_(std::move(input)),
-        open_(std::move(open)),
-        cycle_length_(cycle_length),
-        block_length_(block_length),
-        ahead_(ahead) {}
+  explicit Zipped(std::vector<CursorPtr> inputs) : inputs_(std::move(inputs)) {}
 
   void start(uint64_t round) override {
-    slots_.clear();
-    input_->start(round);
-    round_ = round;
-    has_input_ = true;
-    opened_ = place_ = given_ = live_ = 0;
+    for (const CursorPtr& input : inputs_) input->start(round);
   }
 
   bool next(Element& element) override {
-    while (has_input_ && std::ssize(slots_) < ahead_) fill(slots_.emplace_back());
-    while (has_input_ || live_ > 0) {
-      if (place_ == std::ssize(slots_)) slots_.emplace_back();
-      Slot& slot = slots_[place_];
-      if (!slot.cursor && !slot.error) fill(slot);
-      if (slot.error) std::rethrow_exception(slot.error);
-      if (slot.cursor && slot.cursor->next(element)) {
-        if (++given_ == block_length_) advance();
-        return true;
-      }
-      if (slot.cursor) {
-        slot.cursor = nullptr;
-        --live_;
-        // Slots are filled in the order in which they end, so doing it early changes no order.
-        if (ahead_ > 0) refill_early();
-      }
-      advance();
+    Arrays joined;
+    joined.reserve(width_);
+    for (const CursorPtr& input : inputs_) {
+      if (!input->next(element)) return false;
+      for (size_t i = 0; i < element.size(); ++i) joined.push_back(element[i]);
     }
-    return false;
+    width_ = joined.size();
+    element = Element::of(std::move(joined));
+    return true;
   }
 
  private:
-  struct Slot {
-    CursorPtr cursor;
-    /// It is raised when the slot's turn comes.
-    std::exception_ptr error;
-  };
-
-  void refill_early() {
-    while (has_input_ && std::ssize(slots_) < cycle_length_) fill(slots_.emplace_back());
-    fill(slots_[place_]);
-  }
-
-  void fill(Slot& slot) {
-    if (!has_input_) return;
-    try {
-      Element element;
-      has_input_ = input_->next(element);
-      if (!has_input_) return;
-      slot.cursor = open_(element, round_, opened_++);
-      if (&slot - slots_.data() < ahead_)
-        slot.cursor = prefetched(std::move(slot.cursor), kAutotune);
-      slot.cursor->start(round_);
-      slot.cursor->anticipate();
-    } catch (const std::exception&) {
-      slot.error = std::current_exception();
-      has_input_ = false;
-    }
-    ++live_;
-  }
-
-  void advance() {
-    given_ = 0;
-    if (++place_ >= (has_input_ ? cycle_length_ : std::ssize(slots_))) place_ = 0;
-  }
-
-  CursorPtr input_;
-  Open open_;
-  int64_t cycle_length_, block_length_, ahead_;
-  std::vector<Slot> slots_;
-  uint64_t round_ = 0;
-  bool has_input_ = false;
-  int64_t opened_ = 0, place_ = 0, given_ = 0, live_ = 0;
+  std::vector<CursorPtr> inputs_;
+  size_t width_ = 0;
 };
+
+int64_t shorter(int64_t a, int64_t b) {
+  if (a == kUnknown || b == kUnknown) return kUnknown;
+  return a == kInfinite ? b : b == kInfinite ? a : std::min(a, b);
+}
 
 }  // namespace
 
@@ -297,53 +234,53 @@ Dataset Dataset::choose_from(const std::vector<Dataset>& datasets, const Dataset
   return finished(std::move(stage));
 }
 
-Dataset interleaved(std::string_view op, const Dataset& input, MapSource source,
-                    const MadeDatasets& made, Dataset::Cycle cycle) {
-  for (const auto& [name, count] : {std::pair("cycle_length", cycle.length),
-                                    {"block_length", cycle.block_length},
-                                    {"num_parallel_calls", cycle.parallel_calls}}) {
-    if (count < 1 && count != kAutotune) fail("{}: {} must be 1 or more, not {}.", op, name, count);
-  }
-  if (cycle.length == kAutotune) cycle.length = thread_count();
-  const int64_t calls = cycle.parallel_calls == kAutotune ? thread_count() : cycle.parallel_calls;
-  const int64_t ahead = calls == 1 ? 0 : std::min(calls, cycle.length);
-  Stage stage = stage_after(input);
-  const OpenFunction function = compiled(op, stage, std::move(source));
-  const auto [first_number, first] = made(std::nullopt);
-  stage.fields = first.stage()->fields;
-  stage.is_batched = first.stage()->is_batched;
-  inherit(stage, *first.stage());
-  const int64_t outer = stage.length, inner = first.cardinality();
-  stage.length = outer == 0 ? 0 : kUnknown;
-  if (inner == kInfinite && (outer > 0 || outer == kInfinite)) stage.length = kInfinite;
-
-  // Another trace makes another dataset, which the stages that follow must be able to take.
-  const auto stage_numbered = [=, usual = first_number, known = first.stage()](int64_t number) {
-    if (number == usual) return known;
-    auto other = made(number).second.stage();
-    if (signature_of(other->fields) != signature_of(known->fields)) {
-      fail("{}: the dtypes or the fixed sizes of its datasets differ between elements.", op);
+Dataset Dataset::zip(const std::vector<Dataset>& datasets) {
+  if (datasets.empty()) fail("zip: needs at least one dataset.");
+  Stage stage{{}, kInfinite};
+  stage.is_batched = true;
+  // Unlike the length so far, it is not forgotten beside an unknown one.
+  int64_t counted = kInfinite;
+  for (const Dataset& dataset : datasets) {
+    const Stage& part = *dataset.stage();
+    if (part.length >= 0 && counted >= 0 && part.length != counted) {
+      stage.warning = fmt::format(
+          "zip: the datasets have {} and {} elements, so the rest of the longer is dropped. If "
+          "that is meant, cut it with take.",
+          counted, part.length);
     }
-    return other;
-  };
-  const auto passes = std::make_shared<std::atomic<uint64_t>>(0);
-  const auto open_all = [=, salt = fresh_seed()](bool skips_errors, const Values& values) {
-    const auto open = [=, call = function(values), key = values.key(mix(salt, (*passes)++), false)](
-                          const Element& element, uint64_t round, int64_t index) {
-      const Arrays results = call(element, round, index);
-      const auto own = stage_numbered(*results[0].data_as<int64_t>());
-      return (skips_errors ? most_tolerant(*own) : own->open)(
-          Values::within(mix(mix(key, round), index), own->traced, std::span(results).subspan(1)));
-    };
-    const Open& outer_open = skips_errors ? most_tolerant(*input.stage()) : input.stage()->open;
-    return std::make_unique<Interleaved>(outer_open(values), open, cycle.length,
-                                         std::max<int64_t>(cycle.block_length, 1), ahead);
-  };
-  stage.open = std::bind_front(open_all, false);
-  if (first.stage()->open_skipping_errors || input.stage()->open_skipping_errors) {
-    stage.open_skipping_errors = std::bind_front(open_all, true);
+    if (part.length >= 0) counted = part.length;
+    if (std::find_first_of(part.reshuffles.begin(), part.reshuffles.end(), stage.reshuffles.begin(),
+                           stage.reshuffles.end()) != part.reshuffles.end()) {
+      stage.warning =
+          "zip: two of the datasets come from one shuffle, which gives each another order, so "
+          "their elements do not belong together. Shuffle after zip.";
+    }
+    // The same dataset twice gives two different elements, whose sizes need not be equal.
+    for (Field field : part.fields) {
+      for (Extent& extent : field.shape) {
+        if (extent.symbol != 0) extent.symbol = mix(extent.symbol, &dataset - datasets.data()) | 1U;
+      }
+      stage.fields.push_back(std::move(field));
+    }
+    stage.length = shorter(stage.length, part.length);
+    stage.traced.insert(stage.traced.end(), part.traced.begin(), part.traced.end());
+    inherit_randomness(stage, part);
+    stage.is_batched &= part.is_batched;
   }
+  stage.open = [datasets](const Values& values) {
+    std::vector<CursorPtr> inputs;
+    inputs.reserve(datasets.size());
+    for (const Dataset& dataset : datasets) inputs.push_back(dataset.stage()->open(values));
+    return std::make_unique<Zipped>(std::move(inputs));
+  };
   return finished(std::move(stage));
+}
+
+Dataset Dataset::enumerate(const Tensor& start) const {
+  Stage count = stage_after(range(start, INT64_MAX));
+  count.length = kInfinite;
+  count.is_batched = true;
+  return zip({finished(std::move(count)), *this});
 }
 
 }  // namespace plait::data

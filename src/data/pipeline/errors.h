@@ -7,6 +7,11 @@ namespace plait::data {
 
 using Open = std::function<CursorPtr(const Values&)>;
 
+/// A limit of plait's and no fault of an element, so `ignore_errors` does not hide it.
+struct UnsteadyResults : ValueError {
+  using ValueError::ValueError;
+};
+
 /// Whether an exception of the host's, from a callback or a check, is one that bad data may cause.
 /// A host may set it before any other use of plait.
 extern bool (*is_fault_of_data)(const std::exception& error);

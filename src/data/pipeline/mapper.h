@@ -27,10 +27,16 @@ struct MapSource {
 
 /// It may run on several threads at once.
 using ElementFunction = std::function<Arrays(const Element&, uint64_t round, int64_t index)>;
-/// Gives the function for one pass.
-using OpenFunction = std::function<ElementFunction(const Values&)>;
+
+struct CompiledMap {
+  Fields results;
+  bool has_effects = false;
+  /// Gives the function for one pass.
+  std::function<ElementFunction(const Values&)> open;
+};
+
 /// Traces the function on the fields of `stage`. `op` must be a literal.
-OpenFunction compiled(std::string_view op, Stage& stage, MapSource source);
+CompiledMap compile_map(std::string_view op, Stage& stage, MapSource source);
 
 Dataset mapped(const Dataset& input, MapSource source, int64_t parallel_calls);
 /// If it `stops`, the first element that is refused ends the pass.

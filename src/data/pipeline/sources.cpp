@@ -1,4 +1,4 @@
-// The datasets that start a pipeline, and `zip`.
+// The datasets that start a pipeline.
 #include <algorithm>
 
 #include "core/sizes/size_scope.h"
@@ -124,38 +124,8 @@ class Generated final : public Cursor {
   int64_t index_ = 0;
 };
 
-class Zipped final : public Cursor {
- public:
-  explicit Zipped(std::vector<CursorPtr> inputs) : inputs_(std::move(inputs)) {}
-
-  void start(uint64_t round) override {
-    for (const CursorPtr& input : inputs_) input->start(round);
-  }
-
-  bool next(Element& element) override {
-    Arrays joined;
-    joined.reserve(width_);
-    for (const CursorPtr& input : inputs_) {
-      if (!input->next(element)) return false;
-      for (size_t i = 0; i < element.size(); ++i) joined.push_back(element[i]);
-    }
-    width_ = joined.size();
-    element = Element::of(std::move(joined));
-    return true;
-  }
-
- private:
-  std::vector<CursorPtr> inputs_;
-  size_t width_ = 0;
-};
-
 void check_not_empty(std::string_view op, size_t tensors) {
   if (tensors == 0) fail("{}: an element needs at least one tensor.", op);
-}
-
-int64_t shorter(int64_t a, int64_t b) {
-  if (a == kUnknown || b == kUnknown) return kUnknown;
-  return a == kInfinite ? b : b == kInfinite ? a : std::min(a, b);
 }
 
 }  // namespace
@@ -244,57 +214,6 @@ Dataset Dataset::range(const Tensor& start, const Tensor& stop, const Tensor& st
     return std::make_unique<Range>(from.in(values), to.in(values), by.in(values));
   };
   return finished(std::move(stage));
-}
-
-Dataset Dataset::zip(const std::vector<Dataset>& datasets) {
-  if (datasets.empty()) fail("zip: needs at least one dataset.");
-  Stage stage{{}, kInfinite};
-  stage.is_batched = true;
-  // Unlike the length so far, it is not forgotten beside an unknown one.
-  int64_t counted = kInfinite;
-  for (const Dataset& dataset : datasets) {
-    const Stage& part = *dataset.stage();
-    if (part.length >= 0 && counted >= 0 && part.length != counted) {
-      stage.warning = fmt::format(
-          "zip: the datasets have {} and {} elements, so the rest of the longer is dropped. If "
-          "that is meant, cut it with take.",
-          counted, part.length);
-    }
-    if (part.length >= 0) counted = part.length;
-    if (std::find_first_of(part.reshuffles.begin(), part.reshuffles.end(), stage.reshuffles.begin(),
-                           stage.reshuffles.end()) != part.reshuffles.end()) {
-      stage.warning =
-          "zip: two of the datasets come from one shuffle, which gives each another order, so "
-          "their elements do not belong together. Shuffle after zip.";
-    }
-    // The same dataset twice gives two different elements, whose sizes need not be equal.
-    for (Field field : part.fields) {
-      for (Extent& extent : field.shape) {
-        if (extent.symbol != 0) extent.symbol = mix(extent.symbol, &dataset - datasets.data()) | 1U;
-      }
-      stage.fields.push_back(std::move(field));
-    }
-    stage.length = shorter(stage.length, part.length);
-    stage.traced.insert(stage.traced.end(), part.traced.begin(), part.traced.end());
-    stage.reshuffles.insert(stage.reshuffles.end(), part.reshuffles.begin(), part.reshuffles.end());
-    stage.has_unseeded_shuffle |= part.has_unseeded_shuffle;
-    stage.has_random_map |= part.has_random_map;
-    stage.is_batched &= part.is_batched;
-  }
-  stage.open = [datasets](const Values& values) {
-    std::vector<CursorPtr> inputs;
-    inputs.reserve(datasets.size());
-    for (const Dataset& dataset : datasets) inputs.push_back(dataset.stage()->open(values));
-    return std::make_unique<Zipped>(std::move(inputs));
-  };
-  return finished(std::move(stage));
-}
-
-Dataset Dataset::enumerate(const Tensor& start) const {
-  Stage count = stage_after(range(start, INT64_MAX));
-  count.length = kInfinite;
-  count.is_batched = true;
-  return zip({finished(std::move(count)), *this});
 }
 
 }  // namespace plait::data

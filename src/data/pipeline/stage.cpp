@@ -10,6 +10,7 @@
 #include "trace/conversion.h"
 #include "trace/tensor_data.h"
 #include "trace/trace.h"
+#include "trace/trace_cache.h"
 
 namespace plait::data {
 
@@ -48,13 +49,7 @@ bool Field::accepts(const Ints& sizes) const {
       [](const Extent& extent, int64_t size) { return extent.varies() || size == extent.usual; });
 }
 
-std::string to_string(const Field& field) {
-  Shape shape;
-  for (const auto& size : field.spec().shape) {
-    shape.push_back(size ? Dim(*size) : make_symbol("None"));
-  }
-  return ir::to_string({field.dtype, shape});
-}
+std::string to_string(const Field& field) { return plait::to_string(field.spec()); }
 
 size_t index_of(const std::vector<Extent>& extents, const Extent& wanted) {
   return std::ranges::find(extents, wanted.symbol, &Extent::symbol) - extents.begin();
@@ -132,6 +127,12 @@ int64_t Count::in(const Values& values) const {
   const int64_t count = *values(value_).data_as<int64_t>();
   if (count < least_) fail("{} must be {} or more, not {}.", name_, least_, count);
   return count;
+}
+
+void inherit_randomness(Stage& stage, const Stage& part) {
+  stage.reshuffles.insert(stage.reshuffles.end(), part.reshuffles.begin(), part.reshuffles.end());
+  stage.has_unseeded_shuffle |= part.has_unseeded_shuffle;
+  stage.has_random_map |= part.has_random_map;
 }
 
 Stage stage_after(const Dataset& input) {

@@ -159,6 +159,9 @@ struct Stage {
 Fields fields_of(const Tensors& tensors);
 Fields fields_of(const std::vector<TensorSpec>& specs);
 
+/// Tells the warnings of `stage` about the shuffles and random maps of `part`.
+void inherit_randomness(Stage& stage, const Stage& part);
+
 /// A stage like that of `input`, for the caller to change.
 Stage stage_after(const Dataset& input);
 inline Dataset finished(Stage stage) {
