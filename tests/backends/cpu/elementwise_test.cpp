@@ -92,6 +92,31 @@ TEST_P(Elementwise, LargeArraysAreSharedAmongWorkersWithoutGaps) {
   }
 }
 
+TEST_P(Elementwise, WhereChoosesInEveryDTypeWhicheverOperandsRepeat) {
+  using enum DType;
+  const Tensor index = arange(131);
+  for (const DType dtype :
+       {Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Float32, Float64}) {
+    for (unsigned repeats = 0; repeats < 8; ++repeats) {
+      const auto operand = [&](unsigned bit, const Tensor& x) {
+        return (repeats & bit) != 0 ? slice(x, 0, 1, 1) : x;
+      };
+      const Tensor mask = operand(1, remainder(index, 3) == 1);
+      const Tensor a = astype(operand(2, remainder(index, 5) * -7), dtype);
+      const Tensor b = astype(operand(4, floor_divide(index, 2)), dtype);
+      const auto all_of = [&](const Tensor& x) {
+        return broadcast_to(x, index.shape()).to_vector<double>();
+      };
+      const std::vector<double> picks = all_of(mask), firsts = all_of(a);
+      std::vector<double> expected = all_of(b);
+      for (size_t i = 0; i < picks.size(); ++i) {
+        if (picks[i] != 0) expected[i] = firsts[i];
+      }
+      EXPECT_EQ(all_of(where(mask, a, b)), expected) << name_of(dtype) << " " << repeats;
+    }
+  }
+}
+
 TEST_P(Elementwise, ConversionToIntegersSaturates) {
   const Tensor x = Tensor::from<float>({1.9F, -1.9F, 1e20F, -1e20F, NAN}, {5});
   EXPECT_THAT(astype(x, DType::Int32).to_vector<int64_t>(),

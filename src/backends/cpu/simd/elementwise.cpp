@@ -201,6 +201,12 @@ void add_mixed_loops(SimdLoops& table) {
   ((entry<T>(table, op) = mixed_loop<op, T>), ...);
 }
 
+/// A choice only moves bits, so integers of one width share a loop.
+template <class Moved, class... T>
+void add_selects(SimdLoops& table) {
+  ((entry<T>(table, Opcode::Select) = select_loop<Moved>), ...);
+}
+
 template <class To, class... From>
 void add_conversions(SimdLoops& table) {
   ((table.convert[index_of(dtype_of<From>())][index_of(dtype_of<To>())] = convert_loop<From, To>),
@@ -230,7 +236,12 @@ void fill(SimdLoops& table) {
   add_mixed_loops<int64_t, Equal, NotEqual>(table);
   add_mixed_loops<uint32_t, ShiftRight, Less, LessEqual>(table);
   entry<uint64_t>(table, RandomBits) = random_loop;
-  entry<float>(table, Select) = select_loop<float>;
+  add_selects<float, float>(table);
+  add_selects<double, double>(table);
+  add_selects<uint8_t, bool, int8_t, uint8_t>(table);
+  add_selects<uint16_t, int16_t, uint16_t>(table);
+  add_selects<uint32_t, int32_t, uint32_t>(table);
+  add_selects<uint64_t, int64_t, uint64_t>(table);
   table.convert[index_of(DType::Bool)][index_of(DType::Float32)] = bools_to_floats;
   add_conversions<float, uint8_t, int32_t, uint32_t, int64_t, float, double>(table);
   add_half_conversions<BFloat16>(table, DType::BFloat16);
