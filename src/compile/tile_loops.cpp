@@ -108,6 +108,9 @@ class LoopBuilder {
       : graph_(graph), regions_(regions), rewriter_(graph), loops_(std::move(loops)) {}
 
   ir::Graph run() && {
+    for (const int node : regions_.ordered) {
+      if (regions_.outside[node]) provide(graph_.nodes[node].outputs[0]);
+    }
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       if (regions_.outside[i]) provide(graph_.nodes[i].outputs[0]);
     }

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "compile/may_throw.h"
+#include "ir/walk.h"
+
 namespace plait::compile {
 namespace {
 
@@ -23,6 +26,28 @@ int own_cost(Primitive primitive) {
   return heavy ? kHeavy : 1;
 }
 
+bool has_effect(const ir::Node& node) {
+  const auto holds_one = [](const auto& held) {
+    return ir::any_node(*held, [](const ir::Graph& /*owner*/, const ir::Node& inner) {
+      return inner.primitive == Primitive::Effect;
+    });
+  };
+  return node.primitive == Primitive::Effect ||
+         std::ranges::any_of(node.attributes.graphs, holds_one);
+}
+
+/// By node, whether it can fail where those before it have not.
+std::vector<bool> find_new_checks(const ir::Graph& graph) {
+  std::vector<bool> checks = find_throwing_nodes(graph);
+  for (size_t i = 0; i < checks.size(); ++i) {
+    const auto is_like = [&](const ir::Node& earlier) {
+      return check_same_indices(graph, earlier, graph.nodes[i]);
+    };
+    checks[i] = checks[i] && std::ranges::none_of(std::span(graph.nodes).first(i), is_like);
+  }
+  return checks;
+}
+
 class Planner {
  public:
   Planner(const ir::Graph& graph, const Cuts& cuts)
@@ -31,11 +56,13 @@ class Planner {
         count_(static_cast<int>(graph.nodes.size())),
         costs_(count_),
         levels_(count_),
+        is_new_check_(count_),
         whole_at_(graph.values.size()),
         after_heavy_(graph.values.size()) {}
 
   Regions run() {
     measure_costs();
+    find_ordered();
     // Reductions of cheap values, such as the sum of sample weights, get loops of their own first.
     // If the forward pass shared those, the backward pass would need all its activations stored.
     assign_levels(assign_levels(0));
@@ -68,10 +95,22 @@ class Planner {
     }
   }
 
+  /// An effect, such as a print, must not be lost to the error of a node that follows it.
+  void find_ordered() {
+    if (std::ranges::none_of(graph_.nodes, has_effect)) return;
+    is_new_check_ = find_new_checks(graph_);
+    int last = count_ - 1;
+    while (!has_effect(graph_.nodes[last])) --last;
+    for (int i = 0; i <= last; ++i) {
+      if (!is_cut(i) && is_new_check_[i]) ordered_.push_back(i);
+    }
+  }
+
   /// Puts each node as early as it can run, but no heavy one before `floor`. Returns the level at
   /// which all that cut nodes need of the work before the heavy nodes is ready.
   int assign_levels(int floor) {
     int ready = 0;
+    int after_ordered = 0;
     for (int i = 0; i < count_; ++i) {
       const ir::Node& node = graph_.nodes[i];
       int level = is_cheap(i) ? 0 : floor;
@@ -81,6 +120,8 @@ class Planner {
         level = std::max(level, at);
         if (is_cut(i) && !after_heavy_[node.inputs[k]]) ready = std::max(ready, at);
       }
+      if (is_cut(i) && is_new_check_[i]) level = std::max(level, after_ordered);
+      if (std::ranges::binary_search(ordered_, i)) after_ordered = std::max(after_ordered, level);
       levels_[i] = level;
       for (const ir::Value output : node.outputs) {
         whole_at_[output] = is_view(i) ? whole_at_[node.inputs[0]] : level + (is_cut(i) ? 1 : 0);
@@ -91,7 +132,8 @@ class Planner {
 
   /// Walks back from the outputs, and notes for each value where it is needed.
   Regions collect() const {
-    Regions regions{{}, std::vector<int>(graph_.values.size(), -1), std::vector<bool>(count_)};
+    Regions regions{
+        {}, std::vector<int>(graph_.values.size(), -1), std::vector<bool>(count_), ordered_};
     std::map<std::pair<int, int>, int> numbers;
     const auto region_of = [&](int node, int level) {
       const int family = cuts_.of_node[node]->family;
@@ -145,6 +187,10 @@ class Planner {
   /// By node.
   std::vector<int> costs_;
   std::vector<int> levels_;
+  /// All are false in a graph with no effect.
+  std::vector<bool> is_new_check_;
+  /// As `Regions::ordered`.
+  std::vector<int> ordered_;
   /// By value: the first level that can use all of it, and whether it follows a heavy cut node.
   std::vector<int> whole_at_;
   std::vector<bool> after_heavy_;

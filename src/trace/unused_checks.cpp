@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compile/may_throw.h"
 #include "ir/walk.h"
 #include "plait/debug.h"
 #include "trace/origin.h"
@@ -9,13 +10,7 @@
 namespace plait {
 namespace {
 
-bool takes_indices(const ir::Node& node) {
-  return node.primitive == ir::Primitive::Gather || node.primitive == ir::Primitive::Scatter;
-}
-
-const Dim& indexed_length(const ir::Graph& graph, const ir::Node& node) {
-  return graph.type(node.inputs[0]).shape[node.attributes.axes[0]];
-}
+using compile::indexed_length;
 
 /// Whether the indices are positions along an axis of the same length, as those of a sort are.
 bool takes_positions(const ir::Graph& graph, const ir::Node& node) {
@@ -43,7 +38,7 @@ bool checks_operands(const ir::Graph& graph, const ir::Node& node) {
   if (checks_width(graph, node)) return false;
   if (node.primitive == ir::Primitive::Elementwise)
     return may_throw(node.attributes.opcode, graph.type(node.outputs[0]).dtype);
-  if (takes_indices(node)) return !takes_positions(graph, node);
+  if (compile::takes_indices(node)) return !takes_positions(graph, node);
   return std::ranges::any_of(node.attributes.graphs,
                              [](const auto& held) { return ir::any_node(*held, checks_operands); });
 }
@@ -52,8 +47,7 @@ bool checks_operands(const ir::Graph& graph, const ir::Node& node) {
 bool check_alike(const ir::Graph& graph, const ir::Node& unused, const ir::Node& used) {
   const uint32_t name = unused.attributes.loop.name;
   if (name != 0) return used.attributes.loop.extends == name;
-  return takes_indices(unused) && takes_indices(used) && unused.inputs[1] == used.inputs[1] &&
-         identical(indexed_length(graph, unused), indexed_length(graph, used));
+  return compile::check_same_indices(graph, unused, used);
 }
 
 std::vector<ir::Value> find_unused_checks(const ir::Graph& graph,

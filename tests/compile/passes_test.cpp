@@ -159,5 +159,36 @@ TEST(Tile, ALargeUpdateRunsInPlaceInOneLoop) {
   EXPECT_TRUE(close(w, full({4096, 256}, 0.25, DType::Float32)));
 }
 
+TEST(Tile, AnEffectIsNotLostToTheErrorOfALaterNode) {
+  for (const bool reads_reduction : {true, false}) {
+    int effects = 0;
+    const Function function([&](const Tensors& in) {
+      const Tensor most = max(in[0]) + 1;
+      run_effect([&](std::span<const Array>) { ++effects; },
+                 reads_reduction ? Tensors{most} : Tensors{});
+      return Tensors{most, sum(take(arange(3), in[0], 0))};
+    });
+    EXPECT_EQ(function({Tensor::from<int64_t>({0, 2, 1}, {3})})[1].item<int>(), 3);
+    EXPECT_THROW(function({Tensor::from<int64_t>({0, 7, 1}, {3})}), IndexError);
+    EXPECT_EQ(effects, 2);
+  }
+}
+
+TEST(Tile, AnEffectOnTheLossDoesNotPartAGatherFromItsGradient) {
+  const auto loops = [](bool prints) {
+    const Function step([&](const Tensors& in) {
+      const auto loss = [&](const Tensors& tables) {
+        Tensor total = sum(square(take_along_axis(tables[0], in[1], 1)));
+        if (prints) run_effect([](std::span<const Array>) {}, {total});
+        return total;
+      };
+      return grad(loss, {in[0]});
+    });
+    step({ones({50, 6}), zeros({50, 1}, DType::Int64)});
+    return occurrences(step.graph_text(), "Tiled");
+  };
+  EXPECT_EQ(loops(true), loops(false));
+}
+
 }  // namespace
 }  // namespace plait::testing
