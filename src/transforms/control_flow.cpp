@@ -60,7 +60,7 @@ ScanResult split_at(const Tensors& all, size_t count) {
   return {{all.begin(), middle}, {middle, all.end()}};
 }
 
-/// With no iteration to take, only a trace of the body can tell the types of its rows.
+/// With no iteration to run, only a trace of the body can tell the types of its rows.
 Tensors no_rows(const ScanBody& body, const Tensors& state, const Tensors& sequences) {
   std::vector<TensorSpec> specs;
   for (const Tensor& x : joined(state, sequences)) {

@@ -1,4 +1,4 @@
-// The gradient of a loop: one scan forward that keeps what the iterations' gradients need, and one
+// The gradient of a loop: one scan forward that keeps what each iteration's gradient needs, and one
 // back. The compiler lets the first of them stand in for the loop itself.
 #include <algorithm>
 #include <numeric>

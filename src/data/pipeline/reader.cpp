@@ -94,10 +94,7 @@ void Reader::open(std::shared_ptr<const Stage> stage, const Values& values) {
   const std::lock_guard lock(mutex_);
   stage_ = std::move(stage);
   state_ = {0, values.keys()};
-  cursor_ = std::move(cursor);
-  peeked_.clear();
-  error_ = nullptr;
-  has_failed_ = false;
+  begin(std::move(cursor));
 }
 
 Iterator::State Reader::state() {
@@ -119,6 +116,10 @@ void Reader::restore(const Iterator::State& state) {
     fail("the saved iterator had given {} elements, but this dataset has {}.", state.position, i);
   }
   state_ = state;
+  begin(std::move(cursor));
+}
+
+void Reader::begin(CursorPtr cursor) {
   cursor_ = std::move(cursor);
   peeked_.clear();
   error_ = nullptr;

@@ -44,6 +44,7 @@ class Reader {
   std::optional<Element> peek(size_t skipped);
 
  private:
+  void begin(CursorPtr cursor);
   void fill(size_t count);
 
   const Fields fields_;

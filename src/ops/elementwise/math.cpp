@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ir/rules/rules.h"
+#include "ops/reals.h"
 #include "ops/support.h"
 #include "plait/autodiff.h"
 #include "plait/ops/elementwise.h"
@@ -13,15 +14,11 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-Tensor floating(std::string_view op, const Tensor& x) {
-  return ops::promoted(op, {&x, 1}, true)[0];
-}
-
 Tensor truth(const Tensor& x) { return astype(x, DType::Bool); }
 
 /// Whole powers of the base give whole numbers exactly, so that `floor` and `ceil` of them hold.
 Tensor logarithm(std::string_view op, const Tensor& x, double base) {
-  const Tensor wide = ops::widened(floating(op, x));
+  const Tensor wide = ops::widened(ops::as_float(op, x));
   const Tensor result = log(wide) / std::log(base);
   const Tensor rough = stop_gradient(result);
   const Tensor whole = rint(rough);
@@ -59,11 +56,11 @@ Tensor round(const Tensor& x, int decimals) {
 
 Tensor trunc(const Tensor& x) { return is_float(x.dtype()) ? where(x < 0, ceil(x), floor(x)) : x; }
 
-Tensor reciprocal(const Tensor& x) { return 1 / floating("reciprocal", x); }
+Tensor reciprocal(const Tensor& x) { return 1 / ops::as_float("reciprocal", x); }
 Tensor log2(const Tensor& x) { return logarithm("log2", x, 2); }
 Tensor log10(const Tensor& x) { return logarithm("log10", x, 10); }
-Tensor exp2(const Tensor& x) { return power(2, floating("exp2", x)); }
-Tensor arctan(const Tensor& x) { return arctan2(floating("arctan", x), 1); }
+Tensor exp2(const Tensor& x) { return power(2, ops::as_float("exp2", x)); }
+Tensor arctan(const Tensor& x) { return arctan2(ops::as_float("arctan", x), 1); }
 
 Tensor logaddexp(const Tensor& a, const Tensor& b) {
   ir::broadcast_shapes("logaddexp", a.shape(), b.shape());
@@ -78,8 +75,8 @@ Tensor logaddexp(const Tensor& a, const Tensor& b) {
 }
 
 Tensor isnan(const Tensor& x) { return not_equal(x, x); }
-Tensor isinf(const Tensor& x) { return abs(floating("isinf", x)) == kInfinity; }
-Tensor isfinite(const Tensor& x) { return abs(floating("isfinite", x)) < kInfinity; }
+Tensor isinf(const Tensor& x) { return abs(ops::as_float("isinf", x)) == kInfinity; }
+Tensor isfinite(const Tensor& x) { return abs(ops::as_float("isfinite", x)) < kInfinity; }
 
 Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {
   ir::broadcast_shapes("isclose", a.shape(), b.shape());

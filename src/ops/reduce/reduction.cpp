@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/reals.h"
 #include "ops/support.h"
 #include "plait/ops/creation.h"
 #include "plait/ops/elementwise.h"
@@ -78,7 +79,7 @@ Tensor prod(const Tensor& x, const Axes& axes, bool keepdims) {
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
   Dim count = 1;
   for (const int64_t axis : ops::checked_axes("mean", x, axes)) count = count * x.shape()[axis];
-  const Tensor terms = ops::widened(ops::promoted("mean", {&x, 1}, true)[0]);
+  const Tensor terms = ops::widened(ops::as_float("mean", x));
   return ops::narrowed(sum(terms, axes, keepdims) / from_size(count), x.dtype());
 }
 

@@ -16,7 +16,7 @@
 namespace plait::cpu {
 namespace {
 
-/// Rows of `a` that meet each panel in iteration, while they are in cache.
+/// Rows of `a` that meet each panel in turn, while they are in cache.
 constexpr int64_t kHeight = 6 * kMatmulRowStep;
 
 /// Partial sums wait in the result, unless that may be the addend, which is read last.
