@@ -69,7 +69,12 @@ void check_file(Input& input) {
                              : Dataset::read_lines(path, compression);
     return pass_over(is_lenient ? rows.ignore_errors() : rows);
   };
-  require(read(input.bytes, Compression::None) == read(gzipped(input.bytes), Compression::Detect),
+  // Each gzip member fills the reader's buffer once. The first must show how lines end.
+  const std::string& bytes = input.bytes;
+  const size_t least = std::min(bytes.find('\n', 3), bytes.size());
+  const size_t cut = std::min(least + 1 + input.below(64), bytes.size());
+  const std::string members = gzipped(bytes.substr(0, cut)) + gzipped(bytes.substr(cut));
+  require(read(bytes, Compression::None) == read(members, Compression::Detect),
           "compression changes no row");
   unless_refused([&] { return io::decode_csv(text(input.bytes), format); });
 }
