@@ -15,12 +15,6 @@ namespace {
 /// Past this many traces the oldest is dropped, so that memory levels off.
 constexpr size_t kMostTraces = 64;
 
-std::string to_string(const TensorSpec& spec) {
-  Shape shape;
-  for (const auto& size : spec.shape) shape.push_back(size ? Dim(*size) : make_symbol("None"));
-  return ir::to_string({spec.dtype, shape});
-}
-
 bool fits(const Shape& shape, const TensorSpec& spec) {
   return std::equal(
       shape.begin(), shape.end(), spec.shape.begin(), spec.shape.end(),
@@ -28,6 +22,12 @@ bool fits(const Shape& shape, const TensorSpec& spec) {
 }
 
 }  // namespace
+
+std::string to_string(const TensorSpec& spec) {
+  Shape shape;
+  for (const auto& size : spec.shape) shape.push_back(size ? Dim(*size) : make_symbol("None"));
+  return ir::to_string({spec.dtype, shape});
+}
 
 bool TraceCache::must_inline() {
   return context().trace != nullptr || context().is_taping() || is_checking_numerics();
@@ -92,7 +92,7 @@ std::optional<TraceCache::Call> TraceCache::find(const Tensors& arguments,
   const auto all = traces();
   for (auto trace = all->rbegin(); trace != all->rend(); ++trace) {
     Call call{*trace};
-    if (call.function->placement().suits(device) &&
+    if (call.function->placement().accepts(device) &&
         call.function->bind_shapes(arguments, call.sizes) && take_arguments(arguments, call) &&
         call.function->bind_supplied(supply, call.sizes, call.arguments) &&
         call.function->broken_guard(call.sizes) == nullptr) {
@@ -129,7 +129,7 @@ TraceCache::Call TraceCache::trace(const Tensors& arguments, const TracedFunctio
                                    const TracedFunction::Supplier& supply) {
   const auto conforming = [&](const Tensors& traced) { return body(conform(traced)); };
   Call call{std::make_shared<const TracedFunction>(
-      conforming, arguments, choose_symbolic_axes(arguments), options_, turns_)};
+      conforming, arguments, choose_symbolic_axes(arguments), options_, update_mutex_)};
   ++trace_count_;
   if (!call.function->bind_shapes(arguments, call.sizes) || !take_arguments(arguments, call) ||
       !call.function->bind_supplied(supply, call.sizes, call.arguments)) {

@@ -11,6 +11,9 @@
 
 namespace plait {
 
+/// "float32(None, 3)".
+std::string to_string(const TensorSpec& spec);
+
 /// It does not hold the function, so that a host's garbage collector has no cycle to miss. Finding
 /// and tracing are separate from running, so that a host can drop its lock for the run alone.
 class TraceCache {
@@ -18,8 +21,9 @@ class TraceCache {
   /// A host may keep several caches for one function. `sibling` is one of the others.
   explicit TraceCache(FunctionOptions options, const TraceCache* sibling = nullptr)
       : options_(std::move(options)),
-        turns_(sibling != nullptr ? sibling->turns_
-                                  : std::make_shared<TracedFunction::Turns::element_type>()) {}
+        update_mutex_(sibling != nullptr
+                          ? sibling->update_mutex_
+                          : std::make_shared<TracedFunction::UpdateMutex::element_type>()) {}
 
   /// Whether the caller should just call the function, because a trace, a tape or a check must see
   /// its ops.
@@ -54,7 +58,7 @@ class TraceCache {
   std::vector<Ints> choose_symbolic_axes(const Tensors& arguments) const;
 
   const FunctionOptions options_;
-  const TracedFunction::Turns turns_;
+  const TracedFunction::UpdateMutex update_mutex_;
   /// Never held while the function runs or is traced.
   mutable std::mutex mutex_;
   /// Replaced, never changed, so that a search can go on without the lock.

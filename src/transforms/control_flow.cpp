@@ -19,12 +19,6 @@ namespace {
 
 bool is_tracing() { return context().trace != nullptr; }
 
-template <class Body>
-auto run_in(Subtrace& trace, const Body& body) {
-  const ContextScope scope(&trace);
-  return body();
-}
-
 Tensors parameters_like(Subtrace& trace, const Tensors& values, int dropped_axes = 0) {
   Tensors parameters;
   for (const Tensor& x : values) {
@@ -40,7 +34,7 @@ Tensors settled(Tensors state) {
   return state;
 }
 
-/// What a trace checks once, an eager loop checks on each turn, so that both refuse the same.
+/// What a trace checks once, an eager loop checks on each iteration, so that both refuse the same.
 Tensors checked_state(std::string_view op, const Tensors& state, Tensors next) {
   if (next.size() != state.size())
     fail("{}: the body takes {} tensors and gives {}.", op, state.size(), next.size());
@@ -66,7 +60,7 @@ ScanResult split_at(const Tensors& all, size_t count) {
   return {{all.begin(), middle}, {middle, all.end()}};
 }
 
-/// With no turn to take, only a trace of the body can tell the types of its rows.
+/// With no iteration to run, only a trace of the body can tell the types of its rows.
 Tensors no_rows(const ScanBody& body, const Tensors& state, const Tensors& sequences) {
   std::vector<TensorSpec> specs;
   for (const Tensor& x : joined(state, sequences)) {
@@ -91,8 +85,8 @@ ScanResult scan_now(const ScanBody& body, Tensors state, const Tensors& sequence
                     bool reverse) {
   if (length == 0) return {state, no_rows(body, state, sequences)};
   std::vector<Tensors> columns;
-  for (int64_t turn = 0; turn < length; ++turn) {
-    const int64_t at = reverse ? length - 1 - turn : turn;
+  for (int64_t iteration = 0; iteration < length; ++iteration) {
+    const int64_t at = reverse ? length - 1 - iteration : iteration;
     Tensors rows;
     for (const Tensor& x : sequences)
       rows.push_back(reshape(slice(x, 0, at, 1), {x.shape().begin() + 1, x.shape().end()}));
@@ -113,9 +107,9 @@ Tensors cond(const Tensor& predicate, const Branch& if_true, const Branch& if_fa
   const Tensor flag = as_predicate("cond", predicate);
   if (flag.is_concrete()) return flag.item<bool>() ? if_true() : if_false();
   Subtrace first;
-  Tensors true_results = run_in(first, if_true);
+  Tensors true_results = first.run(if_true);
   Subtrace second;
-  Tensors false_results = run_in(second, if_false);
+  Tensors false_results = second.run(if_false);
   return bind_cond(flag, first, std::move(true_results), second, std::move(false_results));
 }
 
@@ -130,8 +124,8 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
   }
   const Tensor starts = condition(state);
   Subtrace trace;
-  Tensors next = run_in(trace, [&] { return step(parameters_like(trace, state)); });
-  const Tensor continues = run_in(trace, [&] { return condition(next); });
+  Tensors next = trace.run([&] { return step(parameters_like(trace, state)); });
+  const Tensor continues = trace.run([&] { return condition(next); });
   return bind_while(starts, std::move(state), trace, std::move(next), continues);
 }
 
@@ -168,7 +162,7 @@ ScanResult scan(const ScanBody& body, Tensors state, const Tensors& sequences,
   Subtrace trace;
   const Tensors parameters = parameters_like(trace, state);
   ScanResult result =
-      run_in(trace, [&] { return body(parameters, parameters_like(trace, sequences, 1)); });
+      trace.run([&] { return body(parameters, parameters_like(trace, sequences, 1)); });
   return split_at(
       bind_scan(*length, reverse, state, sequences, trace, std::move(result.state), result.rows),
       state.size());
@@ -183,7 +177,7 @@ Tensors with_size(const Tensor& size, const std::function<Tensors(const Dim&)>& 
   // No size is seen. The stand-in only guides the schedule: a guard on it fails when it is checked.
   constexpr int64_t kStandIn = 16;
   const Dim symbol = SizeScope::current()->add_symbol("size", kStandIn);
-  return bind_with_size(size, symbol, trace, run_in(trace, [&] { return body(symbol); }));
+  return bind_with_size(size, symbol, trace, trace.run([&] { return body(symbol); }));
 }
 
 }  // namespace plait

@@ -30,11 +30,6 @@ Tensors or_zeros(Tensors gradients, const Tensors& like) {
   return gradients;
 }
 
-/// A tensor with the same value, which tapes tell from `x`.
-Tensor new_identity(const Tensor& x) {
-  return bind(ir::Primitive::Broadcast, {x}, {.shape = x.shape()});
-}
-
 /// Each gradient in the type of its input.
 Tensors fit_gradients(Tensors gradients, const Tensors& inputs) {
   if (gradients.size() != inputs.size()) {
@@ -63,10 +58,8 @@ Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
   Subtrace rule;
   Tensors parameters;
   for (const Tensor& x : values) parameters.push_back(rule.add_parameter(type_of(x)));
-  const Tensors results = [&] {
-    const ContextScope scope(&rule);
-    return or_zeros(fit_gradients(pull_back(parameters), inputs), inputs);
-  }();
+  const Tensors results =
+      rule.run([&] { return or_zeros(fit_gradients(pull_back(parameters), inputs), inputs); });
   for (const Tensor& result : results) rule.value_of(result);
   const Tensors used = rule.captured();
   parameters.insert(parameters.end(), used.begin(), used.end());
@@ -110,7 +103,7 @@ Tensors scan_by_pairs(const Combine& combine, const Tensors& x, int axis, int64_
 /// For a symbolic length: a loop in which each element takes in twice as many before it.
 Tensors scan_by_doubling(const Combine& combine, Tensors state, int axis, const Dim& length) {
   const auto goes_on = [&](const Tensors& now) { return now.back() < from_size(length); };
-  const auto turn = [&](const Tensors& all) {
+  const auto step = [&](const Tensors& all) {
     const Tensors now(all.begin(), all.end() - 1);
     const Tensor from = arange(length) - all.back();
     Tensors next = combine(
@@ -123,7 +116,7 @@ Tensors scan_by_doubling(const Combine& combine, Tensors state, int axis, const 
     return next;
   };
   state.push_back(astype(1, DType::Int64));
-  state = while_loop(goes_on, turn, std::move(state));
+  state = while_loop(goes_on, step, std::move(state));
   state.pop_back();
   return state;
 }
@@ -156,10 +149,7 @@ Tensors remat(const std::function<Tensors()>& body) {
   // The gradient of any node that holds a graph runs it again. This one runs it once, always.
   Subtrace trace;
   const Dim unused = SizeScope::current()->add_symbol("size", 1);
-  Tensors results = [&] {
-    const ContextScope scope(&trace);
-    return body();
-  }();
+  Tensors results = trace.run(body);
   if (results.empty() && trace.assigned().empty()) return {};
   return bind_with_size(1, unused, trace, std::move(results));
 }

@@ -1,8 +1,8 @@
-#include "backends/cpu/kernels/loop_nest.h"
+#include "core/loop_nest.h"
 
 #include <algorithm>
 
-namespace plait::cpu {
+namespace plait {
 
 void LoopNest::add(const Loop& loop) {
   if (loop.size == 1) return;
@@ -20,9 +20,9 @@ void LoopNest::add(const Loop& loop) {
 LoopNest::Loop LoopNest::pop() { return depth_ == 0 ? Loop{} : loops_[--depth_]; }
 
 int64_t LoopNest::count() const {
-  int64_t turns = 1;
-  for (int axis = 0; axis < depth_; ++axis) turns *= loops_[axis].size;
-  return turns;
+  int64_t iterations = 1;
+  for (int axis = 0; axis < depth_; ++axis) iterations *= loops_[axis].size;
+  return iterations;
 }
 
-}  // namespace plait::cpu
+}  // namespace plait
