@@ -28,8 +28,7 @@ def read_csv(
     for spaces. `defaults` maps a name to the value for its missing entries, or to a dtype. The
     options after `columns` are needed only where an error says that the file is ambiguous.
     """
-    from plait.data._csv import open_csv
-    from plait.data._csv_layout import Hints
+    from plait.data._csv import Hints, open_csv
 
     hints = Hints(delimiter, decimal, encoding, header_line, column_names)
     return open_csv(os.fsdecode(path), hints, columns, label, defaults).dataset(batch_size)

@@ -12,8 +12,8 @@ import pytest
 from launching import run
 
 from plait import TensorSpec
-from plait.data import DataWarning, _csv, _csv_text, read_csv
-from plait.data._csv_layout import Hints
+from plait.data import DataWarning, read_csv
+from plait.data._csv import Hints, open_csv, reader, source
 
 CLEAN = "city_name,age,price,member\nKöln,31,2.5,true\nSão Paulo,45,1200.25,false\nOslo,7,-3,true\n"
 WANTED = {
@@ -65,7 +65,7 @@ def file(tmp_path):
 
 @pytest.fixture(params=[7, 1 << 20], ids=["in small pieces", "in one piece"])
 def pieces(request, monkeypatch):
-    monkeypatch.setattr(_csv_text, "_PIECE_LENGTH", request.param)
+    monkeypatch.setattr(source, "_PIECE_LENGTH", request.param)
 
 
 def columns(path, **options):
@@ -76,6 +76,39 @@ def columns(path, **options):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_reads_as_the_clean_file(file, pieces, variant):
     assert columns(file(VARIANTS[variant])) == WANTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
+@pytest.mark.parametrize(
+    "word",
+    ["é", "€", "Ã", "x", "25°C", "½ œuf", "“so” it is", '<meta charset="windows-1252"> é'],
+)
+def test_a_short_file_shows_its_encoding(file, encoding, ending, word):
+    assert columns(file(f"a\n{word}{ending}".encode(encoding))) == {"a": [word]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["name", "état", "имя"])
+def test_wide_text_needs_no_mark(file, encoding, name):
+    assert columns(file(f"{name},n\nx,1\n".encode(encoding))) == {name: ["x"], "n": [1]}
+
+
+@pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
+def test_a_header_is_not_taken_for_the_signature_of_a_binary_format(file, name):
+    assert columns(file(f"{name}\nKöln\n".encode("cp1252"))) == {name.lower(): ["Köln"]}
+
+
+def test_another_8_bit_encoding_is_read_as_windows_1252(file):
+    assert columns(file("a\nЖ\n".encode("cp1251"))) == {"a": ["Æ"]}
+
+
+def test_a_stray_byte_does_not_change_the_encoding(file):
+    rows = ("a,b\n" + "Köln,1\n" * 200_000).encode()
+    with pytest.raises(ValueError, match="line 200002: it is not utf-8"):
+        read_csv(file(rows + b"\xe9,2\n"))
+    with pytest.raises(ValueError, match="line 2: it is not utf-8"):
+        read_csv(file("a,b\nЖЖЖ".encode()[:-1] + b",2\n"))
 
 
 def test_rows_labels_and_batches(file):
@@ -236,15 +269,15 @@ def test_a_column_that_loses_leading_zeros_warns_and_names_the_cure(tmp_path):
 
 def test_a_wider_file_is_not_cut_into_more_blocks(tmp_path, monkeypatch):
     """Each column of each block costs the same, so more of both would take quadratic time."""
-    monkeypatch.setattr(_csv_text, "_PIECE_LENGTH", 64)
-    monkeypatch.setattr(_csv, "_BLOCK_LENGTH_PER_COLUMN", 100)
+    monkeypatch.setattr(source, "_PIECE_LENGTH", 64)
+    monkeypatch.setattr(reader, "_BLOCK_LENGTH_PER_COLUMN", 100)
 
     def blocks_of(width):
         rows = np.random.default_rng(0).integers(100, 1000, (100, width))
         path = tmp_path / f"{width}.csv"
         header = ",".join(f"c{i}" for i in range(width))
         np.savetxt(path, rows, "%d", ",", header=header, comments="")
-        blocks = list(_csv.open_csv(str(path), Hints(*[None] * 5), None, None, None).blocks())
+        blocks = list(open_csv(str(path), Hints(*[None] * 5), None, None, None).blocks())
         np.testing.assert_array_equal(np.concatenate([np.array(b).T for b in blocks]), rows)
         return len(blocks)
 

@@ -43,7 +43,7 @@ def _lowered(values: Any) -> Any:
     return pc.ascii_lower(pc.utf8_trim_whitespace(values))
 
 
-class Census:
+class ColumnStats:
     """The first cell of each kind in a column. It sees all rows, so none can come as a surprise."""
 
     def __init__(self) -> None:

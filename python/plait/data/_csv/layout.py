@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from plait.data._csv_text import MOST_LINE_LENGTH, Grammar, Piece, Source
+from plait.data._csv.records import MOST_LINE_LENGTH, Grammar, Piece
+from plait.data._csv.source import Source
 
 MOST_COLUMNS = 100_000
 _DELIMITERS = ",;\t|"
@@ -66,7 +67,7 @@ class _Reading(NamedTuple):
     agreeing: int
 
 
-def spelt(name: str) -> str:
+def normalized_name(name: str) -> str:
     """A column's name, whatever its letter case and spaces."""
     return "_".join(unicodedata.normalize("NFC", name).lower().split())
 
@@ -162,7 +163,7 @@ def find_layout(source: Source, hints: Hints) -> Layout:
         raise source.error(
             line, f"it has {len(header.fields)} fields, but column_names has {len(given)}."
         )
-    names = list(map(spelt, given))
+    names = list(map(normalized_name, given))
     first: dict[str, int] = {}
     for column, name in enumerate(names, 1):
         if name and first.setdefault(name, column) != column:

@@ -13,9 +13,10 @@ from pyarrow import csv
 
 from plait import _core
 from plait._trace.signature import TensorSpec
-from plait.data._csv_columns import Cell, CellError, Census, Column
-from plait.data._csv_layout import Hints, Layout, find_layout, spelt
-from plait.data._csv_text import Piece, Source
+from plait.data._csv.columns import Cell, CellError, Column, ColumnStats
+from plait.data._csv.layout import Hints, Layout, find_layout, normalized_name
+from plait.data._csv.records import Piece
+from plait.data._csv.source import Source
 from plait.data._table import TEXT, Selection, Table
 from plait.data._warnings import warn
 
@@ -140,9 +141,9 @@ class _Rows:
         raise ValueError(f"{self._source.path} changed while it was being read.")
 
 
-def _likely_mark(censuses: list[Census], delimiter: str) -> dict[str, str]:
+def _likely_mark(all_stats: list[ColumnStats], delimiter: str) -> dict[str, str]:
     """By the mark in a number such as 1.234, the decimal mark that the rest of the file shows."""
-    marks = set().union(*(census.marks for census in censuses if census.has_numbers))
+    marks = set().union(*(stats.marks for stats in all_stats if stats.has_numbers))
     if len(marks) == 1:
         return dict.fromkeys(".,", marks.pop())
     # Semicolons are what programs write where a comma is the decimal mark.
@@ -168,15 +169,15 @@ def open_csv(
     layout = find_layout(source, hints)
     names = [name or f"column_{i}" for i, name in enumerate(layout.names, 1)]
     places = {name: i for i, name in enumerate(names)}
-    selection = Selection(path, names, wanted, label, defaults, spelt)
+    selection = Selection(path, names, wanted, label, defaults, normalized_name)
     is_single = len(names) == 1 and selection.default(names[0], True).value is not None
     rows = _Rows(source, layout, keeps_empty=is_single)
 
-    censuses = {name: Census() for name in selection.names}
+    all_stats = {name: ColumnStats() for name in selection.names}
     length = 0
     for block, first_row in rows.blocks():
-        for name, census in censuses.items():
-            census.add(block[places[name]], first_row)
+        for name, stats in all_stats.items():
+            stats.add(block[places[name]], first_row)
         length = first_row + len(block[0])
     if length == 0:
         raise ValueError(f"{path} has a header, but no rows below it.")
@@ -186,24 +187,24 @@ def open_csv(
             f"{path}, line {rows.line_of(length - 1)}: it looks like a row of totals, but is read "
             "as data. Remove it, or leave it out with take."
         )
-    for name, census in list(censuses.items()):
+    for name, stats in list(all_stats.items()):
         # A delimiter at the start or the end of each line makes no column.
-        if not layout.names[places[name]] and census.first.keys() == {"missing", "empty"}:
+        if not layout.names[places[name]] and stats.first.keys() == {"missing", "empty"}:
             selection.names.remove(name)
-            del censuses[name]
+            del all_stats[name]
 
-    likely = _likely_mark(list(censuses.values()), layout.grammar.delimiter)
+    likely = _likely_mark(list(all_stats.values()), layout.grammar.delimiter)
     columns: dict[int, Column] = {}
     padded: dict[str, Cell] = {}
-    for name, census in censuses.items():
-        doubtful = census.first.get("either")
+    for name, stats in all_stats.items():
+        doubtful = stats.first.get("either")
         mark = doubtful and likely.get("," if "," in doubtful.text else ".")
         with rows.locating(places[name]):
-            default = selection.default(name, census.has_numbers)
-            columns[places[name]] = census.decide(name, default, hints.decimal, mark)
+            default = selection.default(name, stats.has_numbers)
+            columns[places[name]] = stats.decide(name, default, hints.decimal, mark)
         is_guessed = default.dtype is None and columns[places[name]].dtype != TEXT
-        if is_guessed and "padded" in census.first:
-            padded[name] = census.first["padded"]
+        if is_guessed and "padded" in stats.first:
+            padded[name] = stats.first["padded"]
     if padded:
         _warn_of_lost_zeros(path, rows, padded)
 
@@ -216,7 +217,7 @@ def open_csv(
                     tensors.append(column(block[place], first_row))
             yield tensors
 
-    if unsure := {i: c for i, c in columns.items() if censuses[names[i]].may_not_fit(c)}:
+    if unsure := {i: c for i, c in columns.items() if all_stats[names[i]].may_not_fit(c)}:
         for _ in converted(unsure):
             pass
     specs = [TensorSpec((), column.dtype) for column in columns.values()]
