@@ -1,12 +1,13 @@
 """The `plait` command."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from plait import _commands, _core, _devices
+from plait import _core
+from plait._cli import bench, check, info, profile
+from plait._cli.errors import CommandError, one_line, require_device
 from plait._measure.tables import printable
 
 
@@ -16,39 +17,10 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _one_line(error: Exception) -> str:
-    return printable(" ".join(str(error).splitlines()))
-
-
-def _info(_: argparse.Namespace) -> None:
-    print(f"plait {_core.version()}")
-    print(f"SIMD target: {_core.simd_target()}")
-    print(f"threads: {_core.thread_count()}")
-    # With no GPU, asking for the first gives the reason.
-    for gpu in _core.devices()[1:] or ["cuda:0"]:
-        try:
-            print(f"GPU: {_devices.describe(gpu)}")
-        except _core.DeviceError as error:
-            print(f"GPU: {gpu} cannot be used: {_one_line(error)}")
-    if any(_core.device_info(gpu).is_simulated for gpu in _core.gpus_in_use()):
-        print(_devices.SIMULATED)
-    print(f"default device: {_commands.require_device()}")
-
-
-def _check(arguments: argparse.Namespace) -> None:
-    from plait._check import check
-
-    device = _commands.require_device(arguments.device)
-    if device == "cpu":
-        raise _commands.CommandError("it compares a GPU with the CPU. Name one: --device cuda.")
-    if not check(device):
-        sys.exit(1)
-
-
 def _demo(arguments: argparse.Namespace) -> None:
-    _commands.require_device()
+    require_device()
     # Keras takes a second to import, and no other command needs it.
-    from plait import demo
+    from plait._cli import demo
 
     demo.run(arguments.steps)
 
@@ -74,7 +46,7 @@ def _add_profile(commands: Any) -> None:
         metavar="FILE",
         help="also write a page (.html) or a Perfetto timeline (.json); may be repeated",
     )
-    parser.set_defaults(run=_commands.profile)
+    parser.set_defaults(run=profile.run)
 
 
 def _add_bench(commands: Any) -> None:
@@ -93,29 +65,29 @@ def _add_bench(commands: Any) -> None:
         words = f"{meaning} (default: %(default)s)"
         parser.add_argument(name, type=_positive, default=default, metavar="N", help=words)
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=_commands.bench)
+    parser.set_defaults(run=bench.run)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("plait", description="A tracing compiler and Keras backend.")
     commands = parser.add_subparsers(dest="command", required=True)
-    info = commands.add_parser("info", help="print the version, SIMD target, threads and GPUs")
-    info.set_defaults(run=_info)
-    demo = commands.add_parser("demo", help="train a Keras model on batches of changing size")
-    demo.add_argument("--steps", type=_positive, default=200, help="default: %(default)s")
-    demo.set_defaults(run=_demo)
-    check = commands.add_parser("check", help="compare a GPU's results with the CPU's")
-    check.add_argument("--device", default="cuda", help="such as cuda:1 (default: %(default)s)")
-    check.set_defaults(run=_check)
+    command = commands.add_parser("info", help="print the version, SIMD target, threads and GPUs")
+    command.set_defaults(run=info.run)
+    command = commands.add_parser("demo", help="train a Keras model on batches of changing size")
+    command.add_argument("--steps", type=_positive, default=200, help="default: %(default)s")
+    command.set_defaults(run=_demo)
+    command = commands.add_parser("check", help="compare a GPU's results with the CPU's")
+    command.add_argument("--device", default="cuda", help="such as cuda:1 (default: %(default)s)")
+    command.set_defaults(run=check.run)
 
     _add_profile(commands)
     _add_bench(commands)
     arguments = parser.parse_args(argv)
     try:
         arguments.run(arguments)
-    except _commands.CommandError as error:
+    except CommandError as error:
         parser.exit(2, f"plait {arguments.command}: {printable(str(error))}\n")
     except (_core.DeviceError, MemoryError) as error:
-        parser.exit(2, f"plait {arguments.command}: {_one_line(error) or 'out of memory.'}\n")
+        parser.exit(2, f"plait {arguments.command}: {one_line(error) or 'out of memory.'}\n")
     except KeyboardInterrupt:
         parser.exit(130, "Interrupted.\n")

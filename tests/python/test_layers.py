@@ -82,7 +82,7 @@ def imports(path):
 
 def python_rank(module):
     """plait itself, then Keras and its backend, then what is built on both."""
-    if re.match(r"plait\.(demo|estimator|feature_column|tf|cli|_commands|__main__)\b", module):
+    if re.match(r"plait\.(demo|estimator|feature_column|tf|cli|_cli|__main__)\b", module):
         return 2
     return int(bool(re.match(r"(keras|keras_plait|plait\.keras)\b", module)))
 

@@ -11,8 +11,9 @@ import pytest
 from cuda_support import IS_SIMULATED, simulator_only
 
 import plait
-from plait import cli, demo
-from plait._check import cases, report
+from plait import cli
+from plait._cli import demo
+from plait._cli.check import cases, report
 
 
 def run(*arguments, **variables):

@@ -9,7 +9,7 @@ import numpy as np
 
 import plait
 from plait import _devices, _phases
-from plait._check.cases import Case, cases
+from plait._cli.check.cases import Case, cases
 from plait._measure.tables import printable
 from plait._nest import flatten
 
