@@ -8,25 +8,25 @@ import keras
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 
 import plait
-from plait import _column_factories as factories
-from plait import _columns
-from plait._columns import CategoricalColumn, Column, DenseColumn, EmbeddingColumn
+from plait._internal import column_factories as factories
+from plait._internal import columns
 
+_Dense = columns.DenseColumn | columns.EmbeddingColumn
 # A loaded column passes the same checks as a new one.
-_FACTORIES: dict[str, Callable[..., Column]] = {
-    _columns.NumericColumn.__name__: factories.numeric_column,
-    _columns.BucketizedColumn.__name__: factories.bucketized_column,
-    _columns.IdentityColumn.__name__: factories.categorical_column_with_identity,
-    _columns.VocabularyColumn.__name__: factories.categorical_column_with_vocabulary_list,
-    _columns.HashedColumn.__name__: factories.categorical_column_with_hash_bucket,
-    _columns.CrossedColumn.__name__: factories.crossed_column,
-    _columns.IndicatorColumn.__name__: factories.indicator_column,
-    _columns.EmbeddingColumn.__name__: factories.embedding_column,
+_FACTORIES: dict[str, Callable[..., columns.Column]] = {
+    columns.NumericColumn.__name__: factories.numeric_column,
+    columns.BucketizedColumn.__name__: factories.bucketized_column,
+    columns.IdentityColumn.__name__: factories.categorical_column_with_identity,
+    columns.VocabularyColumn.__name__: factories.categorical_column_with_vocabulary_list,
+    columns.HashedColumn.__name__: factories.categorical_column_with_hash_bucket,
+    columns.CrossedColumn.__name__: factories.crossed_column,
+    columns.IndicatorColumn.__name__: factories.indicator_column,
+    columns.EmbeddingColumn.__name__: factories.embedding_column,
 }
 
 
 def _to_config(value: Any) -> Any:
-    if isinstance(value, Column):
+    if isinstance(value, columns.Column):
         settings = {name: _to_config(setting) for name, setting in value._settings().items()}
         return {"column": type(value).__name__, "settings": settings}
     if isinstance(value, tuple):
@@ -47,17 +47,21 @@ def _from_config(value: Any) -> Any:
     return _FACTORIES[value["column"]](**settings)
 
 
-def _checked(given: Any) -> tuple[DenseColumn | EmbeddingColumn, ...]:
+def _checked(given: Any) -> tuple[_Dense, ...]:
     """In the order of their names, which is TensorFlow's."""
     if isinstance(given, Mapping):
         raise TypeError("DenseFeatures: feature_columns must be a list, not a dict.")
-    by_name: dict[str, DenseColumn | EmbeddingColumn] = {}
+    by_name: dict[str, _Dense] = {}
     for column in given if isinstance(given, Iterable) else [given]:
-        if not isinstance(column, DenseColumn | EmbeddingColumn):
+        if not isinstance(column, _Dense):
             cure = "Wrap it in embedding_column or indicator_column."
             raise TypeError(
                 f"DenseFeatures: {column!r} is not a dense column. "
-                + (cure if isinstance(column, CategoricalColumn) else "See plait.feature_column.")
+                + (
+                    cure
+                    if isinstance(column, columns.CategoricalColumn)
+                    else "See plait.feature_column."
+                )
             )
         if column.name in by_name:
             raise ValueError(f"DenseFeatures: two columns are called {column.name!r}.")
@@ -109,7 +113,7 @@ class DenseFeatures(keras.layers.Layer):  # type: ignore[misc]
 
     def build(self, input_shape: Any = None) -> None:
         for column in self._columns:
-            if isinstance(column, EmbeddingColumn):
+            if isinstance(column, columns.EmbeddingColumn):
                 default = keras.initializers.TruncatedNormal(0, 1 / math.sqrt(column.dimension))
                 self._tables[column.name] = self.add_weight(
                     (column.categorical_column.num_buckets, column.dimension),
@@ -128,7 +132,7 @@ class DenseFeatures(keras.layers.Layer):  # type: ignore[misc]
             return plait.zeros((next(iter(features.values())).shape[0], self._width), dtype)
         parts = [
             column._embedded(features, self._tables[column.name]).astype(dtype)
-            if isinstance(column, EmbeddingColumn)
+            if isinstance(column, columns.EmbeddingColumn)
             else column._dense(features, dtype)
             for column in self._columns
         ]

@@ -13,12 +13,19 @@ from keras_plait.src.scored_step import Logs, ScoredStep
 from keras_plait.src.step import MODES, Step
 from keras_plait.src.trainer import Trainer
 from plait import _core, distributed
-from plait._internal import units
-from plait._measure import findings
-from plait._measure.compare import run_comparison
-from plait._measure.recording import Recording
-from plait._measure.results import Benchmark, Comparison, Fit
-from plait._measure.trial import Limits, Trial, measuring, time_together
+from plait._internal import (
+    Benchmark,
+    Comparison,
+    Fit,
+    Limits,
+    Recording,
+    Trial,
+    findings,
+    measuring,
+    run_comparison,
+    time_together,
+    units,
+)
 
 # The first step, and enough others for a median.
 _FEWEST_STEPS = 6

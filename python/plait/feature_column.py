@@ -7,7 +7,7 @@ import plait.keras  # noqa: F401
 
 # isort: split
 from keras_plait.dense_features import DenseFeatures
-from plait._column_factories import (
+from plait._columns.factories import (
     bucketized_column,
     categorical_column_with_hash_bucket,
     categorical_column_with_identity,

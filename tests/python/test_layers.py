@@ -88,14 +88,11 @@ def python_rank(module):
 
 
 def test_the_backend_uses_one_internal_interface():
-    # These two are the backend's halves of those features.
-    own = {"measure.py": "plait._measure.", "dense_features.py": "plait._column"}
     wrong = [
         (path.name, name)
         for path in (ROOT / "python" / "keras_plait").rglob("*.py")
         for name in imports(path)
         if re.match(r"plait\.(\w+\.)*_(?!internal\.|core\b|_)", name)
-        and not name.startswith(own.get(path.name, " "))
     ]
     assert wrong == []
 

@@ -31,7 +31,7 @@ def set_global_generator(generator: SeedGenerator | None) -> None:
     set_global_attribute(GLOBAL_SEED_GENERATOR, generator)
 
 
-def _key(seed: Any) -> Tensor:
+def draw_key(seed: Any) -> Tensor:
     if current := draws.current():
         # In a dataset's function, no state is shared between elements.
         if seed is None:
@@ -51,7 +51,7 @@ def _key(seed: Any) -> Tensor:
 
 
 def _draw(sampler: Any, seed: Any, shape: Any, a: Any, b: Any, dtype: Any) -> Tensor:
-    drawn: Tensor = sampler(_key(seed), shape, operand(a), operand(b), standardize_dtype(dtype))
+    drawn: Tensor = sampler(draw_key(seed), shape, operand(a), operand(b), standardize_dtype(dtype))
     return drawn
 
 
@@ -78,7 +78,7 @@ def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: An
 
 
 def gamma(shape: Any, alpha: Any, dtype: Any = None, seed: Any = None) -> Tensor:
-    return random.gamma(_key(seed), shape, operand(alpha), standardize_dtype(dtype))
+    return random.gamma(draw_key(seed), shape, operand(alpha), standardize_dtype(dtype))
 
 
 def beta(shape: Any, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Tensor:
@@ -93,7 +93,7 @@ def binomial(
 
 def categorical(logits: Any, num_samples: Any, dtype: Any = "int32", seed: Any = None) -> Tensor:
     return random.categorical(
-        _key(seed), convert_to_tensor(logits), num_samples, standardize_dtype(dtype)
+        draw_key(seed), convert_to_tensor(logits), num_samples, standardize_dtype(dtype)
     )
 
 
@@ -106,8 +106,8 @@ def dropout(
             raise ValueError(f"dropout: noise_shape {noise_shape} has more axes than {x.shape}.")
         own = x.shape[x.ndim - len(noise_shape) :]
         noise_shape = [a if b is None else b for a, b in zip(own, noise_shape, strict=True)]
-    return random.dropout(_key(seed), x, float(rate), noise_shape)
+    return random.dropout(draw_key(seed), x, float(rate), noise_shape)
 
 
 def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Tensor:
-    return random.shuffle(_key(seed), convert_to_tensor(x), axis)
+    return random.shuffle(draw_key(seed), convert_to_tensor(x), axis)

@@ -13,7 +13,7 @@ from typing import Any
 
 import keras
 
-from keras_plait.src.random import _key
+from keras_plait.src.random import draw_key
 from plait import Tensor
 from plait._trace.session import current_session
 from plait._trace.user_code import is_user_code
@@ -95,8 +95,8 @@ def set_seed(seed: int | None) -> None:
 
 def next_key(seed: int | None) -> Tensor:
     if seed is None:
-        return _key(None)
+        return draw_key(None)
     number = operator.index(seed)
     if draws := _draws.current():
         return draws.key(lambda: _start_of(number))
-    return _key(_local.call.stream(number) if _local.call else _stream(_shared, number, number))
+    return draw_key(_local.call.stream(number) if _local.call else _stream(_shared, number, number))

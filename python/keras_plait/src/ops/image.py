@@ -125,5 +125,5 @@ def elastic_transform(
 ) -> Tensor:
     x, layout = convert_to_tensor(images), standardize_data_format(data_format)
     return image.elastic_transform(
-        x, random._key(seed), alpha, float(sigma), interpolation, fill_mode, fill_value, layout
+        x, random.draw_key(seed), alpha, float(sigma), interpolation, fill_mode, fill_value, layout
     )

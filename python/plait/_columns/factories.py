@@ -5,14 +5,13 @@ import math
 import numbers
 import operator
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from plait import _core
-from plait._columns import (
+from plait._columns.kinds import (
     BucketizedColumn,
     CategoricalColumn,
     CrossedColumn,
@@ -23,6 +22,7 @@ from plait._columns import (
     NumericColumn,
     VocabularyColumn,
 )
+from plait._columns.vocabulary_file import read_words
 from plait._typing import DTypeLike
 
 
@@ -159,46 +159,11 @@ def categorical_column_with_vocabulary_list(
         raise TypeError(
             f"column {key!r}: the vocabulary does not hold {_dtype_name(dtype)} values."
         )
-    spare = _integer(key, "num_oov_buckets", num_oov_buckets, 0)
+    oov_buckets = _integer(key, "num_oov_buckets", num_oov_buckets, 0)
     default = _integer(key, "default_value", default_value, -1, len(words) - 1)
-    if spare and default != -1:
+    if oov_buckets and default != -1:
         raise ValueError(f"column {key!r}: give num_oov_buckets or default_value, not both.")
-    return VocabularyColumn(key, words, default, spare)
-
-
-def _read_words(key: str, path: str, count: int | None, as_text: bool) -> list[Any]:
-    with open(path, "rb") as file:
-        data = file.read()
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        number = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"column {key!r}: {path}, line {number} is not UTF-8. Save the file as UTF-8."
-        ) from None
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").split("\n")[:count]
-    if count is not None and len(lines) < count:
-        raise ValueError(f"column {key!r}: {path} has {len(lines)} words, not {count}.")
-    first_seen: dict[Any, int] = {}
-    for number, line in enumerate(lines, 1):
-        where = f"column {key!r}: {path}, line {number}"
-        if not line:
-            raise ValueError(f"{where} is empty. Each line must hold a word.")
-        try:
-            word = line if as_text else int(line)
-        except ValueError:
-            raise ValueError(f"{where}: {line[:40]!r} is not an integer.") from None
-        if first_seen.setdefault(word, number) != number:
-            raise ValueError(f"{where}: {line[:40]!r} is also on line {first_seen[word]}.")
-    spaced = (word for word in first_seen if as_text and word != word.strip())
-    if (odd := next(spaced, None)) is not None:
-        warnings.warn(
-            f"column {key!r}: {path}, line {first_seen[odd]}: {odd[:40]!r} starts or ends with "
-            "a space, and matches only values that do too.",
-            stacklevel=3,
-        )
-    return list(first_seen)
+    return VocabularyColumn(key, words, default, oov_buckets)
 
 
 def categorical_column_with_vocabulary_file(
@@ -217,7 +182,7 @@ def categorical_column_with_vocabulary_file(
     if vocabulary_size is not None:
         vocabulary_size = _integer(key, "vocabulary_size", vocabulary_size, 1)
     as_text = _category_dtype(key, dtype) == "string"
-    words = _read_words(key, os.fspath(vocabulary_file), vocabulary_size, as_text)
+    words = read_words(key, os.fspath(vocabulary_file), vocabulary_size, as_text)
     default = -1 if default_value is None else default_value
     return categorical_column_with_vocabulary_list(key, words, dtype, default, num_oov_buckets)
 
