@@ -19,7 +19,7 @@ from plait._trace.numbers import Number
 from plait._trace.outputs import Deferred
 from plait._trace.user_code import is_user_code
 from plait.data import _draws as draws
-from plait.data._dataset import _generated as generated_dataset
+from plait.data._dataset import generated_dataset
 from plait.data._structure import split as split_element
 from plait.data._tensorflow import is_dataset as is_tf_dataset
 from plait.data._warnings import warn as warn_of_data

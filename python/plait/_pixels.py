@@ -44,25 +44,28 @@ def convert_dtype(images: Any, dtype: DTypeLike, saturate: bool = False) -> Tens
     return x.astype(wanted) * ((limits.max + 1) // steps)
 
 
+def _to_float(x: Tensor) -> Tensor:
+    return x if x.dtype in ("float16", "float32") else convert_dtype(x, "float32")
+
+
 def _as_float(op: str, images: Any) -> tuple[Tensor, Any]:
     x = _core.asarray(images)
     if x.ndim < 3:
         raise ValueError(f"{op}: needs (..., height, width, channels), not {x.shape}.")
-    return x if x.dtype in ("float16", "float32") else convert_dtype(x, "float32"), x.dtype
+    return _to_float(x), x.dtype
 
 
 def adjust_brightness(images: Any, delta: Any) -> Tensor:
     """Adds `delta`, on the scale from 0 to 1."""
     x = _core.asarray(images)
-    real = x if x.dtype in ("float16", "float32") else convert_dtype(x, "float32")
+    real = _to_float(x)
     return convert_dtype(real + _core.asarray(delta, real.dtype), x.dtype, saturate=True)
 
 
 def adjust_gamma(images: Any, gamma: Any = 1, gain: Any = 1) -> Tensor:
     """`gain * images ** gamma`, on the scale from 0 to 1."""
     x = _core.asarray(images)
-    real = x if x.dtype in ("float16", "float32") else convert_dtype(x, "float32")
-    return convert_dtype(gain * real**gamma, x.dtype, saturate=True)
+    return convert_dtype(gain * _to_float(x) ** gamma, x.dtype, saturate=True)
 
 
 def adjust_contrast(images: Any, factor: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """The annotations that the package and the extension's stubs share."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
@@ -20,3 +21,4 @@ ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 # The stubs need a name of their own for it, because `Tensor.numpy` hides the module.
 NumPyArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DTypeLike: TypeAlias = str | type | np.dtype[Any]
+PathLike: TypeAlias = str | os.PathLike[str]

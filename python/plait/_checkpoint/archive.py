@@ -1,31 +1,24 @@
 """A checkpoint's file: a NumPy archive of arrays, with an index of the objects that held them."""
 
-import contextlib
 import json
 import os
-import uuid
 import zipfile
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
 from plait import _core
 from plait._checkpoint import objects
-from plait._trace.outputs import is_variable
+from plait._files import DAMAGE, replacing
+from plait._variables import is_initialized, is_variable
 
 SUFFIX = ".npz"
 # TensorFlow ends the key of a variable with it.
 TF_VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _INDEX = "index.json"
 _VERSION = 1
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, OverflowError),
-    *(zipfile.BadZipFile, zlib.error, OSError, MemoryError),
-)
 
 
 @dataclass(eq=False)
@@ -48,30 +41,6 @@ def refuse_tensorflows(path: str) -> ValueError:
         "    numpy.savez(prefix + '.npz', **{k: reader.get_tensor(k) for k in keys})\n"
         "and then restore that prefix here."
     )
-
-
-@contextlib.contextmanager
-def replacing(path: str) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once all of it is on the disk."""
-    target = os.path.realpath(path)
-    folder = os.path.dirname(target)
-    os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".{uuid.uuid4().hex}.partial")
-    try:
-        with open(partial, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(partial)
-    # The new name must be on the disk before any older checkpoint is deleted. Some file systems
-    # cannot flush a folder.
-    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        descriptor = os.open(folder, os.O_RDONLY)
-        stack.callback(os.close, descriptor)
-        os.fsync(descriptor)
 
 
 def _leading_to(kept: set[int], parts: dict[int, dict[str, Any]]) -> set[int]:
@@ -101,7 +70,7 @@ def _write_array(archive: zipfile.ZipFile, key: str, value: Any) -> dict[str, An
 def write(prefix: str, root: Any, keep: Any = ()) -> list[Any]:
     """Saves what leads to state or to an object in `keep`. Gives those in the file's order."""
     found = list(objects.walk(root))
-    variables = [x for _, x, _ in found if is_variable(x) and objects.is_initialized(x)]
+    variables = [x for _, x, _ in found if is_variable(x) and is_initialized(x)]
     values = dict(zip(map(id, variables), _core.read_together(variables), strict=True))
     states = {id(x): held._save_state() for _, x, _ in found if (held := objects.state_holder(x))}
     wanted = {id(root), *values, *states, *map(id, keep)}
@@ -202,5 +171,5 @@ def read(prefix: str) -> list[Node]:
         try:
             with zipfile.ZipFile(file) as archive:
                 return (_from_index if _INDEX in archive.namelist() else _from_names)(archive)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is no checkpoint: {error}.") from None

@@ -9,9 +9,9 @@ import numpy as np
 
 from plait import _core
 from plait._checkpoint import archive, objects, recent, restoring
-from plait._checkpoint.recent import Path
 from plait._checkpoint.restoring import COUNTER, Status
-from plait._trace.outputs import is_variable
+from plait._typing import PathLike
+from plait._variables import is_variable
 
 _STATELESS = (bool, int, float, str, bytes, np.ndarray, np.generic, _core.Tensor)
 
@@ -57,7 +57,7 @@ class Checkpoint(objects.Trackable):
         counter: _core.Variable = vars(self)[COUNTER]
         return counter
 
-    def write(self, file_prefix: Path) -> str:
+    def write(self, file_prefix: PathLike) -> str:
         """Writes `file_prefix + ".npz"`, and gives the prefix. A failure keeps an old file."""
         outside_trace("Checkpoint.write")
         restoring.settle()
@@ -75,14 +75,14 @@ class Checkpoint(objects.Trackable):
             self.save_counter.assign_sub(1)
             raise
 
-    def save(self, file_prefix: Path) -> str:
+    def save(self, file_prefix: PathLike) -> str:
         """As `write`, with a number after the prefix. `latest_checkpoint` then finds it."""
         with self._counting() as number:
             prefix = self.write(f"{os.fspath(file_prefix)}-{number}")
         recent.write(os.path.dirname(prefix), [prefix])
         return prefix
 
-    def restore(self, save_path: Path | None) -> Status:
+    def restore(self, save_path: PathLike | None) -> Status:
         """Restores what exists now, and each variable that is made later before its first use.
 
         With None it restores nothing, so that it can be given what `latest_checkpoint` gives.

@@ -9,7 +9,7 @@ from typing import Any
 
 from plait._checkpoint import archive, recent
 from plait._checkpoint.checkpoint import Checkpoint
-from plait._checkpoint.recent import Path
+from plait._typing import PathLike
 
 
 class CheckpointManager:
@@ -23,7 +23,7 @@ class CheckpointManager:
     def __init__(
         self,
         checkpoint: Checkpoint,
-        directory: Path,
+        directory: PathLike,
         max_to_keep: int | None,
         keep_checkpoint_every_n_hours: float | None = None,
         checkpoint_name: str = "ckpt",

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from plait import _core, _hooks
-from plait._trace.outputs import is_variable
 from plait._trace.state.objects import is_user_class
+from plait._variables import is_variable
 
 _PLAIN = frozenset({bool, int, float, str, bytes, type(None), _core.Tensor})
 # The attribute of a Checkpoint whose parts count as its own.
@@ -93,14 +93,3 @@ def walk(root: Any) -> Iterator[tuple[str, Any, dict[str, Any]]]:
             if id(part) not in seen:
                 seen[id(part)] = part
                 queue.append((joined(path, name), part))
-
-
-def is_initialized(variable: Any) -> bool:
-    """Keras gives a variable its value only once its layer is built."""
-    return getattr(variable, "_storage", variable) is not None
-
-
-def storage_of(variable: Any) -> _core.Variable:
-    is_own = isinstance(variable, _core.Variable)
-    storage: _core.Variable = variable if is_own else variable.__plait_variable__()
-    return storage

@@ -4,14 +4,15 @@ import json
 import os
 
 from plait._checkpoint import archive
+from plait._files import replacing
+from plait._typing import PathLike
 
-Path = str | os.PathLike[str]
 _LIST = "checkpoints.json"
 
 
 def write(folder: str, prefixes: list[str]) -> None:
     """It has names alone, so that the folder can be moved."""
-    with archive.replacing(os.path.join(folder, _LIST)) as file:
+    with replacing(os.path.join(folder, _LIST)) as file:
         file.write(json.dumps({"checkpoints": list(map(os.path.basename, prefixes))}).encode())
 
 
@@ -36,6 +37,6 @@ def read(folder: str) -> list[str]:
     return [prefix for prefix in prefixes if os.path.exists(prefix + archive.SUFFIX)]
 
 
-def latest_checkpoint(checkpoint_dir: Path) -> str | None:
+def latest_checkpoint(checkpoint_dir: PathLike) -> str | None:
     """The prefix of the checkpoint that was last saved in a folder, or None if it has none."""
     return next(reversed(read(os.fspath(checkpoint_dir))), None)

@@ -11,19 +11,18 @@ from typing import Any, NamedTuple
 
 from typing_extensions import Self
 
-from plait import _core
+from plait import _core, _units
 from plait._checkpoint import objects
 from plait._checkpoint.archive import Node
 from plait._trace import state
-from plait._trace.outputs import is_variable
+from plait._variables import is_initialized, is_variable, storage_of
 
 # Only `save` makes it, so it may be on one side alone.
 COUNTER = "save_counter"
 
 
 def _listed(paths: Iterable[str]) -> str:
-    names = sorted(paths)
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+    return _units.first_few(sorted(paths), 8)
 
 
 def _report(prefix: str, unused: set[str]) -> None:
@@ -60,7 +59,7 @@ _awaited: dict[tuple[int, tuple[str, ...]], _Awaited] = {}
 def _found(owner: Any, names: tuple[str, ...]) -> Any:
     for name in names:
         owner = objects.parts_of(owner).get(name)
-    return None if is_variable(owner) and not objects.is_initialized(owner) else owner
+    return None if is_variable(owner) and not is_initialized(owner) else owner
 
 
 def _places(owner: Any, names: tuple[str, ...]) -> Iterable[tuple[Any, ...]]:
@@ -92,7 +91,7 @@ def _watch() -> None:
 
 
 def _checked_value(variable: Any, node: Node, prefix: str) -> _core.Tensor:
-    storage = objects.storage_of(variable)
+    storage = storage_of(variable)
     value = _core.as_data(node.value)
     if (value.shape, value.dtype) != (storage.shape, storage.dtype):
         raise ValueError(
@@ -119,7 +118,7 @@ def _restore(start: _Awaited, value: Any) -> None:
             with contextlib.suppress(TypeError):
                 at = at._replace(owner=weakref.ref(x), names=())
         if is_variable(x) and node.value is not None:
-            if objects.is_initialized(x):
+            if is_initialized(x):
                 values.append((x, node, _checked_value(x, node, progress.prefix)))
             else:
                 missing.append(at)
@@ -147,7 +146,7 @@ def _restore(start: _Awaited, value: Any) -> None:
                 undo.callback(holder._restore_state, before)
         undo.pop_all()
     for variable, _, tensor in values:
-        objects.storage_of(variable).assign(tensor)
+        storage_of(variable).assign(tensor)
     for x, node, _ in (*values, *states):
         progress.unused.discard(node.path)
         progress.restored[id(x)] = x

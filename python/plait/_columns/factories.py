@@ -3,7 +3,6 @@
 import itertools
 import math
 import numbers
-import operator
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core
+from plait._checks import checked_integer
 from plait._columns.kinds import (
     BucketizedColumn,
     CategoricalColumn,
@@ -23,6 +23,7 @@ from plait._columns.kinds import (
     VocabularyColumn,
 )
 from plait._columns.vocabulary_file import read_words
+from plait._dtypes import name_of
 from plait._typing import DTypeLike
 
 
@@ -33,22 +34,11 @@ def _key(key: object) -> str:
 
 
 def _integer(column: str, name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"column {column!r}: {name} must be an integer, not {value!r}.")
-    number = operator.index(value)
-    if not least <= number <= most:
-        bound = f"at least {least}" if number < least else f"at most {most}"
-        raise ValueError(f"column {column!r}: {name} must be {bound}, not {number}.")
-    return number
-
-
-def _dtype_name(dtype: DTypeLike) -> str:
-    known = _core.as_dtype(dtype)
-    return "string" if known.kind == "O" else known.name
+    return checked_integer(f"column {column!r}: {name}", value, least, most)
 
 
 def _category_dtype(column: str, dtype: DTypeLike) -> str:
-    name = _dtype_name(dtype)
+    name = name_of(_core.as_dtype(dtype))
     if name != "string" and "int" not in name:
         raise ValueError(f"column {column!r}: dtype must be string or an integer, not {name}.")
     return name
@@ -84,7 +74,7 @@ def numeric_column(
     """
     key = _key(key)
     sizes = shape if isinstance(shape, Iterable) else [shape]
-    name = _dtype_name(dtype)
+    name = name_of(_core.as_dtype(dtype))
     if name == "string":
         raise ValueError(f"column {key!r}: a numeric column cannot have the dtype string.")
     if normalizer_fn is not None and not callable(normalizer_fn):
@@ -157,7 +147,7 @@ def categorical_column_with_vocabulary_list(
         raise TypeError(f"column {key!r}: the vocabulary mixes strings and integers.")
     if dtype is not None and (_category_dtype(key, dtype) == "string") != (str in kinds):
         raise TypeError(
-            f"column {key!r}: the vocabulary does not hold {_dtype_name(dtype)} values."
+            f"column {key!r}: the vocabulary does not hold {name_of(_core.as_dtype(dtype))} values."
         )
     oov_buckets = _integer(key, "num_oov_buckets", num_oov_buckets, 0)
     default = _integer(key, "default_value", default_value, -1, len(words) - 1)

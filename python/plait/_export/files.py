@@ -21,10 +21,10 @@ from plait._trace import attempts
 from plait._trace.arguments import Arguments
 from plait._trace.convert import convert_if_tracing
 from plait._trace.function import Function, _BoundFunction
-from plait._trace.outputs import is_variable
 from plait._trace.session import current_session
 from plait._trace.signature import Signature, TensorSpec, as_array
 from plait._trace.tracebacks import without_internals
+from plait._variables import is_variable
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 

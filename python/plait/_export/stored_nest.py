@@ -9,7 +9,8 @@ from typing import Any
 
 from plait._trace.outputs import Deferred
 
-_PLAIN = (bool, int, float, str, type(None))
+# What a file can hold beside tensors.
+PLAIN = (bool, int, float, str, type(None))
 
 
 class Slot:
@@ -89,7 +90,7 @@ def encoded(node: Any) -> Any:
         return {"dict": [[key, encoded(part)] for key, part in node.items()]}
     if isinstance(node, tuple | list):
         return {"list" if isinstance(node, list) else "tuple": [*map(encoded, node)]}
-    if type(node) in _PLAIN:
+    if type(node) in PLAIN:
         return {"value": node}
     what = "set, object or text made of tensors" if type(node) is Deferred else type(node).__name__
     raise TypeError(
@@ -113,7 +114,7 @@ def decoded(node: Any, slots: list[int]) -> Any:
             return [decoded(part, slots) for part in parts]
         case {"tuple": list(parts)}:
             return tuple(decoded(part, slots) for part in parts)
-        case {"value": value} if type(value) in _PLAIN:
+        case {"value": value} if type(value) in PLAIN:
             return value
     raise ValueError
 

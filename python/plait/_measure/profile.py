@@ -29,10 +29,6 @@ _ADVICE = {
 }
 
 
-def _first_few(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
 def _cost_table(title: str, costs: list[Cost], most: int, *, with_places: bool) -> Table:
     header = [title, "time", "FLOP/s", "of peak", "bytes"]
     rows = []
@@ -41,7 +37,7 @@ def _cost_table(title: str, costs: list[Cost], most: int, *, with_places: bool) 
         share = "" if cost.share_of_peak is None else f"{cost.share_of_peak:.0%}"
         row += [share, _units.size(cost.bytes)]
         lines = [os.path.basename(line) for line in cost.lines]
-        places = [f"{cost.runs:,}", _first_few(cost.layers), _first_few(lines)]
+        places = [f"{cost.runs:,}", _units.first_few(cost.layers, 3), _units.first_few(lines, 3)]
         rows.append(row + places * with_places)
     if rest := costs[most:]:
         row = [f"{len(rest)} more", _units.seconds(sum(cost.seconds for cost in rest))]

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from plait import _core
+from plait._dtypes import is_float
 from plait._nest import flatten, flatten_around
 from plait._trace import effects
 from plait._trace.closures import Labels, guard_closure, noting_changes
@@ -106,7 +107,7 @@ def probing() -> Iterator[None]:
 
 def _contents(x: _core.Tensor) -> Hashable:
     array = x.numpy()
-    return x.shape, array.tobytes() if array.dtype.kind in "biufV" else tuple(np.ravel(array))
+    return x.shape, tuple(np.ravel(array)) if array.dtype.hasobject else array.tobytes()
 
 
 class Sightings:
@@ -182,7 +183,7 @@ def _as_result(op: str, value: Any, dtype: np.dtype[Any]) -> _core.Tensor:
     if value is None:
         raise TypeError(f"{op}: the function gave None for a result that is to be {dtype}.")
     x = _core.as_operand(value)
-    if x.dtype.kind in "fV" and dtype.kind in "biu":
+    if is_float(x.dtype) and dtype.kind in "biu":
         raise TypeError(f"{op}: the function gave {x.dtype} for a result that is to be {dtype}.")
     return _core.as_data(value, dtype)
 
@@ -280,14 +281,10 @@ def _bind(
     return _core.callback(run, results, inputs, before_replay)
 
 
-def _is_float(x: _core.Tensor) -> bool:
-    return x.dtype.kind in "fV"
-
-
 def _bind_with_gradient(call: _Callback, inputs: Tensors) -> Tensors:
     """Each run keeps a tape, from which a second callback gives the gradient."""
     last, site = threading.local(), Site.of_user()
-    floats = [i for i, x in enumerate(inputs) if _is_float(x)]
+    floats = [i for i, x in enumerate(inputs) if is_float(x.dtype)]
 
     def forward(given: Tensors) -> Tensors:
         def of_floats(watched: Tensors) -> Tensors:
@@ -333,8 +330,8 @@ def call_back(
     inputs = [_core.as_data(x) for x in map(_core.as_operand, operands)]
     call = _Callback(op, fn, original, wanted, inputs)
     if _core.is_tracing():
-        gives_floats = any(result.dtype.kind in "fV" for result in wanted)
-        has_gradient = is_differentiable and gives_floats and any(map(_is_float, inputs))
+        gives_floats = any(is_float(result.dtype) for result in wanted)
+        has_gradient = is_differentiable and gives_floats and any(is_float(x.dtype) for x in inputs)
         if has_gradient and _core.is_taping():
             return _bind_with_gradient(call, inputs)
         return call.bind(inputs, functools.partial(call.run, is_compiled=True), has_gradient)

@@ -19,6 +19,7 @@ from plait._trace.session import current_session
 from plait._trace.state import contents, objects
 from plait._trace.state.snapshot import Snapshot
 from plait._trace.user_code import is_library_type
+from plait._variables import is_variable
 
 _SYMBOLIC = (_core.Tensor, _core.Dim, Number)
 
@@ -32,10 +33,6 @@ class Deferred:
 
 
 admit_dataclass(Deferred)
-
-
-def is_variable(leaf: object) -> bool:
-    return isinstance(leaf, _core.Variable) or hasattr(type(leaf), "__plait_variable__")
 
 
 def _fields_of(record: Any) -> dict[str, Any]:

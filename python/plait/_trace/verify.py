@@ -13,9 +13,9 @@ import numpy as np
 from plait import _core
 from plait._nest import flatten_fully
 from plait._trace import effects
-from plait._trace.outputs import is_variable
 from plait._trace.state import objects
 from plait._trace.state.snapshot import Snapshot
+from plait._variables import is_initialized, is_variable
 
 # Compiled sums are taken in another order. These are shares of the largest element, by item size.
 _TOLERANCES = {2: 3e-2, 4: 1e-3, 8: 1e-7}
@@ -158,8 +158,7 @@ class Verification(NamedTuple):
             result = call()
         except Exception as error:
             return _Outcome(None, error, {})
-        # Keras's variables have no value until their layer is built.
-        held = [x for x in self.after if is_variable(x) and getattr(x, "_storage", x) is not None]
+        held = [x for x in self.after if is_variable(x) and is_initialized(x)]
         names = [f"the variable {self.after.label_of(id(x))}" for x in held]
         return _Outcome(result, None, dict(zip(names, map(_core.as_operand, held), strict=True)))
 

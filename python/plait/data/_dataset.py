@@ -9,15 +9,13 @@ from collections import abc
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, SupportsIndex
 
-import optree
-
 from plait import _core
 from plait._trace.signature import TensorSpec
 from plait.data import _captures, _generators, _paths, _resampling, _scanning, _tensorflow, _windows
 from plait.data._draws import random_key
 from plait.data._iterator import Iterator
 from plait.data._mapping import DatasetFunction, MappedFunction, applied
-from plait.data._structure import LEAF, Structure, split, split_like, to_tensors
+from plait.data._structure import LEAF, Structure, split, split_like, to_numpy, to_tensors
 from plait.data._warnings import warn, warn_if_discarded
 
 AUTOTUNE = -1
@@ -114,7 +112,9 @@ class Dataset:
             raise TypeError(f"from_tf: expected a tf.data.Dataset, not {type(dataset).__name__}.")
         theirs, structure = split(dataset.element_spec)
         specs = [_tensorflow.spec_from(spec) for spec in theirs]
-        return _generated(dataset.as_numpy_iterator, specs, structure, int(dataset.cardinality()))
+        return generated_dataset(
+            dataset.as_numpy_iterator, specs, structure, int(dataset.cardinality())
+        )
 
     @staticmethod
     def range(
@@ -531,7 +531,7 @@ class Dataset:
 
     def as_numpy_iterator(self) -> abc.Iterator[Any]:
         """The elements as NumPy's arrays and scalars, and `str` for a scalar string."""
-        return map(_as_numpy, self)
+        return map(to_numpy, self)
 
     def __repr__(self) -> str:
         return f"<Dataset element_spec={self.element_spec}>"
@@ -543,12 +543,7 @@ class Dataset:
         raise TypeError("a Dataset cannot be pickled. Build it in the process that uses it.")
 
 
-def _as_numpy(element: Any) -> Any:
-    tensors, structure = optree.tree_flatten(element, namespace="plait")
-    return structure.unflatten([_core.numpy_for_user(x.numpy()[()]) for x in tensors])
-
-
-def _generated(
+def generated_dataset(
     make: Callable[[], Iterable[Any]],
     specs: list[TensorSpec],
     structure: Structure,

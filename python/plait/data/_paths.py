@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plait import _core
+from plait._files import require_local
 
 
 def matching(patterns: Any) -> list[str]:
@@ -19,8 +20,7 @@ def matching(patterns: Any) -> list[str]:
         patterns = [patterns]
     found: list[str] = []
     for pattern in map(os.fsdecode, patterns):
-        if "://" in pattern and not os.path.exists(pattern):
-            raise NotImplementedError(f"{pattern}: plait reads only local files. Copy or mount it.")
+        require_local(pattern)
         # TensorFlow and shells negate a set with ^, which Python would take as a member of it.
         negated = re.sub(r"\[\^([^]/]+)\]", r"[!\1]", pattern)
         found += (

@@ -4,13 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from plait._typing import PathLike
 from plait.data._dataset import Dataset
-
-Path = str | os.PathLike[str]
 
 
 def read_csv(
-    path: Path,
+    path: PathLike,
     label: str | None = None,
     batch_size: int | None = None,
     defaults: Any = None,
@@ -35,7 +34,7 @@ def read_csv(
 
 
 def read_parquet(
-    path: Path | Sequence[Path],
+    path: PathLike | Sequence[PathLike],
     label: str | None = None,
     batch_size: int | None = None,
     defaults: Any = None,

@@ -45,3 +45,8 @@ def to_tensors(op: str, leaves: Iterable[Any]) -> list[_core.Tensor]:
         except (TypeError, ValueError) as error:
             raise type(error)(f"{op}: {str(error).removeprefix('asarray: ')}") from None
     return tensors
+
+
+def to_numpy(element: Any) -> Any:
+    tensors, structure = optree.tree_flatten(element, namespace="plait")
+    return structure.unflatten([_core.numpy_for_user(x.numpy()[()]) for x in tensors])

@@ -2,7 +2,6 @@
 
 import os
 import re
-import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from plait._files import DAMAGE, PARTIAL, replacing
+
 _NAME = re.compile(r"model\.ckpt-(\d+)\.npz")
-_PARTIAL = ".partial"
 
 
 def saved_in(directory: str | Path) -> list[Path]:
@@ -26,32 +26,15 @@ def latest_in(directory: str | Path) -> Path | None:
     return next(reversed(saved_in(directory)), None)
 
 
-def _sync_directory(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def save(directory: str, step: int, variables: Mapping[str, Any], keep: int | None) -> None:
     """The file gets its name once it is on the disk, and only then are older ones removed."""
     path = Path(directory, f"model.ckpt-{step}.npz")
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
-    try:
-        with open(partial, "xb") as file:
-            # Unlike `np.savez`, this holds a copy of only one variable at a time.
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, variable in variables.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                        np.save(entry, np.asarray(variable), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync_directory(path.parent)
-    left_by_kills = path.parent.glob(f"model.ckpt-*{_PARTIAL}")
+    # Unlike `np.savez`, this holds a copy of only one variable at a time.
+    with replacing(str(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, variable in variables.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, np.asarray(variable), allow_pickle=False)
+    left_by_kills = path.parent.glob(f"model.ckpt-*{PARTIAL}")
     for old in [*left_by_kills, *(saved_in(directory)[:-keep] if keep else [])]:
         old.unlink(missing_ok=True)
 
@@ -62,7 +45,7 @@ def _opened(path: Path) -> Iterator[Any]:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 yield archive
-        except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        except DAMAGE as error:
             raise ValueError(
                 f"{path} is damaged, or is not one of plait's checkpoints ({error}). "
                 "Remove it to go back to the one before."
@@ -76,9 +59,9 @@ def names_in(path: Path) -> list[str]:
 
 def read(path: Path, name: str) -> Any:
     with _opened(path) as archive:
-        if name not in archive:
-            raise KeyError(f"{path} has no variable {name!r}, only {sorted(archive.files)}.")
-        return archive[name]
+        if name in archive:
+            return archive[name]
+    raise KeyError(f"{path} has no variable {name!r}, only {sorted(archive.files)}.")
 
 
 def restore(path: Path, variables: Mapping[str, Any], scope: str) -> None:

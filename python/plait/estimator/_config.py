@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import operator
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -10,15 +9,9 @@ from typing import Any
 
 from typing_extensions import Self
 
+from plait._checks import checked_integer
+
 _DEFAULT_SECONDS = 600
-
-
-def count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}.")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}.")
-    return operator.index(value)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +35,7 @@ class RunConfig:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.name.endswith(("_steps", "_max")) and value is not None:
-                count(f"RunConfig: {field.name}", value, 0)
+                checked_integer(f"RunConfig: {field.name}", value, 0)
         if self.save_checkpoints_secs is not None and not self.save_checkpoints_secs >= 0:
             raise ValueError("RunConfig: save_checkpoints_secs cannot be negative.")
         if self.save_checkpoints_steps and self.save_checkpoints_secs:

@@ -16,14 +16,15 @@ from typing_extensions import Self
 
 from keras_plait.dense_features import DenseFeatures
 from plait import distributed, summary
+from plait._checks import checked_integer
 from plait._columns import NumericColumn
+from plait._typing import PathLike
 from plait.estimator import _checkpoints, _heads, _inputs
-from plait.estimator._config import EvalSpec, RunConfig, TrainSpec, count
+from plait.estimator._config import EvalSpec, RunConfig, TrainSpec
 from plait.estimator._monitor import Monitor, log
 from plait.estimator._network import GLOBAL_STEP, TRAINING, WEIGHTS, Design, Network
 
 InputFn = Callable[..., Any]
-PathLike = str | os.PathLike[str]
 
 
 def _callbacks(hooks: Iterable[Any] | None) -> list[Any]:
@@ -63,7 +64,7 @@ class Estimator:
             )
         self._design = Design(
             DenseFeatures(feature_columns)._columns,
-            [count(f"{kind}: each of hidden_units", units) for units in hidden_units],
+            [checked_integer(f"{kind}: each of hidden_units", units) for units in hidden_units],
             head,
             weight_column,
             optimizer,
@@ -127,7 +128,7 @@ class Estimator:
         name: str | None = None,
     ) -> dict[str, Any]:
         """The metrics over `steps` batches or all. They also go to `model_dir` as summaries."""
-        limit = None if steps is None else count("evaluate: steps", steps)
+        limit = None if steps is None else checked_integer("evaluate: steps", steps)
         if name and os.sep in name:
             raise ValueError(f"evaluate: the name {name!r} cannot be part of a folder's name.")
         with self._network(self._trained_checkpoint(checkpoint_path)) as network:
@@ -180,13 +181,16 @@ class Estimator:
     ) -> None:
         if steps is not None and max_steps is not None:
             raise ValueError("train: give steps or max_steps, not both.")
-        limit = None if steps is None else count("train: steps", steps)
+        limit = None if steps is None else checked_integer("train: steps", steps)
         callbacks = _callbacks(hooks)
         # A directory that cannot be made is better found before the training than after it.
         os.makedirs(self._directory, exist_ok=True)
         checkpoint = _checkpoints.latest_in(self._directory)
         start = 0 if checkpoint is None else int(_checkpoints.read(checkpoint, GLOBAL_STEP))
-        if max_steps is not None and (limit := count("train: max_steps", max_steps) - start) <= 0:
+        if (
+            max_steps is not None
+            and (limit := checked_integer("train: max_steps", max_steps) - start) <= 0
+        ):
             log.info("Step %d is already saved, so max_steps leaves nothing to train.", start)
             return
         with self._network(checkpoint, training=True) as network:
@@ -284,7 +288,7 @@ class DNNClassifier(Estimator):
         loss_reduction: str = "sum_over_batch_size",
         batch_norm: bool = False,
     ) -> None:
-        classes = count("DNNClassifier: n_classes", n_classes, 2)
+        classes = checked_integer("DNNClassifier: n_classes", n_classes, 2)
         words = label_vocabulary
         super().__init__(
             _heads.TwoClasses(words) if classes == 2 else _heads.Classes(classes, words),

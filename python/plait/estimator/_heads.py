@@ -8,8 +8,8 @@ import numpy as np
 
 import plait
 from plait import Tensor, _core, nn
+from plait._checks import checked_integer
 from plait._trace.effects import on_every_call
-from plait.estimator._config import count
 
 
 def as_columns(what: str, values: Any, widths: Sequence[int]) -> Tensor:
@@ -49,7 +49,7 @@ class Head:
 
 class Regression(Head):
     def __init__(self, label_dimension: int) -> None:
-        self.width = count("DNNRegressor: label_dimension", label_dimension)
+        self.width = checked_integer("DNNRegressor: label_dimension", label_dimension)
         self.metrics = dict.fromkeys(("label/mean", "prediction/mean"), keras.metrics.Mean)
 
     def targets(self, labels: Any) -> Tensor:

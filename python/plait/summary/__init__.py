@@ -9,9 +9,10 @@ import numpy as np
 
 from plait import _core, _scopes
 from plait._trace.effects import run_effect
-from plait._trace.outputs import Deferred, Outputs, is_variable
+from plait._trace.outputs import Deferred, Outputs
 from plait._trace.session import current_session
 from plait._typing import NumPyArray
+from plait._variables import is_variable
 from plait.summary._values import as_data, check_step
 from plait.summary._writer import SummaryWriter, create_file_writer
 

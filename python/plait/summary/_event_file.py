@@ -3,12 +3,10 @@
 import itertools
 import os
 import socket
-import struct
 import threading
 import time
 import weakref
 from typing import Any
-from zlib import compress, crc32
 
 import numpy as np
 
@@ -21,6 +19,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from plait import io
 from plait._typing import NumPyArray
 
 
@@ -42,17 +41,6 @@ def _text(tag: str, data: NumPyArray, description: str | None) -> Any:
     return text_pb(tag, np.array(strings, object).reshape(data.shape), description)
 
 
-def _png(pixels: NumPyArray) -> bytes:
-    def chunk(kind: bytes, body: bytes) -> bytes:
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", crc32(kind + body))
-
-    height, width, channels = pixels.shape
-    colour_type = {1: 0, 2: 4, 3: 2, 4: 6}[channels]
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, colour_type, 0, 0, 0))
-    rows = compress(b"".join(b"\0" + row.tobytes() for row in pixels))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
-
-
 def _for_plugin(plugin: str, content: bytes, tag: str, strings: NumPyArray) -> Any:
     value = Summary.Value(tag=tag, tensor=make_tensor_proto(strings))
     value.metadata.plugin_data.plugin_name = plugin
@@ -63,7 +51,8 @@ def _for_plugin(plugin: str, content: bytes, tag: str, strings: NumPyArray) -> A
 def _images(tag: str, data: NumPyArray) -> Any:
     """`data` is (images, height, width, channels), from 0 to 1."""
     pixels = (np.clip(np.nan_to_num(data.astype(np.float32)), 0, 1) * 255.5).astype(np.uint8)
-    strings = [b"%d" % data.shape[2], b"%d" % data.shape[1], *map(_png, pixels)]
+    files = [io.encode_png(image).item().encode("utf-8", "surrogateescape") for image in pixels]
+    strings = [b"%d" % data.shape[2], b"%d" % data.shape[1], *files]
     return _for_plugin("images", b"", tag, np.array(strings, object))
 
 

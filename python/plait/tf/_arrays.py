@@ -12,6 +12,7 @@ import numpy as np
 import plait
 from plait import Tensor, _core
 from plait._core import as_operand
+from plait._dtypes import is_float
 from plait._trace.convert import rows
 from plait.tf._dtypes import as_dtype, exactly
 from plait.tf._op import op
@@ -36,7 +37,9 @@ def constant(value: Any, dtype: Any = None, shape: Any = None) -> Tensor:
 @op
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None) -> Tensor:
     if dtype is None and dtype_hint is not None and not hasattr(value, "dtype"):
-        loses_fraction = as_operand(value).dtype.kind == "f" and not _is_float(dtype_hint)
+        loses_fraction = (
+            as_operand(value).dtype.kind == "f" and not as_dtype(dtype_hint).is_floating
+        )
         dtype = None if loses_fraction else dtype_hint
     return _converted("convert_to_tensor", value, dtype)
 
@@ -45,10 +48,6 @@ def _converted(name: str, value: Any, dtype: Any) -> Tensor:
     """As in TensorFlow, NumPy's arrays are cast."""
     is_array = isinstance(value, np.ndarray | np.generic)
     return plait.asarray(value, dtype) if is_array else exactly(name, value, dtype)
-
-
-def _is_float(dtype: Any) -> bool:
-    return "float" in _core.as_dtype(dtype).name
 
 
 @op
@@ -121,7 +120,7 @@ rows.add_maker(range, lambda *args, **kwargs: _range_through(rows.arange, *args,
 def linspace(start: Any, stop: Any, num: Any, axis: int = 0) -> Tensor:
     dtype = plait.result_type(as_operand(start), as_operand(stop))
     return plait.linspace(
-        start, stop, num, dtype=dtype if _is_float(dtype) else "float64", axis=axis
+        start, stop, num, dtype=dtype if is_float(dtype) else "float64", axis=axis
     )
 
 
@@ -134,7 +133,7 @@ def one_hot(
     axis: int | None = None,
     dtype: Any = None,
 ) -> Tensor:
-    if _is_float(as_operand(indices).dtype):
+    if is_float(as_operand(indices).dtype):
         raise TypeError("one_hot: the indices must be integers. Use tf.cast first.")
     given = [plait.asarray(value, dtype) for value in (on_value, off_value) if value is not None]
     dtype = given[0].dtype if given else dtype or "float32"

@@ -8,6 +8,7 @@ from typing import Any
 
 import plait
 from plait import _core, _nest
+from plait._dtypes import is_float
 from plait._trace.convert import convert_if_tracing
 
 __all__ = ["GradientTape", "custom_gradient", "recompute_grad", "vectorized_map"]
@@ -22,7 +23,7 @@ def _wants_zeros(unconnected_gradients: str) -> bool:
 
 
 def _has_no_slope(x: Any) -> bool:
-    return hasattr(x, "dtype") and _core.as_dtype(x.dtype).kind not in "fV"
+    return hasattr(x, "dtype") and not is_float(_core.as_dtype(x.dtype))
 
 
 def _or_zeros(slope: Any, leading: Any, source: Any) -> Any:

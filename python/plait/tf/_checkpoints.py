@@ -5,7 +5,7 @@ from typing import Any
 
 from plait import Checkpoint, CheckpointManager, latest_checkpoint
 from plait._checkpoint import archive
-from plait._checkpoint.recent import Path
+from plait._typing import PathLike
 from plait.tf import _values
 from plait.tf._dtypes import DType, as_dtype
 
@@ -32,7 +32,7 @@ class CheckpointReader:
         return _values.dressed(self._arrays[key].copy())
 
 
-def load_checkpoint(ckpt_dir_or_file: Path) -> CheckpointReader:
+def load_checkpoint(ckpt_dir_or_file: PathLike) -> CheckpointReader:
     path = os.fspath(ckpt_dir_or_file)
     prefix = latest_checkpoint(path) if os.path.isdir(path) else path
     if prefix is None:
@@ -40,11 +40,11 @@ def load_checkpoint(ckpt_dir_or_file: Path) -> CheckpointReader:
     return CheckpointReader(prefix)
 
 
-def list_variables(ckpt_dir_or_file: Path) -> list[tuple[str, list[int]]]:
+def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
     return sorted(load_checkpoint(ckpt_dir_or_file).get_variable_to_shape_map().items())
 
 
-def load_variable(ckpt_dir_or_file: Path, name: str) -> Any:
+def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
     return load_checkpoint(ckpt_dir_or_file).get_tensor(name)
 
 

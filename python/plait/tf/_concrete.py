@@ -9,7 +9,7 @@ import numpy as np
 
 import plait
 from plait import _core
-from plait._export.stored_nest import Slot
+from plait._export.stored_nest import PLAIN, Slot
 from plait._memory import with_stand_ins
 from plait._nest import flatten, flatten_around
 from plait._trace import attempts
@@ -17,7 +17,6 @@ from plait._trace.signature import Signature, as_array
 from plait.tf import errors
 from plait.tf._shapes import TensorShape, TensorSpec
 
-_PLAIN = (bool, int, float, str, type(None))
 # What a free size is while tracing. It is unlikely to equal any other.
 EXAMPLE_SIZE = 83
 
@@ -157,7 +156,7 @@ class ConcreteFunction:
     def seen_in_call(cls, function: Any, args: Any, kwargs: Any) -> "ConcreteFunction | None":
         """None if a file could not hold its arguments, which are then not kept alive either."""
         leaves = flatten_around(plait.TensorSpec, (args, kwargs))[0]
-        if function._signature or not all(_is_tensor(x) or type(x) in _PLAIN for x in leaves):
+        if function._signature or not all(_is_tensor(x) or type(x) in PLAIN for x in leaves):
             return None
         try:
             # NumPy's default float takes that of the function's other operands.

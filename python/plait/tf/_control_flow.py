@@ -186,7 +186,7 @@ def _call_back(
 
 def _as_numpy(x: plait.Tensor) -> Any:
     array = np.asarray(x)
-    if array.dtype.kind not in "biufV":
+    if array.dtype.hasobject:
         texts = [text.encode("utf-8", "surrogateescape") for text in array.ravel().tolist()]
         array = np.array(texts, object).reshape(array.shape)
     return array[()]

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from plait import _core
+from plait._dtypes import is_float, name_of
 from plait.tf import errors
 
 
@@ -86,8 +87,7 @@ BY_NAME |= {"half": BY_NAME["float16"], "double": BY_NAME["float64"]}
 
 
 def as_dtype(type_value: Any) -> DType:
-    dtype = _core.as_dtype(type_value)
-    return BY_NAME["string" if dtype.kind == "O" else dtype.name]
+    return BY_NAME[name_of(_core.as_dtype(type_value))]
 
 
 def exactly(op: str, value: Any, dtype: Any) -> _core.Tensor:
@@ -95,7 +95,7 @@ def exactly(op: str, value: Any, dtype: Any) -> _core.Tensor:
     if dtype is None or _core.as_dtype(dtype).kind not in "iub":
         return _core.asarray(value, dtype)
     given = _core.as_operand(value)
-    if "float" in given.dtype.name and given.size != 0:
+    if is_float(given.dtype) and given.size != 0:
         is_plain = not isinstance(value, _core.Operand) and given._is_concrete
         if not is_plain or (np.asarray(value, "float64") % 1 != 0).any():
             raise errors._SUBCLASSES[TypeError](

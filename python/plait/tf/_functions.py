@@ -16,7 +16,7 @@ from plait._nest import flatten_around
 from plait._trace.convert.source import rewritten_text
 from plait._trace.function import Function
 from plait._trace.numbers import Number
-from plait._trace.outputs import is_variable
+from plait._variables import is_variable
 from plait.tf import _seeds
 from plait.tf._concrete import CheckedSignature, ConcreteFunction
 from plait.tf._shapes import TensorShape

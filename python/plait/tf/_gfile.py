@@ -4,13 +4,13 @@ import os
 import shutil
 from typing import IO, Any
 
+from plait._files import require_local
 from plait.data._paths import matching
 from plait.tf._names import module
 
 
 def _open(name: Any, mode: str = "r") -> IO[Any]:
-    if "://" in os.fsdecode(name):
-        raise NotImplementedError(f"{name}: plait reads and writes only local files.")
+    require_local(os.fsdecode(name))
     return open(name, mode) if "b" in mode else open(name, mode, encoding="utf-8", newline="")
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import plait
 from plait import _core
 from plait._checkpoint import archive
-from plait._checkpoint.recent import Path
 from plait._export import LoadedFunction, stored_nest
 from plait._export.stored_nest import Slot
-from plait._trace.outputs import is_variable
+from plait._typing import PathLike
+from plait._variables import is_variable
 from plait.tf import errors
 from plait.tf._concrete import checked
 from plait.tf._shapes import TensorSpec
@@ -203,7 +203,7 @@ def _restored(folder: str, manifest: dict[str, Any]) -> Any:
     return root
 
 
-def load(export_dir: Path, tags: Any = None, options: Any = None) -> Any:
+def load(export_dir: PathLike, tags: Any = None, options: Any = None) -> Any:
     """Reads a folder that `plait.tf.saved_model.save` wrote. It runs no code from it."""
     folder = os.fspath(export_dir)
     path = os.path.join(folder, MANIFEST)

@@ -8,7 +8,7 @@ import numpy as np
 
 import plait
 from plait import Tensor
-from plait.data._dataset import _as_numpy
+from plait.data._structure import to_numpy
 from plait.strings import Rows
 
 
@@ -132,14 +132,13 @@ class RaggedRows:
 
     def to_list(self) -> list[Any]:
         return [
-            row.to_list() if isinstance(row, RaggedRows) else _as_numpy(row).tolist()
-            for row in self
+            row.to_list() if isinstance(row, RaggedRows) else to_numpy(row).tolist() for row in self
         ]
 
     def numpy(self) -> Any:
         rows = np.empty(len(self), object)
         for i, row in enumerate(self):
-            rows[i] = _as_numpy(row) if isinstance(row, Tensor) else row.numpy()
+            rows[i] = to_numpy(row) if isinstance(row, Tensor) else row.numpy()
         return rows
 
     def __plait_tensor__(self) -> Tensor:

@@ -18,13 +18,14 @@ from keras_plait import exporting
 from plait import _core
 from plait._checkpoint import archive, objects
 from plait._checkpoint.checkpoint import outside_trace
-from plait._checkpoint.recent import Path
 from plait._export import files, stored_nest
+from plait._files import replacing
 from plait._trace import effects
 from plait._trace.convert import convert_if_tracing
 from plait._trace.function import Function, _BoundFunction
-from plait._trace.outputs import is_variable
 from plait._trace.state.objects import is_user_class
+from plait._typing import PathLike
+from plait._variables import is_initialized, is_variable, storage_of
 from plait.tf import _functions, _loading
 from plait.tf._concrete import EXAMPLE_SIZE, ConcreteFunction, parameters_of
 from plait.tf._shapes import TensorSpec
@@ -32,7 +33,6 @@ from plait.tf._shapes import TensorSpec
 DEFAULT_SIGNATURE = "serving_default"
 _FUNCTIONS = (Function, _BoundFunction, ConcreteFunction, _loading.RestoredFunction)
 _KERAS_STEPS = ("train_function", "test_function", "predict_function")
-_PLAIN = (bool, int, float, str, type(None))
 # A file needs ranks, so a TensorSpec without one is saved for each of these that can be traced.
 _RANKS = range(6)
 _OWN_FILE = re.compile(r"[0-9a-f]{32}-(variables\.npz|\d+\.plait)")
@@ -68,7 +68,7 @@ def _call_of(fn: Any, parameters: inspect.Signature, args: Any, kwargs: Any) -> 
     kept = {
         name: value
         for name, value in bound.arguments.items()
-        if name in given or name not in defaults or type(value) in _PLAIN
+        if name in given or name not in defaults or type(value) in stored_nest.PLAIN
     }
     return _Call(fn, parameters, kept)
 
@@ -191,7 +191,7 @@ def _note_on(value: Any, numbers: dict[int, int]) -> dict[str, Any]:
 def _entry_of(call: _Call) -> dict[str, Any]:
     parameters = [
         {"name": p.name, "kind": int(p.kind), "optional": p.default is not p.empty}
-        | ({"default": p.default} if type(p.default) in _PLAIN else {})
+        | ({"default": p.default} if type(p.default) in stored_nest.PLAIN else {})
         for p in call.parameters.parameters.values()
     ]
     pattern = stored_nest.split(call.arguments, plait.TensorSpec)[1]
@@ -210,8 +210,8 @@ def _write(
     used = [_core.variables_of(each.traced.call) for each in traces]
     by_id = {_core.variable_id(x): x for variables in used for x in variables}
     for _, x, _ in objects.walk(root):
-        if is_variable(x) and objects.is_initialized(x):
-            by_id[_core.variable_id(objects.storage_of(x))] = x
+        if is_variable(x) and is_initialized(x):
+            by_id[_core.variable_id(storage_of(x))] = x
     # A function may use variables that no attribute leads to.
     top = {"root": root, "all_variables": list(by_id.values())}
     owners = [root, *(owner for owner, _, _ in functions)]
@@ -239,7 +239,7 @@ def _write(
             for name, group in signatures.items()
         },
     }
-    with archive.replacing(os.path.join(folder, _loading.MANIFEST)) as file:
+    with replacing(os.path.join(folder, _loading.MANIFEST)) as file:
         file.write(json.dumps(manifest, indent=1).encode())
 
 
@@ -282,7 +282,7 @@ def _remove_files(folder: str, is_stale: Callable[[str], bool]) -> None:
                 os.remove(os.path.join(folder, name))
 
 
-def save(obj: Any, export_dir: Path, signatures: Any = None, options: Any = None) -> None:
+def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: Any = None) -> None:
     """Saves the variables and the `tf.function`s of a module or a model, in plait's own formats.
 
     TensorFlow cannot read the folder. A failure leaves a model that is already there as it was.

@@ -12,7 +12,7 @@ from keras.src.backend.common import KerasVariable
 import plait
 from plait._checkpoint.objects import Trackable
 from plait._trace.convert import convert_if_tracing
-from plait._trace.outputs import is_variable
+from plait._variables import is_variable
 from plait.tf import _arrays, _forwarding
 from plait.tf._dtypes import exactly
 from plait.tf._shapes import TensorShape

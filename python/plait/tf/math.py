@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import plait
 from plait import Tensor, _core, nn
 from plait._core import as_operand
+from plait._dtypes import is_float
 from plait.tf import _names, _op
 from plait.tf._counting import bincount, confusion_matrix
 from plait.tf._dtypes import as_dtype
@@ -22,7 +23,7 @@ def _first_at_ties(choose: _op.Op, wins: _op.Op, x: Any, y: Any) -> Any:
     if not _core.must_inline():
         return choose(x, y)
     a, b = as_operand(x), as_operand(y)
-    if "float" not in plait.result_type(a, b).name:
+    if not is_float(plait.result_type(a, b)):
         return choose(a, b)
     return plait.where(wins(a, b) | plait.isnan(a), a, b)
 
@@ -39,7 +40,7 @@ def _add(x: Any, y: Any) -> Tensor:
 
 def _power(x: Any, y: Any) -> Tensor:
     """Where the base has no logarithm, the exponent's slope is 0."""
-    is_float_tensor = hasattr(y, "shape") and "float" in as_operand(y).dtype.name
+    is_float_tensor = hasattr(y, "shape") and is_float(as_operand(y).dtype)
     if is_float_tensor and _core.must_inline():
         y = plait.where(plait.greater(x, 0), y, plait.stop_gradient(y))
     return plait.power(x, y)

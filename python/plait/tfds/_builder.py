@@ -13,7 +13,7 @@ import optree
 import plait
 from plait import io
 from plait.data import AUTOTUNE, Dataset, read_records
-from plait.data._dataset import _as_numpy
+from plait.data._structure import to_numpy
 from plait.tfds import _folders
 from plait.tfds._info import DatasetInfo
 from plait.tfds.decode import SkipDecoding
@@ -197,7 +197,7 @@ def as_numpy(dataset: Any) -> Any:
     """In a nest, each tensor as an array, and each dataset as an iterable of nests of arrays."""
 
     def convert(x: Any) -> Any:
-        return _AsNumPy(x) if isinstance(x, Dataset) else _as_numpy(x)
+        return _AsNumPy(x) if isinstance(x, Dataset) else to_numpy(x)
 
     return optree.tree_map(convert, dataset, namespace="plait")
 

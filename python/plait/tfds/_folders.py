@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from plait._files import require_local
 from plait.tfds._info import read_json
 
 _NAME = re.compile(r"(\w+)(?:/([\w+.-]+))?(?::([\d*]+\.[\d*]+\.[\d*]+))?")
@@ -20,8 +21,7 @@ _PREPARE = (
 
 def root_of(data_dir: Any) -> Path:
     given = os.fspath(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
-    if "://" in given:
-        raise NotImplementedError(f"{given}: plait reads only local files. Copy or mount it.")
+    require_local(given)
     return Path(given).expanduser().absolute()
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from plait._cli.check.report import check
-from plait._cli.errors import CommandError, first_line, one_line, require_device, require_file
+from plait._cli.errors import CommandError, require_device
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from plait._dtypes import is_float
 from plait._export.onnx.builder import (
     BOOL,
     FLOAT32,
@@ -25,11 +26,6 @@ from plait._export.onnx.sizes import Factor, Shape, Size, fixed, of_factor
 
 # A larger constant is not stored a second time in another order: it may be a tied embedding.
 _MOST_TRANSPOSED = 1 << 24
-
-
-def is_float(dtype: np.dtype[Any]) -> bool:
-    # bfloat16 is of the kind "V".
-    return dtype.kind in "fV"
 
 
 def cast(x: Value, dtype: np.dtype[Any]) -> Value:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from plait._dtypes import is_float
 from plait._export.onnx import functions, text
 from plait._export.onnx.basics import (
     broadcast,
@@ -10,7 +11,6 @@ from plait._export.onnx.basics import (
     count_true,
     expand_dims,
     full,
-    is_float,
     ordered,
     size_of,
     size_value,

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from plait._dtypes import is_float
 from plait._export.onnx.basics import (
     cast,
     in_order,
     in_wide,
-    is_float,
     ordered,
     require,
     where,

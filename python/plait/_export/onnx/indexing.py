@@ -2,6 +2,7 @@
 
 import math
 
+from plait._dtypes import is_float
 from plait._export.onnx.basics import (
     broadcast,
     cast,
@@ -10,7 +11,6 @@ from plait._export.onnx.basics import (
     in_order,
     in_wide,
     iota,
-    is_float,
     reshape,
     size_value,
     take,

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from plait._dtypes import is_float
 from plait._export.onnx.basics import (
     any_true,
     cast,
     full,
-    is_float,
     move_axis,
     ordered,
     reduce,

@@ -9,10 +9,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from plait._dtypes import is_float
 from plait._export.onnx import patches
 from plait._export.onnx.basics import (
     cast,
-    is_float,
     move_axis,
     reduce,
     reshape,

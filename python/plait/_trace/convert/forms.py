@@ -14,10 +14,10 @@ from plait import _core
 from plait._nest import attributes_of, open_one_level, with_attributes
 from plait._trace import numbers
 from plait._trace.numbers import Number
-from plait._trace.outputs import is_variable
 from plait._trace.session import CannotStageError, current_session
 from plait._trace.state import objects
 from plait._trace.state.objects import MISSING
+from plait._variables import is_variable
 
 Pattern = Any
 

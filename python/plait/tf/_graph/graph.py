@@ -11,6 +11,7 @@ import numpy as np
 from typing_extensions import Self
 
 from plait import _core
+from plait._dtypes import name_of
 from plait._nest import flatten
 
 
@@ -120,9 +121,7 @@ def global_variables_initializer() -> Operation:
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Any:
     if shape is None:
         raise ValueError("placeholder: give a shape, with None for each size that may vary.")
-    kind = _core.as_dtype(dtype)
-    dtype_name = kind.name if kind.kind in "biufV" else "string"
-    return keras.Input(batch_shape=tuple(shape), dtype=dtype_name, name=name)
+    return keras.Input(batch_shape=tuple(shape), dtype=name_of(_core.as_dtype(dtype)), name=name)
 
 
 class DatasetIterator:
