@@ -12,9 +12,6 @@ from keras_plait import ranks
 from plait import _core, distributed
 from plait._internal import convert_if_tracing
 
-# 2**32 over the golden ratio, whose multiples lie far apart.
-_SEED_STRIDE = 0x9E3779B9
-
 
 class Mirror:
     """The variables that were made while it was active. Each started with rank 0's value."""
@@ -66,7 +63,7 @@ class Mirror:
         copied: list[Any] = []
         unseen = {} if _core.is_tracing() else dict(self.assigned_unseen)
         for x in (unseen | replica.assigned).values():
-            is_mean = "float" in x.dtype and x.aggregation != "only_first_replica"
+            is_mean = ranks.is_averaged(x)
             (totals if x.aggregation == "sum" else averaged if is_mean else copied).append(x)
         sums = distributed.all_reduce([x.value - starts.get(id(x), 0) for x in totals])
         values = sums + distributed.all_reduce(averaged, "mean") + distributed.broadcast(copied)
@@ -75,32 +72,19 @@ class Mirror:
         return result
 
 
-class _Replica:
-    """What `ranks` asks of one rank's step. Gradients are added, where `fit` takes their mean."""
-
-    # Each rank counts a scalar once.
-    share = None
+class _Replica(ranks.BaseReplica):
+    """Under a strategy gradients are added, where `fit` takes their mean."""
 
     def __init__(self, mirror: Mirror) -> None:
+        super().__init__()
         self._mirror = mirror
-        self._is_traced = _core.is_tracing()
-        self._is_in_optimizer = False
-        self.assigned: dict[int, Any] = {}
 
-    @contextlib.contextmanager
-    def averaged(self, gradients: Any) -> Iterator[Any]:
-        outer, self._is_in_optimizer = self._is_in_optimizer, True
-        try:
-            yield gradients if outer else distributed.all_reduce(list(gradients))
-        finally:
-            self._is_in_optimizer = outer
+    def _combined(self, gradients: list[Any]) -> Any:
+        return distributed.all_reduce(gradients)
 
     def rescaled(self, loss: Any, values: Any, weight: Any, mask: Any, reduction: Any) -> Any:
         is_mean = reduction not in (None, "none", "sum") and np.ndim(values)
         return loss / distributed.size() if is_mean else loss
-
-    def own_key(self, key: plait.Tensor) -> plait.Tensor:
-        return key ^ np.array([distributed.rank() * _SEED_STRIDE % 2**32, 0], key.dtype)
 
     def note_assignment(self, variable: Any) -> None:
         if self._is_in_optimizer and variable.trainable and not self._mirror.has(variable):

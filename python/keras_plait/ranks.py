@@ -1,16 +1,58 @@
 """The parts of Keras that must know when this process is one of several ranks."""
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from plait import distributed
+import numpy as np
+
+from plait import Tensor, _core, distributed
 from plait._internal import state
+
+# 2**32 over the golden ratio, whose multiples lie far apart.
+_SEED_STRIDE = 0x9E3779B9
+
+
+class BaseReplica:
+    """One run of a step's Python on this rank, as Keras's patched parts see it."""
+
+    # This rank's weight for a scalar that a metric counts. With None, each rank counts it once.
+    share: Tensor | None = None
+
+    def __init__(self) -> None:
+        self._is_traced = _core.is_tracing()
+        self._is_in_optimizer = False
+        self.assigned: dict[int, Any] = {}
+
+    def _combined(self, gradients: list[Any]) -> Any:
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def averaged(self, gradients: Any) -> Iterator[Any]:
+        """An optimizer may hand the results on to another, which must take them as they are."""
+        outer, self._is_in_optimizer = self._is_in_optimizer, True
+        try:
+            yield gradients if outer else self._combined(list(gradients))
+        finally:
+            self._is_in_optimizer = outer
+
+    def check_reduced(self, loss: Any) -> None:
+        """Raises if the ranks' gradients of `loss` cannot be combined."""
+
+    def own_key(self, key: Tensor) -> Tensor:
+        """The ranks have the same seeds, but their rows must not get the same dropout."""
+        return key ^ np.array([distributed.rank() * _SEED_STRIDE % 2**32, 0], key.dtype)
+
+
+def is_averaged(variable: Any) -> bool:
+    """Whether the ranks agree on the mean of their values, and not on rank 0's."""
+    return "float" in variable.dtype and variable.aggregation != "only_first_replica"
 
 
 class _Local(threading.local):
-    # The `Replica` whose step is being traced, or run eagerly.
+    # The replica whose step is being traced, or run eagerly.
     replica: Any = None
     # The `Mirror` that takes in new variables.
     mirror: Any = None

@@ -1,7 +1,6 @@
 """What one rank adds to a step, so that all ranks together do what one process would."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,18 @@ from keras_plait.src.scored_step import Logs
 from plait import _core, distributed
 from plait._internal import convert_if_tracing, flatten
 
-# 2**32 over the golden ratio, whose multiples lie far apart.
-_SEED_STRIDE = 0x9E3779B9
 
-
-class Replica:
+class Replica(ranks.BaseReplica):
     """One run of a step's Python, on this rank's rows. `share` is their part of the whole batch, or
     0 if they only stand in for an empty shard. The variables are equal on all ranks before it, and
     again after it."""
 
     def __init__(self, model: Any, batch: Any, share: plait.Tensor) -> None:
+        super().__init__()
         self._model = model
         self.share = share
         self._has_rows = share > 0
         self._rows = self._unless_empty(flatten(batch)[0][0].shape[0])
-        self._is_traced = _core.is_tracing()
-        self._is_in_optimizer = False
-        self._assigned: dict[int, Any] = {}
 
     def run(self, body: Callable[[Any], Logs], batch: Any) -> Logs:
         before = self._open_totals()
@@ -42,15 +36,6 @@ class Replica:
             ranks.local.replica = outer
         self._close_totals(before)
         return self._merge(logs)
-
-    @contextlib.contextmanager
-    def averaged(self, gradients: Any) -> Iterator[Any]:
-        """An optimizer may hand the means on to another, which must take them as they are."""
-        outer, self._is_in_optimizer = self._is_in_optimizer, True
-        try:
-            yield gradients if outer else self._mean(list(gradients))
-        finally:
-            self._is_in_optimizer = outer
 
     def rescaled(
         self, loss: Any, values: Any, sample_weight: Any, mask: Any, reduction: str | None
@@ -81,14 +66,10 @@ class Replica:
                 "reduction=None use 'sum', which has the same gradient."
             )
 
-    def own_key(self, key: plait.Tensor) -> plait.Tensor:
-        """The ranks have the same seeds, but their rows must not get the same dropout."""
-        return key ^ np.array([distributed.rank() * _SEED_STRIDE % 2**32, 0], key.dtype)
-
     def note_assignment(self, variable: Any) -> None:
         # What is assigned outside the trace is being built, and is no part of the step.
         if not self._is_in_optimizer and _core.is_tracing() == self._is_traced:
-            self._assigned[id(variable)] = variable
+            self.assigned[id(variable)] = variable
 
     def _unless_empty(self, amount: Any) -> plait.Tensor:
         return plait.where(self._has_rows, plait.asarray(amount, "float32"), 0)
@@ -96,7 +77,7 @@ class Replica:
     def _scaled(self, loss: plait.Tensor, rows: plait.Tensor) -> plait.Tensor:
         return loss * plait.divide_no_nan(rows, self._rows).astype(loss.dtype)
 
-    def _mean(self, values: Any) -> Any:
+    def _combined(self, values: Any) -> Any:
         return distributed.all_reduce(values, "mean", weight=self._rows)
 
     def _open_totals(self) -> dict[int, plait.Tensor]:
@@ -119,20 +100,19 @@ class Replica:
             for v in totals
         ]
         for variable, total in zip(totals, distributed.all_reduce(parts), strict=True):
-            self._assigned.pop(id(variable), None)
+            self.assigned.pop(id(variable), None)
             variable.assign(total)
 
     def _merge(self, logs: Logs) -> Logs:
         """Makes the ranks agree on the rest that the step assigned, and on its logs."""
         averaged: list[Any] = []
         copied: list[Any] = []
-        for variable in self._assigned.values():
-            is_mean = "float" in variable.dtype and variable.aggregation != "only_first_replica"
-            (averaged if is_mean else copied).append(variable)
+        for variable in self.assigned.values():
+            (averaged if ranks.is_averaged(variable) else copied).append(variable)
         logs = dict(logs or {})
         tracked = self._model.get_metrics_result().keys() & logs.keys()
         own = {name: x for name, x in logs.items() if name not in tracked and _is_computed(x)}
-        means, own = self._mean((averaged, own))
+        means, own = self._combined((averaged, own))
         firsts = distributed.broadcast(copied)
         for variable, value in zip(averaged + copied, means + firsts, strict=True):
             variable.assign(value)

@@ -45,6 +45,18 @@ def train(strategy, rank):
     return {"shared": logs + state, "own": float(strategy.run(lambda: generator.normal([])))}
 
 
+def train_with_keras_step(strategy):
+    with strategy.scope():
+        model = tf.keras.Sequential(
+            [tf.keras.Input((3,)), tf.keras.layers.Dense(1, None, False, "ones")]
+        )
+        model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+    batches = tf.data.Dataset.from_tensor_slices((ROWS, ROWS[:, :1])).batch(4, drop_remainder=True)
+    for batch in strategy.experimental_distribute_dataset(batches):
+        strategy.run(model.train_step, (batch,))
+    return np.ravel(model.weights[0]).tolist()
+
+
 def refusal(strategy):
     outside, optimizer = tf.Variable(1.0), tf.keras.optimizers.SGD()
     try:
@@ -58,4 +70,5 @@ if __name__ == "__main__":
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     rank = strategy.cluster_resolver.task_id
     results = train(strategy, rank) | {"refusal": refusal(strategy)}
+    results["keras_step"] = train_with_keras_step(strategy)
     Path(sys.argv[1], f"{rank}.json").write_text(json.dumps(results))

@@ -18,6 +18,10 @@ def test_two_ranks_end_as_one_process_does(tmp_path):
     assert first["shared"] == second["shared"] and first["own"] != second["own"]
     np.testing.assert_allclose(first["shared"], alone["shared"], rtol=1e-5, atol=1e-5)
     assert "outside strategy.scope()" in first["refusal"]
+    weights = strategy_job.train_with_keras_step(tf.distribute.OneDeviceStrategy("/cpu:0"))
+    np.testing.assert_allclose(
+        [first["keras_step"], second["keras_step"]], [weights] * 2, rtol=1e-5
+    )
 
 
 def test_a_function_follows_the_strategy_that_it_is_called_under():
