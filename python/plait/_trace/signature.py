@@ -72,10 +72,17 @@ class Signature:
         return as_array(value, spec)
 
 
+def _are_other_integers(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    return given != wanted and given.kind in "iu" and wanted.kind in "iu"
+
+
 def as_array(value: Any, spec: TensorSpec) -> Any:
     if isinstance(value, np.ndarray | _core.Tensor):
         return value
     tensor = _core.as_data(value)
+    if not isinstance(value, int | _core.Dim) and _are_other_integers(tensor.dtype, spec.dtype):
+        # A cast would wrap those of NumPy's integers that do not fit.
+        return _core.convert_exactly(tensor, spec.dtype)
     # Python's numbers convert from their exact values, so no digit is lost and none overflows.
     # Any other conversion is left to the check, which refuses those that would lose a fraction.
     exact = spec.dtype.kind in _WIDER_KINDS.get(tensor.dtype.kind, "")

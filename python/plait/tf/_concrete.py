@@ -37,7 +37,8 @@ def checked(name: str, value: Any, spec: TensorSpec, checks_sizes: bool = True) 
         and type(x) is np.ndarray
         and np.can_cast(x.dtype, spec.dtype, "same_kind")
     ):
-        x = _core.as_data(x, spec.dtype)
+        are_integers = x.dtype.kind in "iu" and spec.dtype.kind in "iu"
+        x = (_core.convert_exactly if are_integers else _core.as_data)(x, spec.dtype)
     shape = [n if type(n) is int and checks_sizes else None for n in x.shape]
     if not TensorShape(spec.shape).is_compatible_with(shape) or (
         _core.as_operand(x).dtype != spec.dtype and x.dtype != spec.dtype

@@ -154,3 +154,16 @@ def test_a_tensor_array_is_split_into_and_passes_through_cond(wrap):
         return tf.cond(x[0] > 0, lambda: rows.write(1, x[:1]), lambda: rows).concat()
 
     assert [wrap(fn)(tf.constant([a, 5.0])).tolist() for a in (1.0, -1.0)] == [[1, 1], [-1, 5]]
+
+
+@pytest.mark.parametrize("wrap", [np.int64, lambda n: [np.int64(n)], lambda n: np.array([n])])
+def test_an_integer_that_does_not_fit_a_signature_never_wraps(wrap):
+    spec = tf.TensorSpec(np.shape(wrap(5)), "int32")
+    for fn in (
+        plait.function(lambda x: x + 0, input_signature=[spec]),
+        tf.function(lambda x: x + 0, input_signature=[tf.TensorSpec(None, "int32")]),
+        tf.function(lambda x: x + 0).get_concrete_function(spec),
+    ):
+        assert np.asarray(fn(wrap(5))).item() == 5
+        with pytest.raises(OverflowError, match="4294967301 does not fit"):
+            fn(wrap(2**32 + 5))
