@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from typing import Any
 
 from typing_extensions import Self
@@ -121,6 +122,12 @@ class TensorArray:
         if self._is_listed() and self._length > 0:
             return _core.stack([self.read(index) for index in range(self._length)])
         rows = self._buffer()
+        if self.element_shape is None and not _core.is_tracing():
+            warnings.warn(
+                "TensorArray: it is empty and has no element_shape, so it stacks to (0,). A trace "
+                "of the same code keeps the axes of the elements. Give it an element_shape.",
+                stacklevel=2,
+            )
         return rows[: self._length] if self.dynamic_size else rows
 
     def concat(self) -> _core.Tensor:

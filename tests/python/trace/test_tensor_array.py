@@ -1,5 +1,7 @@
 """A TensorArray gives the same in a traced loop as in Python's."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,11 @@ def test_elements_may_differ_in_length_until_they_are_stacked():
         parts.stack()
     with pytest.raises(TypeError, match="holds int32"):
         parts.write(0, plait.ones((1,)))
+
+
+def test_an_empty_stack_warns_unless_the_shape_of_an_element_is_given():
+    with pytest.warns(UserWarning, match="Give it an element_shape"):
+        assert plait.TensorArray("float32", dynamic_size=True).stack().shape == (0,)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert plait.TensorArray("float32", element_shape=(3,)).stack().shape == (0, 3)
