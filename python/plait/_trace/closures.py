@@ -1,7 +1,8 @@
-"""What a callback takes from the function around it, other than through its arguments.
+"""What a callback or a gradient rule takes from the function around it, other than as arguments.
 
-The callback runs after the trace has ended. It then finds each name as the trace left it, and not
-as it is at that line in the call being made.
+A callback runs after the trace has ended. It then finds each name as the trace left it, and not as
+it is at that line in the call being made. A rule in a branch has the opposite fault: it is traced
+where it is made, and eagerly it runs only when the gradient is taken.
 """
 
 import contextlib
@@ -10,8 +11,9 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from plait import _core
 from plait._trace.numbers import Number
-from plait._trace.session import Session, Site
+from plait._trace.session import Session, Site, current_session
 from plait._trace.state import objects
 from plait._trace.user_code import is_user_code
 
@@ -80,27 +82,69 @@ def noting_changes(fn: Callable[..., Any], changed: Labels) -> Iterator[None]:
     changed.update((name, type(x)) for name, x, before in held if _has_changed(x, before))
 
 
+def _rebinding_check(
+    reached: list[tuple[str, Any]], refuse: Callable[[str], Exception]
+) -> Callable[[], None]:
+    """It raises if one of the cells no longer holds what it does now."""
+    cells = [(name, x, _contents(x)) for name, x in reached if type(x) is types.CellType]
+
+    def check() -> None:
+        for name, cell, before in cells:
+            if _has_changed(cell, before):
+                raise refuse(name)
+
+    return check
+
+
 def guard_closure(session: Session, fn: Callable[..., Any], changed: Labels) -> None:
     """Guards the numbers that `fn` can reach, and refuses whatever else could be out of date.
     `changed` is what `fn` was seen to change."""
-    site, cells = Site.of_user(), []
+    site = Site.of_user()
 
     def refuse(name: str, why: str) -> Exception:
         return session.refuse_call(f"its callback uses {name or 'a value'}, {why}", site)
 
-    for name, value in _reached_by(fn):
+    for name, value in (reached := _reached_by(fn)):
         if type(value) is Number and value.is_known:
             value.value("uses it in a callback")
         elif objects.is_symbolic(value):
             raise refuse(name, "which is traced, and is to be passed as an argument")
         elif (name, type(value)) in changed and session.is_new and session.is_new(value):
             raise refuse(name, "and changes it, though each call makes it afresh")
-        elif type(value) is types.CellType:
-            cells.append((name, value, _contents(value)))
+    why = "which changes afterwards, and is to be passed as an argument"
+    session.final_checks.append(_rebinding_check(reached, lambda name: refuse(name, why)))
 
-    def check_unchanged() -> None:
-        for name, cell, before in cells:
-            if _has_changed(cell, before):
-                raise refuse(name, "which changes afterwards, and is to be passed as an argument")
 
-    session.final_checks.append(check_unchanged)
+def note_rule(rule: Callable[..., Any]) -> None:
+    """For a custom gradient's rule, as it is made."""
+    if not _core.is_tracing() or not _core.is_in_branch() or not (session := current_session()):
+        return
+    site = Site.of_user()
+
+    def refuse(name: str) -> Exception:
+        return session.refuse_call(
+            f"a gradient rule in a branch or a loop uses {name}, which changes before the gradient "
+            "is taken. Give the rule's value a name of its own",
+            site,
+        )
+
+    session.rule_checks.append(_rebinding_check(_reached_by(rule), refuse))
+
+
+def count_rules() -> int:
+    return len(session.rule_checks) if (session := current_session()) else 0
+
+
+def check_rules(first: int) -> None:
+    """Comes before a gradient is taken. `first` is `count_rules()` from when recording began."""
+    if session := current_session():
+        for check in session.rule_checks[first:]:
+            check()
+
+
+def call_to_differentiate(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """For a function whose gradient is taken as soon as it returns."""
+    first = count_rules()
+    result = fn(*args, **kwargs)
+    check_rules(first)
+    return result

@@ -103,6 +103,8 @@ class Session:
     # How many elements the trace takes, and checks to run once the function's objects are let go.
     elements_taken: int = 0
     final_checks: list[Callable[[], None]] = field(default_factory=list)
+    # Those of `closures.check_rules`.
+    rule_checks: list[Callable[[], None]] = field(default_factory=list)
     # An exported trace has no recipe, so its graph does the arithmetic on sizes.
     has_recipe: bool = True
     # The standard streams when it began.
@@ -168,4 +170,5 @@ def in_session(session: Session) -> Iterator[None]:
         session.recipe.is_open = False
         session.formatted.clear()
         session.arguments.clear()
+        session.rule_checks.clear()
         session.is_new = None

@@ -9,6 +9,7 @@ from typing_extensions import Self
 
 from plait import _core
 from plait._nest import flatten
+from plait._trace.closures import call_to_differentiate, check_rules, count_rules
 from plait._trace.convert import convert_if_tracing
 from plait._trace.session import current_session
 
@@ -59,6 +60,7 @@ class GradientTape:
         self._is_open = False
         self._step = _core.in_step()
         self._branches = _Branches()
+        self._first_rule = count_rules()
 
     def __enter__(self) -> Self:
         self._tape.start()
@@ -130,6 +132,7 @@ class GradientTape:
     def _read(self, target: Any) -> Any:
         """A target that is a variable depends on itself, so the tape must see it being read."""
         self._branches.check_all_is_in_reach()
+        check_rules(self._first_rule)
         if self._is_open and self._branches.is_further_in:
             # Only what the tape has seen depends on itself.
             x = _core.as_operand(target)
@@ -186,7 +189,9 @@ def value_and_grad(
 
         def scalar(inputs: list[_core.Tensor]) -> Any:
             nonlocal aux
-            result = convert_if_tracing(fn)(*chosen.replaced_by(inputs), **kwargs)
+            result = call_to_differentiate(
+                convert_if_tracing(fn), *chosen.replaced_by(inputs), **kwargs
+            )
             if has_aux:
                 if not isinstance(result, tuple | list) or len(result) != 2:
                     raise TypeError("grad: with has_aux, the function must return a pair.")
@@ -229,7 +234,7 @@ def jacobian(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callab
 
         def flat(inputs: list[_core.Tensor]) -> list[Any]:
             results, nesting = flatten(
-                convert_if_tracing(fn)(*chosen.replaced_by(inputs), **kwargs)
+                call_to_differentiate(convert_if_tracing(fn), *chosen.replaced_by(inputs), **kwargs)
             )
             nestings.append(nesting)
             return results

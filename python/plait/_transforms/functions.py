@@ -9,6 +9,7 @@ import optree
 
 from plait import _core
 from plait._nest import Template, flatten
+from plait._trace.closures import call_to_differentiate, note_rule
 from plait._trace.convert import convert_if_tracing
 
 
@@ -63,6 +64,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
     def call(*args: Any, **kwargs: Any) -> Any:
         args = optree.tree_map(_read, args)  # type: ignore[arg-type, assignment]
         result, rule = convert_if_tracing(fn)(*args, **kwargs)
+        note_rule(rule)
         # An array that a later op made a tensor of would be a constant to it.
         values, template = _tensors_of(optree.tree_map(_from_numpy, result))
 
@@ -100,7 +102,7 @@ def _on_leaves(
 
     def flat(inputs: list[_core.Tensor]) -> list[Any]:
         arguments: Any = structure.unflatten(inputs)
-        returned = convert_if_tracing(fn)(*arguments)
+        returned = call_to_differentiate(convert_if_tracing(fn), *arguments)
         result, *aux = returned if has_aux else (returned,)
         outputs, nesting = flatten(result)
         seen.extend([nesting, *aux])

@@ -88,3 +88,38 @@ def test_an_associative_scan_keeps_the_order_of_its_operands(reverse):
             expected[i] = state = state * a[i] + b[i]
         assert scanned(a, b).tolist() == traced(a, b).tolist() == expected.tolist()
     assert traced.trace_count == 1
+
+
+def with_a_rebound_slope(x):
+    y, slope = x, x * 2
+    if x > 0:
+        y = plait.custom_gradient(lambda x: (x * 1, lambda upstream: upstream * slope))(x)
+    slope = x * 5
+    return y
+
+
+def taped(fn):
+    def gradient(x):
+        with plait.GradientTape() as tape:
+            tape.watch(x)
+            y = fn(x)
+        return tape.gradient(y, x)
+
+    return gradient
+
+
+@pytest.mark.parametrize("derivative", [taped, plait.grad, plait.jacobian])
+def test_a_rule_in_a_branch_sees_a_name_that_is_rebound_before_the_gradient(derivative):
+    fn, x = derivative(with_a_rebound_slope), plait.asarray(1.0, "float32")
+    with pytest.warns(plait.EagerWarning, match="gradient rule in a branch or a loop uses slope"):
+        assert float(plait.function(fn)(x)) == float(fn(x)) == 5
+
+
+def test_a_name_that_is_rebound_only_after_each_gradient_is_still_compiled():
+    def descend(x, steps):
+        for _ in plait.arange(steps):
+            slope = x / 2
+            x = x - taped(plait.custom_gradient(lambda x: (x * 1, lambda up: up * slope)))(x)  # noqa: B023
+        return x
+
+    assert float(plait.function(descend, strict=True)(np.float32(8), np.int32(2))) == 2
