@@ -25,6 +25,7 @@ from plait.tf import (
 from plait.tf._arrays import *  # noqa: F403
 from plait.tf._autodiff import *  # noqa: F403
 from plait.tf._branches import case, switch_case
+from plait.tf._clipping import *  # noqa: F403
 from plait.tf._control_flow import *  # noqa: F403
 from plait.tf._devices import device, executing_eagerly
 from plait.tf._dtypes import BY_NAME as _DTYPES
@@ -32,6 +33,7 @@ from plait.tf._dtypes import DType, as_dtype
 from plait.tf._functions import function, init_scope, print
 from plait.tf._graph.graph import Graph, disable_eager_execution, group, no_op
 from plait.tf._graph.training import gradients
+from plait.tf._indexing import *  # noqa: F403
 from plait.tf._initializers import constant_initializer
 from plait.tf._input import *  # noqa: F403
 from plait.tf._modules import (
@@ -50,6 +52,7 @@ from plait.tf._modules import (
     types,
 )
 from plait.tf._shapes import TensorShape, TensorSpec
+from plait.tf._sorting import *  # noqa: F403
 from plait.tf._variables import Module, Variable, VariableAggregation
 from plait.tf.debugging import Assert, assert_equal, assert_greater, assert_less, assert_rank
 from plait.tf.keras import losses, optimizers

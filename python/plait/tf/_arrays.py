@@ -1,10 +1,8 @@
-"""The ops at the top of `tf` that make, rearrange and index tensors."""
+"""The ops at the top of `tf` that make, convert and rearrange tensors."""
 
-import builtins
 import itertools
-import math
 import operator
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,8 +16,7 @@ from plait.tf._dtypes import as_dtype, exactly
 from plait.tf._op import op
 from plait.tf._shapes import TensorShape
 from plait.tf._sizes import SizeOf, Sizes
-from plait.tf.linalg import global_norm
-from plait.tf.math import _root, maximum, minimum, reduce_max
+from plait.tf.math import maximum, reduce_max
 
 
 def is_tensor(x: Any) -> bool:
@@ -272,163 +269,6 @@ def roll(input: Any, shift: Any, axis: Any) -> Tensor:
 
 
 @op
-def slice(input_: Any, begin: Any, size: Any) -> Tensor:
-    """A size of -1 takes the rest of its axis."""
-    x = as_operand(input_)
-    starts, sizes = [], []
-    for axis, (length, start, wanted) in enumerate(zip(x.shape, begin, size, strict=True)):
-        count = length - start if wanted == -1 else wanted
-        if isinstance(start, Tensor) and not start._is_concrete:
-            # dynamic_slice would move a block that does not fit, where `take` raises. A negative
-            # start must not count from the end.
-            first = plait.where(start < 0, length, plait.astype(start, "int64"))
-            x = plait.take(x, first + plait.arange(count, dtype="int64"), axis)
-            start = 0
-        elif start < 0 or start + count > length:
-            raise IndexError(f"slice: {wanted} from {start} is outside an axis of {length}.")
-        starts.append(start)
-        sizes.append(count)
-    return plait.dynamic_slice(x, starts, sizes)
-
-
-@op
-def gather(
-    params: Any,
-    indices: Any,
-    validate_indices: None = None,
-    axis: int | None = None,
-    batch_dims: int = 0,
-) -> Tensor:
-    if batch_dims == 0:
-        return plait.take(params, indices, axis or 0)
-    x, ids = as_operand(params), as_operand(indices)
-    lead = batch_dims + ids.ndim if batch_dims < 0 else batch_dims
-    at = lead if axis is None else axis + x.ndim if axis < 0 else axis
-    if not 0 <= lead <= min(at, ids.ndim) or at >= x.ndim:
-        raise ValueError(f"gather: batch_dims={batch_dims} and axis={axis} do not fit {x.shape}.")
-    before, picks, after = x.shape[:at], ids.shape[lead:], x.shape[at + 1 :]
-    spread = (*ids.shape[:lead], *[1] * (at - lead), math.prod(picks), *[1] * len(after))
-    return plait.take_along_axis(x, ids.reshape(spread), at).reshape((*before, *picks, *after))
-
-
-@op
-def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Tensor:
-    x, ids = as_operand(params), _core.checked_indices(indices)
-    if not 0 <= batch_dims < ids.ndim or x.shape[:batch_dims] != ids.shape[:batch_dims]:
-        raise ValueError(f"gather_nd: {x.shape} and {ids.shape} share no {batch_dims} batch axes.")
-    batch = [
-        plait.arange(size).reshape((size, *[1] * (ids.ndim - 2 - axis)))
-        for axis, size in enumerate(ids.shape[:batch_dims])
-    ]
-    return x[(*batch, *plait.unstack(ids, -1))]
-
-
-@op
-def boolean_mask(tensor: Any, mask: Any, axis: int | None = None) -> Tensor:
-    if as_operand(mask).ndim == 0:
-        raise ValueError("boolean_mask: the mask cannot be a scalar.")
-    return as_operand(tensor)[(*[builtins.slice(None)] * (axis or 0), plait.astype(mask, "bool"))]
-
-
-@op
-def where(condition: Any, x: Any = None, y: Any = None) -> Tensor:
-    if x is None and y is None:
-        return plait.stack(plait.nonzero(condition), 1)
-    return plait.where(condition, x, y)
-
-
-def _scattered(name: str, tensor: Any, indices: Any, updates: Any, how: str | None) -> Tensor:
-    x, ids = plait.asarray(tensor), _core.checked_indices(indices)
-    values = exactly(name, updates, x.dtype)
-    if ids.ndim and values.shape != (wanted := (*ids.shape[:-1], *x.shape[ids.shape[-1] :])):
-        raise ValueError(f"{name}: the updates must have the shape {wanted}, not {values.shape}.")
-    return plait.scatter_update(x, ids, values, how)
-
-
-@op
-def tensor_scatter_nd_update(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return _scattered("tensor_scatter_nd_update", tensor, indices, updates, None)
-
-
-@op
-def tensor_scatter_nd_add(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return _scattered("tensor_scatter_nd_add", tensor, indices, updates, "add")
-
-
-@op
-def tensor_scatter_nd_sub(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    negated = -exactly("tensor_scatter_nd_sub", updates, plait.asarray(tensor).dtype)
-    return _scattered("tensor_scatter_nd_sub", tensor, indices, negated, "add")
-
-
-@op
-def tensor_scatter_nd_max(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return _scattered("tensor_scatter_nd_max", tensor, indices, updates, "max")
-
-
-@op
-def tensor_scatter_nd_min(tensor: Any, indices: Any, updates: Any) -> Tensor:
-    return _scattered("tensor_scatter_nd_min", tensor, indices, updates, "min")
-
-
-@op
-def scatter_nd(indices: Any, updates: Any, shape: Any) -> Tensor:
-    values = plait.asarray(updates)
-    return _scattered("scatter_nd", plait.zeros(shape, values.dtype), indices, values, "add")
-
-
-def _is_descending(direction: str) -> bool:
-    if direction not in ("ASCENDING", "DESCENDING"):
-        raise ValueError(f"direction is 'ASCENDING' or 'DESCENDING', not {direction!r}.")
-    return direction == "DESCENDING"
-
-
-@op
-def sort(values: Any, axis: int = -1, direction: str = "ASCENDING") -> Tensor:
-    if _is_descending(direction) and _core.must_inline():
-        # Ties keep their order, which shows only in the gradient.
-        return plait.take_along_axis(values, argsort(values, axis, direction), axis)
-    rising = plait.sort(values, axis)
-    return plait.flip(rising, axis) if _is_descending(direction) else rising
-
-
-@op
-def argsort(
-    values: Any, axis: int = -1, direction: str = "ASCENDING", stable: bool = False
-) -> Tensor:
-    """It is always stable."""
-    x = as_operand(values)
-    if _is_descending(direction):
-        x = ~x if x.dtype.kind in "biu" else -x
-    return plait.argsort(x, axis).astype("int32")
-
-
-@op
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Any:
-    """At a bound the slope is 1."""
-    x = as_operand(t)
-    capped = x if clip_value_max is None else minimum(x, clip_value_max)
-    clipped = capped if clip_value_min is None else maximum(capped, clip_value_min)
-    if clipped.shape != x.shape:
-        raise ValueError(f"clip_by_value: the bounds would broadcast {x.shape} to {clipped.shape}.")
-    return clipped
-
-
-@op
-def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None) -> Tensor:
-    squares = plait.sum(plait.square(t), axes, keepdims=True)
-    return plait.divide(plait.multiply(t, clip_norm), maximum(_root(squares), clip_norm))
-
-
-@op
-def clip_by_global_norm(t_list: Any, clip_norm: Any, use_norm: Any = None) -> tuple[list[Any], Any]:
-    norm = global_norm(t_list) if use_norm is None else use_norm
-    # As in TensorFlow, an infinite norm gives NaN, which shows that something went wrong.
-    scale = plait.divide(clip_norm, plait.maximum(norm, clip_norm)) + (norm - norm)
-    return [None if t is None else plait.multiply(t, scale) for t in t_list], norm
-
-
-@op
 def to_hash_bucket_fast(input: Any, num_buckets: int) -> Tensor:
     return _core.hash_ids("to_hash_bucket_fast", input, num_buckets, False)
 
@@ -436,50 +276,6 @@ def to_hash_bucket_fast(input: Any, num_buckets: int) -> Tensor:
 @op
 def meshgrid(*args: Any, indexing: str = "xy") -> list[Tensor]:
     return plait.meshgrid(*map(plait.asarray, args), indexing=indexing)
-
-
-class Unique(NamedTuple):
-    y: Tensor
-    idx: Tensor
-
-
-class UniqueWithCounts(NamedTuple):
-    y: Tensor
-    idx: Tensor
-    count: Tensor  # type: ignore[assignment]
-
-
-@op
-def unique_with_counts(x: Any, out_idx: Any = "int32") -> UniqueWithCounts:
-    """In the order in which they first occur."""
-    vector = plait.asarray(x)
-    if vector.ndim != 1:
-        raise ValueError(f"unique: expected a vector, not the shape {vector.shape}.")
-    found: Any = plait.unique(vector, True, True, True)
-    _, firsts, places, counts = found
-    order = plait.argsort(firsts)
-    ids = plait.argsort(order)[places]
-    return UniqueWithCounts(
-        vector[firsts[order]], ids.astype(out_idx), counts[order].astype(out_idx)
-    )
-
-
-@op
-def unique(x: Any, out_idx: Any = "int32") -> Unique:
-    return Unique(*unique_with_counts(x, out_idx)[:2])
-
-
-@op
-def searchsorted(
-    sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = "int32"
-) -> Tensor:
-    edges, x = plait.asarray(sorted_sequence), plait.asarray(values)
-    if side not in ("left", "right") or not x.ndim or edges.shape[:-1] != x.shape[:-1]:
-        raise ValueError(f"searchsorted: cannot look for {x.shape} on the {side} in {edges.shape}.")
-    if edges.ndim == 1:
-        return plait.searchsorted(edges, x, side).astype(out_type)
-    is_before = plait.less if side == "left" else plait.less_equal
-    return is_before(edges[..., None, :], x[..., None]).sum(-1).astype(out_type)
 
 
 @op
@@ -530,41 +326,18 @@ def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Any:
     return shape(x & y)
 
 
-@op
-def reverse_sequence(input: Any, seq_lengths: Any, seq_axis: int, batch_axis: int = 0) -> Tensor:
-    x = plait.moveaxis(input, (batch_axis, seq_axis), (0, 1))
-    lengths, steps = _core.checked_indices(seq_lengths)[:, None], plait.arange(x.shape[1])
-    sources = plait.where(steps < lengths, lengths - 1 - steps, steps)
-    return plait.moveaxis(gather(x, sources, batch_dims=1), (0, 1), (batch_axis, seq_axis))
-
-
-@op
-def dynamic_partition(data: Any, partitions: Any, num_partitions: int) -> list[Tensor]:
-    # It raises for a partition that does not exist.
-    ids = plait.take(plait.arange(num_partitions), _core.checked_indices(partitions), 0)
-    return [as_operand(data)[ids == number] for number in builtins.range(num_partitions)]
-
-
 __all__ = [
-    "argsort",
     "bitcast",
-    "boolean_mask",
     "broadcast_dynamic_shape",
     "broadcast_static_shape",
     "broadcast_to",
     "cast",
-    "clip_by_global_norm",
-    "clip_by_norm",
-    "clip_by_value",
     "concat",
     "constant",
     "convert_to_tensor",
-    "dynamic_partition",
     "ensure_shape",
     "expand_dims",
     "fill",
-    "gather",
-    "gather_nd",
     "identity",
     "is_tensor",
     "linspace",
@@ -578,31 +351,18 @@ __all__ = [
     "repeat",
     "reshape",
     "reverse",
-    "reverse_sequence",
     "roll",
     "saturate_cast",
-    "scatter_nd",
-    "searchsorted",
     "sequence_mask",
     "shape",
     "size",
-    "slice",
-    "sort",
     "split",
     "squeeze",
     "stack",
     "stop_gradient",
-    "tensor_scatter_nd_add",
-    "tensor_scatter_nd_max",
-    "tensor_scatter_nd_min",
-    "tensor_scatter_nd_sub",
-    "tensor_scatter_nd_update",
     "tile",
     "transpose",
-    "unique",
-    "unique_with_counts",
     "unstack",
-    "where",
     "zeros",
     "zeros_like",
 ]

@@ -15,6 +15,11 @@ from plait.tf._sizes import SizeOf, Sizes
 Op = Callable[..., Any]
 
 _OPS: dict[str, Op] = {}
+# A `.keras` file names an op by its module. These modules' ops were released in another one.
+_SAVED_UNDER = {
+    **dict.fromkeys(("clipping", "indexing", "sorting"), "arrays"),
+    **dict.fromkeys(("elementwise", "reductions", "segments"), "math"),
+}
 # Among an op's arguments, it stands for a Keras tensor. With an axis after it, for that size.
 _INPUT = "<input>"
 # These give their very argument if it needs no change. A tape tells any other op's result from it.
@@ -75,7 +80,8 @@ def _split_arguments(args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
 
 def op(function: Op) -> Op:
     """It takes a `name` and ignores it, gives no weakly typed tensor, and takes Keras's tensors."""
-    symbol = f"{function.__module__.rpartition('.')[2].lstrip('_')}.{function.__name__}"
+    module = function.__module__.rpartition(".")[2].lstrip("_")
+    symbol = f"{_SAVED_UNDER.get(module, module)}.{function.__name__}"
 
     @functools.wraps(function)
     def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:

@@ -13,7 +13,7 @@ import plait
 from plait._checkpoint.objects import Trackable
 from plait._trace.convert import convert_if_tracing
 from plait._variables import is_variable
-from plait.tf import _arrays, _forwarding
+from plait.tf import _forwarding, _indexing
 from plait.tf._dtypes import exactly
 from plait.tf._shapes import TensorShape
 
@@ -81,13 +81,13 @@ class Variable(keras.Variable):  # type: ignore[misc]
         return super().assign(self.value - step)
 
     def scatter_nd_update(self, indices: Any, updates: Any, name: str | None = None) -> Any:
-        return self.assign(_arrays.tensor_scatter_nd_update(self, indices, updates))
+        return self.assign(_indexing.tensor_scatter_nd_update(self, indices, updates))
 
     def scatter_nd_add(self, indices: Any, updates: Any, name: str | None = None) -> Any:
-        return self.assign(_arrays.tensor_scatter_nd_add(self, indices, updates))
+        return self.assign(_indexing.tensor_scatter_nd_add(self, indices, updates))
 
     def scatter_nd_sub(self, indices: Any, updates: Any, name: str | None = None) -> Any:
-        return self.assign(_arrays.tensor_scatter_nd_sub(self, indices, updates))
+        return self.assign(_indexing.tensor_scatter_nd_sub(self, indices, updates))
 
     def __bool__(self) -> bool:
         return bool(self.value)

@@ -7,7 +7,7 @@ import plait
 from plait import Tensor
 from plait.tf import _names
 from plait.tf._op import op
-from plait.tf.math import _root, l2_normalize
+from plait.tf._reductions import l2_normalize, safe_sqrt
 
 
 @op
@@ -69,7 +69,7 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: bool =
     options: dict[str, Any] = {"axis": axis, "keepdims": bool(keepdims)}
     is_of_matrices = isinstance(axis, tuple | list)
     if ord in ("euclidean", "fro") or (ord == 2 and not is_of_matrices):
-        return _root(plait.sum(plait.square(tensor), **options))
+        return safe_sqrt(plait.sum(plait.square(tensor), **options))
     if is_of_matrices and ord in (1, 2, math.inf):
         return plait.linalg.norm(tensor, ord, **options)
     if is_of_matrices or isinstance(ord, str) or not ord > 0:

@@ -5,7 +5,7 @@ from typing import Any
 import plait
 from plait import Tensor, nn
 from plait._core import as_operand, checked_indices, must_inline
-from plait.tf import _arrays, _names, _seeds, distribute
+from plait.tf import _clipping, _names, _seeds, distribute
 from plait.tf._op import op
 from plait.tf._windows import *  # noqa: F403
 from plait.tf._windows import __all__ as _WINDOWS
@@ -89,7 +89,7 @@ def embedding_lookup(params: Any, ids: Any, max_norm: Any = None) -> Any:
     indices = checked_indices(ids)
     rows = plait.take(params, indices, 0)
     axes = list(range(indices.ndim, rows.ndim))
-    return rows if max_norm is None else _arrays.clip_by_norm(rows, max_norm, axes)
+    return rows if max_norm is None else _clipping.clip_by_norm(rows, max_norm, axes)
 
 
 @op

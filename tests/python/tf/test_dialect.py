@@ -167,3 +167,11 @@ def test_an_integer_that_does_not_fit_a_signature_never_wraps(wrap):
         assert np.asarray(fn(wrap(5))).item() == 5
         with pytest.raises(OverflowError, match="4294967301 does not fit"):
             fn(wrap(2**32 + 5))
+
+
+def test_ops_keep_the_names_that_saved_models_know_them_by():
+    ops = (tf.gather, tf.sort, tf.clip_by_norm, tf.exp, tf.reduce_sum, tf.math.segment_sum)
+    assert [keras.saving.get_registered_name(op).partition(">")[2] for op in ops] == [
+        *("arrays.gather", "arrays.sort", "arrays.clip_by_norm"),
+        *("math.exp", "math.reduce_sum", "math.segment_sum"),
+    ]

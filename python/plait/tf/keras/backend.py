@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 import plait
-from plait.tf import _arrays, _names, linalg, math, nn, random
+from plait.tf import _arrays, _clipping, _indexing, _names, linalg, math, nn, random
 from plait.tf._arrays import (
     cast,
     ones_like,
@@ -110,7 +110,7 @@ def sqrt(x: Any) -> Any:
 
 
 def clip(x: Any, min_value: Any, max_value: Any) -> Any:
-    return _arrays.clip_by_value(x, min_value, max_value)
+    return _clipping.clip_by_value(x, min_value, max_value)
 
 
 def relu(x: Any, alpha: float = 0.0, max_value: Any = None, threshold: float = 0.0) -> Any:
@@ -149,7 +149,7 @@ def permute_dimensions(x: Any, pattern: Any) -> Any:
 
 
 def gather(reference: Any, indices: Any) -> Any:
-    return _arrays.gather(reference, indices)
+    return _indexing.gather(reference, indices)
 
 
 def one_hot(indices: Any, num_classes: int) -> Any:
