@@ -9,8 +9,8 @@ def inference_flops(rows: int, *widths: int) -> int:
 
 def training_flops(rows: int, *widths: int, input_gradient: bool = False) -> int:
     """Each layer has a product forward, one for its weights' gradient and one for its input's."""
-    spared = 0 if input_gradient else inference_flops(rows, *widths[:2])
-    return 3 * inference_flops(rows, *widths) - spared
+    skipped = 0 if input_gradient else inference_flops(rows, *widths[:2])
+    return 3 * inference_flops(rows, *widths) - skipped
 
 
 # The matrix arithmetic of one step.

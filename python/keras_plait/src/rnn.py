@@ -67,7 +67,7 @@ def rnn(
     if not time_major:
         steps, kept = _swapped(steps), None if kept is None else _swapped(kept)
 
-    def turn(states: Any, row: tuple[Any, Tensor | None]) -> tuple[Any, Any]:
+    def timestep(states: Any, row: tuple[Any, Tensor | None]) -> tuple[Any, Any]:
         output, following = step_function(row[0], [*states, *constants] if constants else states)
         following = tree.pack_sequence_as(states, tree.flatten(following))
         # The last state then has the last output, and the others need not be stored.
@@ -83,7 +83,7 @@ def rnn(
                 return following, (None, output)
         return following, (None if is_state and not return_all_outputs else output, None)
 
-    states, (outputs, unmasked) = plait.scan(turn, first, (steps, kept), reverse=go_backwards)
+    states, (outputs, unmasked) = plait.scan(timestep, first, (steps, kept), reverse=go_backwards)
     if unmasked is not None:
         outputs = _repeat_over_masked(unmasked, kept, go_backwards)
     if outputs is None:

@@ -15,8 +15,8 @@ from plait._typing import PathLike
 class CheckpointManager:
     """Saves numbered checkpoints in a folder, and deletes all but the newest `max_to_keep`.
 
-    It takes over those of an earlier manager there. `keep_checkpoint_every_n_hours` spares one
-    from deletion that often. With `checkpoint_interval`, `save` does nothing until the variable
+    It takes over those of an earlier manager there. `keep_checkpoint_every_n_hours` keeps one
+    for good that often. With `checkpoint_interval`, `save` does nothing until the variable
     `step_counter` has grown by that much. `restore_or_initialize` calls `init_fn` if it finds none.
     """
 
@@ -43,7 +43,7 @@ class CheckpointManager:
         self._name, self._step_counter, self._init_fn = checkpoint_name, step_counter, init_fn
         self._prefixes = recent.read(self.directory)
         self._last_step: int | None = None
-        self._last_spared = time.time()
+        self._last_preserved = time.time()
 
     @property
     def checkpoints(self) -> list[str]:
@@ -68,8 +68,8 @@ class CheckpointManager:
         # Another rank may have deleted it.
         with contextlib.suppress(FileNotFoundError):
             written = os.path.getmtime(prefix + archive.SUFFIX)
-            if self._hours is not None and written - self._last_spared >= self._hours * 3600:
-                self._last_spared = written
+            if self._hours is not None and written - self._last_preserved >= self._hours * 3600:
+                self._last_preserved = written
             else:
                 os.remove(prefix + archive.SUFFIX)
 

@@ -160,7 +160,7 @@ class Dataset:
         rerandomize_each_iteration: bool | None = None,
     ) -> "Dataset":
         """Takes each element from a dataset that is drawn by `weights`, or evenly."""
-        parts = _alike("sample_from_datasets", datasets)
+        parts = _with_same_structure("sample_from_datasets", datasets)
         key: Any = None if seed is None else operator.index(seed) % 2**64
         core = _core.data.sample_from(
             [part._core for part in parts],
@@ -176,7 +176,7 @@ class Dataset:
         datasets: Iterable["Dataset"], choice_dataset: "Dataset", stop_on_empty_dataset: bool = True
     ) -> "Dataset":
         """Takes each element from the dataset whose position the next int64 choice is."""
-        parts = _alike("choose_from_datasets", datasets)
+        parts = _with_same_structure("choose_from_datasets", datasets)
         cores, stops = [part._core for part in parts], bool(stop_on_empty_dataset)
         core = _core.data.choose_from(cores, choice_dataset._core, stops)
         return _joined(core, parts, choice_dataset)
@@ -224,9 +224,9 @@ class Dataset:
         pairs = Dataset.zip(Dataset.from_tensors(tuple(found.values())).repeat(), self)
         return pairs, lambda given, x: applied(_captures.rebound(fn, list(found), given), x)
 
-    def _kept(self, op: str, predicate: Any, seed: int | None) -> "Dataset":
+    def _filtered(self, op: str, predicate: Any, seed: int | None) -> "Dataset":
         if lifted := self._with_captures(predicate):
-            return lifted[0]._kept(op, lifted[1], seed).map(lambda _, x: x, seed=0)
+            return lifted[0]._filtered(op, lifted[1], seed).map(lambda _, x: x, seed=0)
         function = MappedFunction(op, predicate, self._structure, self._specs, seed, self)
         core = self._core.filter(_for_cpp(function), seed is not None, op == "take_while")
         return Dataset(core, self._structure, self, function)
@@ -236,12 +236,12 @@ class Dataset:
         self, predicate: Callable[..., Any], name: str | None = None, *, seed: int | None = None
     ) -> "Dataset":
         """The elements for which a function, traced as in `map`, gives a true bool scalar."""
-        return self._kept("filter", predicate, seed)
+        return self._filtered("filter", predicate, seed)
 
     @_step
     def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> "Dataset":
         """The elements before the first for which the predicate is false."""
-        return self._kept("take_while", predicate, None)
+        return self._filtered("take_while", predicate, None)
 
     def _interleaved(self, op: str, fn: Any, *cycle: int) -> "Dataset":
         if lifted := self._with_captures(fn):
@@ -310,7 +310,7 @@ class Dataset:
     @_step
     def concatenate(self, dataset: "Dataset", name: str | None = None) -> "Dataset":
         """These elements, and then those of `dataset`."""
-        first, second = parts = _alike("concatenate", [self, dataset])
+        first, second = parts = _with_same_structure("concatenate", [self, dataset])
         return _joined(first._core.concatenate(second._core), parts)
 
     @_step
@@ -571,7 +571,7 @@ def _is_unknown(count: Any) -> bool:
     return x._is_concrete and x.tolist() == UNKNOWN_CARDINALITY
 
 
-def _alike(op: str, datasets: Iterable[Any]) -> list[Dataset]:
+def _with_same_structure(op: str, datasets: Iterable[Any]) -> list[Dataset]:
     """With their dicts' keys in one order."""
     parts = list(datasets)
     if not parts or not all(isinstance(part, Dataset) for part in parts):

@@ -39,7 +39,7 @@ class Draws:
             with _core.eager_scope():
                 seed = (self._seed, self.count) if own_seed is None else own_seed()
             self._salts.append(_hashed(seed))
-        # It starts afresh for each element, and tells apart the turns of a loop.
+        # It starts afresh for each element, and tells apart the iterations of a loop.
         salt = _core.Variable(_core.asarray(self._salts[self.count], "uint64"), trainable=False)
         self.count += 1
         key = self._counter ^ salt

@@ -29,7 +29,7 @@ class CheckpointReader:
     def get_tensor(self, key: str) -> Any:
         if key not in self._arrays:
             raise FileNotFoundError(f"The checkpoint has no {key}. See tf.train.list_variables.")
-        return _values.dressed(self._arrays[key].copy())
+        return _values.to_tf_value(self._arrays[key].copy())
 
 
 def load_checkpoint(ckpt_dir_or_file: PathLike) -> CheckpointReader:

@@ -110,14 +110,14 @@ def while_loop(
     maximum_iterations: Any = None,
     name: str | None = None,
 ) -> Any:
-    test, turn = convert_if_tracing(cond), convert_if_tracing(body)
+    test, iterate = convert_if_tracing(cond), convert_if_tracing(body)
 
     def continues(state: Any) -> Any:
         is_allowed = maximum_iterations is None or state[0] < maximum_iterations
         return plait.logical_and(test(*state[1]), is_allowed)
 
     def step(state: Any) -> Any:
-        given = turn(*state[1])
+        given = iterate(*state[1])
         return state[0] + 1, list(given) if isinstance(given, list | tuple) else [given]
 
     has_array = _has_array(_nest.flatten(loop_vars)[0])

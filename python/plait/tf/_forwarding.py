@@ -114,7 +114,7 @@ def _assign_to_slice(part: plait.Tensor) -> Any:
 def install(name: str) -> None:
     tf = sys.modules[name]
     dtypes = {each.dtype: each for each in _dtypes.BY_NAME.values()}
-    _core.set_tf_dialect(tf, TensorShape, dtypes, _values.dressed, errors._SUBCLASSES)
+    _core.set_tf_dialect(tf, TensorShape, dtypes, _values.to_tf_value, errors._SUBCLASSES)
     variable = keras.Variable.__mro__[1]
     for kind in (_core.Operand, variable):
         for method in (get_shape, set_shape, ref):

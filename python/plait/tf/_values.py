@@ -129,7 +129,7 @@ class Bytes(np.bytes_):  # type: ignore[misc]
 _OF_ARRAYS = {name for name in dir(np.ndarray) if name[0] != "_"} - {*dir(bytes), *vars(Bytes)}
 
 
-def dressed(value: Any) -> Any:
+def to_tf_value(value: Any) -> Any:
     """`value` is a tensor's array, or the one element of that."""
     if isinstance(value, str):
         return Text(value)

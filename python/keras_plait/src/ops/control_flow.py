@@ -22,19 +22,21 @@ def while_loop(
 ) -> Any:
     is_sequence = isinstance(loop_vars, tuple | list)
 
-    def goes_on(state: tuple[Any, Any]) -> Any:
+    def continues(state: tuple[Any, Any]) -> Any:
         flag = convert_if_tracing(cond)(*state[0])
         if maximum_iterations is None:
             return flag
         return plait.logical_and(flag, state[1] < operand(maximum_iterations))
 
-    def turn(state: tuple[Any, Any]) -> tuple[Any, Any]:
+    def iterate(state: tuple[Any, Any]) -> tuple[Any, Any]:
         values = convert_if_tracing(body)(*state[0])
         count = None if maximum_iterations is None else state[1] + 1
         return tuple(values) if is_sequence else (values,), count
 
     first = _operands(tuple(loop_vars) if is_sequence else (loop_vars,))
-    last, _ = plait.while_loop(goes_on, turn, (first, None if maximum_iterations is None else 0))
+    last, _ = plait.while_loop(
+        continues, iterate, (first, None if maximum_iterations is None else 0)
+    )
     return last if is_sequence else last[0]
 
 

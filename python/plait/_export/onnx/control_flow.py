@@ -33,7 +33,7 @@ def repeat(
     """
     types = [x.type for x in state]
     body = builder.nested(
-        _COUNTER_AND_FLAG + types, lambda index, goes_on, *now: [goes_on, *step(index, *now)]
+        _COUNTER_AND_FLAG + types, lambda index, continues, *now: [continues, *step(index, *now)]
     )
     stacks = [Type(x.dtype, (count, *x.shape)) for x in body.outputs[1 + len(state) :]]
     inputs = [size_value(builder, count), builder.constant(True), *state]
@@ -52,8 +52,8 @@ def _while(run: Run, builder: Builder, node: Node, inputs: Values) -> list[Value
     state = [*inputs[: node.state], builder.constant(0, INT64)]
 
     def step(index: Value, _: Value, *now: Value) -> Values:
-        *following, goes_on = run(node.graphs[0], [*now[:-1], *inputs[node.state : -1]])
-        return [goes_on, *following, now[-1] + 1]
+        *following, continues = run(node.graphs[0], [*now[:-1], *inputs[node.state : -1]])
+        return [continues, *following, now[-1] + 1]
 
     types = [x.type for x in state]
     body = builder.nested(_COUNTER_AND_FLAG + types, step)

@@ -139,13 +139,13 @@ def _threefry(key: Value, counter: Value) -> Value:
     keys.append(keys[0].map("BitwiseXor", keys[1]).map("BitwiseXor", 0x1BD11BDA))
     low, high = halves(counter)
     x, y = low + keys[0], high + keys[1]
-    for turn in range(20):
-        bits = (13, 15, 26, 6, 17, 29, 16, 24)[turn % 8]
+    for round_ in range(20):
+        bits = (13, 15, 26, 6, 17, 29, 16, 24)[round_ % 8]
         x = x + y
         raised = y.map("BitShift", bits, direction="LEFT")
         y = (raised + y.map("BitShift", 32 - bits, direction="RIGHT")).map("BitwiseXor", x)
-        if turn % 4 == 3:
-            injection = turn // 4 + 1
+        if round_ % 4 == 3:
+            injection = round_ // 4 + 1
             x, y = x + keys[injection % 3], y + (keys[(injection + 1) % 3] + injection)
     return x
 

@@ -32,7 +32,7 @@ def extreme(op: str, x: Value, axes: Sequence[int]) -> Value:
     return where(any_true(x.map("IsNaN"), axes), math.nan, reduce(op, x, axes))
 
 
-def _in_turn(combiner: str, x: Value) -> list[Value]:
+def _in_a_loop(combiner: str, x: Value) -> list[Value]:
     """The total along the last axis, and the running totals along the first."""
     builder = x.builder
     rows = move_axis(x, -1, 0)
@@ -62,7 +62,7 @@ def reduction(node: Node, x: Value) -> Value:
         ones = full(x.builder, (length, 1), 1, INT64)
         total = x.builder.emit("MatMul", [cast(lines, INT64), ones], INT64, (count, 1))
     elif combiner == "prod":
-        total = _in_turn(combiner, lines)[0]
+        total = _in_a_loop(combiner, lines)[0]
     else:
         places = x.builder.emit(
             f"Arg{combiner.title()}", [ordered(lines)], INT64, (count, 1), axis=1
@@ -73,7 +73,7 @@ def reduction(node: Node, x: Value) -> Value:
 
 def cumulative(node: Node, x: Value) -> Value:
     if node.combiner != "sum":
-        return move_axis(_in_turn(node.combiner, x)[1], 0, -1)
+        return move_axis(_in_a_loop(node.combiner, x)[1], 0, -1)
     return cast(running_sum(cast(x, FLOAT64 if is_float(x.dtype) else INT64), -1), x.dtype)
 
 

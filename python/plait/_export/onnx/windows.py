@@ -26,7 +26,7 @@ from plait._export.onnx.layout import reframe
 from plait._export.onnx.sizes import Shape, Size, fixed, product
 
 
-def _suits(image: Value) -> bool:
+def _is_supported(image: Value) -> bool:
     """ONNX Runtime has these ops only for float32, and pools along three axes at most."""
     is_sized = isinstance(image.shape[-1], int) and 0 not in image.shape
     return image.dtype == FLOAT32 and 3 <= image.rank <= 5 and is_sized
@@ -62,7 +62,7 @@ def _without_zeros(image: Value, before: Shape) -> tuple[Value, Shape]:
         return image, before
     axis, parts = made[0].axes[0], made[1]
     kept = [i for i, part in enumerate(parts) if not _is_all(part, 0)]
-    if len(kept) != 1 or not _suits(parts[kept[0]]):
+    if len(kept) != 1 or not _is_supported(parts[kept[0]]):
         return image, before
     width = sum(part.shape[axis] for part in parts[: kept[0]])
     return _without_zeros(parts[kept[0]], with_size(before, axis - 1, before[axis - 1] + width))
@@ -105,7 +105,7 @@ def _convolution(a: Value, b: Value) -> Value | None:
     if not (made := a.made_by("Unfold")) or a.rank != 2 or not isinstance(b.shape[1], int):
         return None
     unfold, (image,) = made
-    if not _suits(image) or a.shape[1] != product(unfold.shape[-2:]):
+    if not _is_supported(image) or a.shape[1] != product(unfold.shape[-2:]):
         return None
     kernel = _as_kernel(b, unfold.window, image.shape[-1], b.shape[1])
     return _slide("Conv", unfold, image, [kernel], (*unfold.shape[:-2], b.shape[1]))
@@ -121,7 +121,7 @@ def _grouped_convolution(a: Value, b: Value) -> Value | None:
     unfold, (image,) = made
     rows, taps, groups, each = split.shape
     if (
-        not _suits(image)
+        not _is_supported(image)
         or fixed(b.shape) is None
         or (taps, groups * each) != unfold.shape[-2:]
         or a.shape != (groups, rows, taps * each)
@@ -141,7 +141,7 @@ def matmul(node: Node, a: Value, b: Value) -> Value:
         # plait made one tall matrix of it, which ONNX does not need.
         a = a.base
     shape = with_size(a.shape, -1, b.shape[-1])
-    if a.is_image and _suits(a) and b.rank == 2 and b.array is not None:
+    if a.is_image and _is_supported(a) and b.rank == 2 and b.array is not None:
         window = [1] * (a.rank - 2)
         kernel = _as_kernel(b, window, *b.shape)
         result = _on_image("Conv", a, [kernel], shape, kernel_shape=window)
@@ -158,7 +158,7 @@ def fold(node: Node, values: Value) -> Value:
         return patches.fold(node, values)
     a, b = made[1]
     image = reshape(a, (*values.shape[:-2], a.shape[1]))
-    if not _suits(image) or fixed(b.shape) is None:
+    if not _is_supported(image) or fixed(b.shape) is None:
         return patches.fold(node, values)
     kernel = move_axis(reshape(b, (b.shape[0], *node.window, node.shape[-1])), -1, 1)
     whole = (node.shape[0], *_spans(node, image.shape[1:-1]), node.shape[-1])
@@ -170,7 +170,7 @@ def fold(node: Node, values: Value) -> Value:
 
 
 def window_dot(node: Node, image: Value, filter: Value) -> Value:
-    if not _suits(image):
+    if not _is_supported(image):
         return patches.window_dot(node, image, filter)
     if max(node.dilations) == 1 and _is_all(filter, 1):
         mean = _slide("AveragePool", node, image, [], node.shape, count_include_pad=1)
@@ -181,7 +181,7 @@ def window_dot(node: Node, image: Value, filter: Value) -> Value:
 
 
 def window_max(node: Node, image: Value) -> Value:
-    if not _suits(image):
+    if not _is_supported(image):
         return patches.window_max(node, image)
     # MaxPool may pass over NaN and minus infinity, so it serves only where the sum has neither.
     is_plain = reduce("ReduceSum", image, range(image.rank)) > -math.inf

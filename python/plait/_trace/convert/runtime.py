@@ -223,12 +223,12 @@ def _try_to(stage: Callable[[], None], harmless: tuple[type[Exception], ...]) ->
 
 
 def while_(raw_site: RawSite, test: Block, body: Block, scope: Scope, stoppable: bool) -> None:
-    def goes_on() -> Any:
+    def continues() -> Any:
         if not stoppable:
             return truth(test())
         return and_((*raw_site[:3], False), scope.jump() == GOING, lambda: truth(test()))
 
-    _loop(Site(*raw_site), goes_on, body, scope)
+    _loop(Site(*raw_site), continues, body, scope)
 
 
 def for_(
@@ -245,7 +245,7 @@ def for_(
             return _count_through(site, sequence, body, scope, stoppable, optional)
     for item in rows.plain(items):
         if stoppable and type(scope.jump()) is Number:
-            # The loop's scope counts what a later turn reads as live.
+            # The loop's scope counts what a later iteration reads as live.
             if_(
                 (*raw_site[:3], False),
                 scope.jump() == GOING,
@@ -276,15 +276,15 @@ def _count_through(
     if session := current_session():
         session.loop_lengths[site] = sequence.length
 
-    def goes_on() -> Any:
+    def continues() -> Any:
         more, jump = index < sequence.length, scope.jump() if stoppable else GOING
         if more is False or type(jump) is int:
             return more if more is False or jump == GOING else False
         return more & (jump == GOING)
 
-    def turn() -> None:
+    def iterate() -> None:
         nonlocal index
         body(sequence.item(index))
         index += 1
 
-    _loop(site, goes_on, turn, scope, optional)
+    _loop(site, continues, iterate, scope, optional)

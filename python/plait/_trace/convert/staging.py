@@ -148,8 +148,8 @@ class _Statement:
 
     def _undo(self) -> Changes:
         changes = self.snapshot.undo()
-        if changes.wholes and (lasting := self.snapshot.changes().wholes):
-            name = self.snapshot.label_of(lasting[0])
+        if changes.wholes and (irreversible := self.snapshot.changes().wholes):
+            name = self.snapshot.label_of(irreversible[0])
             raise IrreversibleError(f"it changes {name} in a way that a graph cannot")
         return changes
 
