@@ -43,6 +43,8 @@ def _from_config(value: Any) -> Any:
         return keras.saving.deserialize_keras_object(value)
     if value["column"] not in _FACTORIES:
         raise ValueError(f"DenseFeatures: there is no kind of column called {value['column']!r}.")
+    if not isinstance(value.get("settings"), dict):
+        raise ValueError(f"DenseFeatures: the saved {value['column']} has no settings.")
     settings = {name: _from_config(setting) for name, setting in value["settings"].items()}
     return _FACTORIES[value["column"]](**settings)
 

@@ -3,18 +3,11 @@
 import contextlib
 import os
 import uuid
-import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import IO
 
 # Ends the name of a file that is being written, or whose writer was killed.
 PARTIAL = ".partial"
-# What reading a damaged archive of arrays, or damaged JSON, can raise.
-DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, OverflowError),
-    *(zipfile.BadZipFile, zlib.error, OSError, MemoryError),
-)
 
 
 def require_local(path: str) -> None:

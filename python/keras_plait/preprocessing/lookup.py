@@ -1,5 +1,6 @@
 """`StringLookup` and `IntegerLookup`."""
 
+import codecs
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
@@ -211,7 +212,10 @@ class _IndexLookup:
         return Table(self, tokens)
 
     def _lookup_table_from_file(self: Any, filename: str) -> Table:
-        lines = Path(filename).read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+        data = Path(filename).read_bytes()
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise ValueError(f"{filename} is in UTF-16. Save it as UTF-8.")
+        lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
         words: list[Any] = []
         for number, line in enumerate(lines, 1):
             try:
@@ -220,7 +224,10 @@ class _IndexLookup:
                 words.append(line if self.vocabulary_dtype == "string" else int(line))
             except ValueError as error:
                 raise ValueError(f"{filename}, line {number}, holds no word: {error}.") from None
-        return Table(self, words)
+        try:
+            return Table(self, words)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"{filename}: {error}") from None
 
 
 class _StringLookup:

@@ -11,7 +11,7 @@ import numpy as np
 
 from plait import _core
 from plait._checkpoint import objects
-from plait._files import DAMAGE, replacing
+from plait._files import replacing
 from plait._variables import is_initialized, is_variable
 
 SUFFIX = ".npz"
@@ -171,5 +171,6 @@ def read(prefix: str) -> list[Node]:
         try:
             with zipfile.ZipFile(file) as archive:
                 return (_from_index if _INDEX in archive.namelist() else _from_names)(archive)
-        except DAMAGE as error:
+        except Exception as error:
+            # zipfile, its decompressors and NumPy raise errors of a dozen classes.
             raise ValueError(f"{path} is damaged, or is no checkpoint: {error}.") from None

@@ -141,7 +141,10 @@ def _restore(start: _Awaited, value: Any) -> None:
         for number, (_, node, holder) in enumerate(states, 1):
             # The last needs no way back: it changes nothing if it fails.
             before = holder._save_state() if number < len(states) else None
-            holder._restore_state(node.state)
+            try:
+                holder._restore_state(node.state)
+            except (ValueError, TypeError, KeyError, OverflowError) as error:
+                raise ValueError(f"restore: {node.path} in {progress.prefix}: {error}") from error
             if before is not None:
                 undo.callback(holder._restore_state, before)
         undo.pop_all()

@@ -27,6 +27,8 @@ def read_words(key: str, path: str, count: int | None, as_text: bool) -> list[An
             word = line if as_text else int(line)
         except ValueError:
             raise ValueError(f"{where}: {line[:40]!r} is not an integer.") from None
+        if isinstance(word, int) and not -(2**63) <= word < 2**63:
+            raise ValueError(f"{where}: {line[:40]!r} does not fit in int64.")
         if first_seen.setdefault(word, number) != number:
             raise ValueError(f"{where}: {line[:40]!r} is also on line {first_seen[word]}.")
     spaced = (word for word in first_seen if as_text and word != word.strip())

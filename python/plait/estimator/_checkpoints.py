@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plait._files import DAMAGE, PARTIAL, replacing
+from plait._files import PARTIAL, replacing
 
 _NAME = re.compile(r"model\.ckpt-(\d+)\.npz")
 
@@ -45,7 +45,8 @@ def _opened(path: Path) -> Iterator[Any]:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 yield archive
-        except DAMAGE as error:
+        except Exception as error:
+            # zipfile, its decompressors and NumPy raise errors of a dozen classes.
             raise ValueError(
                 f"{path} is damaged, or is not one of plait's checkpoints ({error}). "
                 "Remove it to go back to the one before."
@@ -60,7 +61,9 @@ def names_in(path: Path) -> list[str]:
 def read(path: Path, name: str) -> Any:
     with _opened(path) as archive:
         if name in archive:
-            return archive[name]
+            if not isinstance(value := archive[name], np.ndarray):
+                raise ValueError(f"{name} is no array")
+            return value
     raise KeyError(f"{path} has no variable {name!r}, only {sorted(archive.files)}.")
 
 

@@ -19,13 +19,20 @@ _WIDENING = ("int32", "int64", "float32", "float64", "string")
 def _header(path: str, compression: str | None, delimiter: str, quotes: bool) -> list[str]:
     lines = (x.item() for x in read_lines(path, compression))
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    for names in filter(None, csv.reader(lines, delimiter=delimiter, quoting=quoting)):
-        if len(names) == 1 and (marks := set(names[0]) & set(",;\t|") - {delimiter}):
-            raise ValueError(
-                f"{path}, line 1: {names[0][:60]!r} is one column. Pass field_delim={min(marks)!r}."
-            )
-        return names
-    raise ValueError(f"{path} is empty, so it has no header.")
+    try:
+        names = next(filter(None, csv.reader(lines, delimiter=delimiter, quoting=quoting)), None)
+    except csv.Error:
+        raise ValueError(
+            f"{path}, line 1: the header has a lone carriage return or an overlong name. "
+            "plait.data.read_csv reads such files, or says what is wrong."
+        ) from None
+    if names is None:
+        raise ValueError(f"{path} is empty, so it has no header.")
+    if len(names) == 1 and (marks := set(names[0]) & set(",;\t|") - {delimiter}):
+        raise ValueError(
+            f"{path}, line 1: {names[0][:60]!r} is one column. Pass field_delim={min(marks)!r}."
+        )
+    return names
 
 
 @functools.lru_cache(1 << 12)

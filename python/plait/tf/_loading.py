@@ -21,6 +21,8 @@ from plait.tf._variables import Module, Variable
 
 MANIFEST = "saved_model.json"
 VERSION = 1
+# A list is made at its stated length, which nothing else in the folder bounds.
+_MOST_ITEMS = 1 << 24
 
 
 class Trace(NamedTuple):
@@ -156,6 +158,8 @@ def _objects(nodes: list[archive.Node], notes: dict[str, Any]) -> list[Any]:
             made[node] = {}
             made[node].update({k: make(node.parts[str(k)]) for k in note["keys"]})
         elif "length" in note:
+            if note["length"] > _MOST_ITEMS:
+                raise ValueError(f"it has a list of over {_MOST_ITEMS:,} items")
             made[node] = items = [None] * note["length"]
             for name, part in node.parts.items():
                 items[int(name)] = make(part)

@@ -40,8 +40,10 @@ def find(name: str, root: Path) -> Path | None:
     if not (match := _NAME.fullmatch(name)):
         raise ValueError(f"{name!r} is not a dataset's name, such as 'mnist' or 'glue/cola:2.0.0'.")
     base, config, version = root / match[1], match[2], match[3] or "*"
-    if config is None and (base / ".config" / "metadata.json").is_file():
-        config = read_json(base / ".config" / "metadata.json").get("default_config_name")
+    if config is None and (metadata := base / ".config" / "metadata.json").is_file():
+        config = read_json(metadata).get("default_config_name")
+        if config is not None and not (type(config) is str and config.isprintable()):
+            raise ValueError(f"{metadata} is damaged: {config!r} is not the name of a config.")
     folder = _newest(base / (config or ""), version)
     others = sorted({path.parts[-3] for path in base.glob("*/*/dataset_info.json")})
     if folder is None and config is None and others:

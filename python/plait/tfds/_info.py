@@ -10,10 +10,12 @@ from plait.tfds._splits import Piece, SplitInfo, Splits
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path) -> dict[str, Any]:
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        if isinstance(described := json.loads(path.read_bytes()), dict):
+            return described
+        raise ValueError("it holds no JSON object")
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {error}. Prepare the dataset again.") from None
 
 
@@ -39,7 +41,14 @@ class DatasetInfo:
         try:
             self._read(described, folder)
             self.features = features._from_json(kinds, folder)
-        except (KeyError, TypeError, AttributeError) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            OverflowError,
+            RecursionError,
+        ) as error:
             raise ValueError(f"the description in {folder} is damaged: {error!r}.") from None
 
     def _read(self, described: dict[str, Any], folder: Path) -> None:

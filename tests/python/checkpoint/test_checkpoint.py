@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import types
+import zipfile
 
 import keras
 import ml_dtypes
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 import plait
 from plait import Checkpoint, CheckpointManager, Variable, latest_checkpoint
+from plait.data import Dataset
 
 X = np.random.RandomState(0).normal(size=(8, 3)).astype("float32")
 ARRAYS = [
@@ -241,6 +243,29 @@ def test_no_damage_gives_a_wrong_value(tmp_path):
             assert f"{path} is damaged" in str(error)
         else:
             assert target.v.tolist() == [1.5, 2.5]
+
+
+def rewrite_member(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {each: archive.read(each) for each in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for each, data in members.items():
+            archive.writestr(each, change(data) if each == name else data)
+
+
+def test_an_array_with_an_unclosed_header_is_damage(tmp_path):
+    path = Checkpoint(v=Variable([1.5])).write(tmp_path / "c") + ".npz"
+    rewrite_member(path, "v.npy", lambda data: data.replace(b"}", b" "))
+    with pytest.raises(ValueError, match=r"c\.npz is damaged"):
+        Checkpoint(v=Variable([0.0])).restore(path)
+
+
+def test_a_state_that_does_not_fit_is_named_with_its_file(tmp_path):
+    checkpoint = Checkpoint(rows=iter(Dataset.range(3)))
+    path = checkpoint.write(tmp_path / "c") + ".npz"
+    rewrite_member(path, "index.json", lambda data: data.replace(b'"keys"', b'"other"'))
+    with pytest.raises(ValueError, match=r"rows in .*c\.npz: .* not an iterator"):
+        checkpoint.restore(path)
 
 
 def test_numpy_reads_a_checkpoint_and_writes_one_but_no_pickle_is_loaded(tmp_path):

@@ -132,3 +132,19 @@ def test_as_dataframe_names_the_columns_by_the_features():
     assert tfds.as_dataframe(dataset, info)["id"].tolist() == ids("train[:3]")
     pairs = load(split="train[:3]", as_supervised=True)
     assert tuple(tfds.as_dataframe(pairs, info).columns) == info.supervised_keys
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("features.json", b"8"),
+        ("metadata.json", b"[]"),
+        ("metadata.json", b'{"default_config_name": {}}'),
+        ("*.labels.txt", b"caf\xe9\n"),
+    ],
+)
+def test_damage_to_any_description_is_named(name, data, tmp_path):
+    shutil.copytree(ROOT / "kinds", tmp_path / "kinds")
+    next(tmp_path.rglob(name)).write_bytes(data)
+    with pytest.raises(ValueError, match=f"{tmp_path}.* is damaged"):
+        load("kinds", tmp_path)

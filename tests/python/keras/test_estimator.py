@@ -1,8 +1,10 @@
 """Estimators give TensorFlow's results, and lose nothing between their calls."""
 
+import io
 import multiprocessing
 import os
 import signal
+import zipfile
 
 import keras
 import numpy as np
@@ -182,7 +184,19 @@ def test_another_models_checkpoint_is_refused_and_left_alone(tmp_path):
     assert other.evaluate(batch)["global_step"] == 1
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-40], lambda data: b"", bytes.swapcase])
+def with_no_arrays(data):
+    with (
+        zipfile.ZipFile(io.BytesIO(data)) as old,
+        zipfile.ZipFile(file := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, b"")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-40], lambda data: b"", bytes.swapcase, with_no_arrays]
+)
 def test_a_damaged_checkpoint_is_named(damage, tmp_path):
     estimator = classifier(tmp_path).train(batch, steps=1)
     path = tmp_path / "model.ckpt-1.npz"

@@ -156,6 +156,7 @@ def test_a_vocabulary_file_is_read_however_it_was_saved(data, tmp_path):
         (b"", {}, "line 1 is empty"),
         (b"a\nb\na", {}, "line 3: 'a' is also on line 1"),
         (b"1\nx", {"dtype": "int64"}, "line 2: 'x' is not an integer"),
+        (b"1\n%d" % 2**63, {"dtype": "int64"}, "line 2: .* does not fit in int64"),
         (b"a\nb", {"vocabulary_size": 3}, "has 2 words, not 3"),
         ("a\ncafé".encode("cp1252"), {}, "line 2 is not UTF-8"),
     ],
@@ -202,3 +203,8 @@ NUMBER = fc.numeric_column("x")
 def test_mistakes_are_named(attempt, kind, message):
     with pytest.raises(kind, match=message):
         attempt()
+
+
+def test_a_saved_column_without_its_settings_is_refused():
+    with pytest.raises(ValueError, match="NumericColumn has no settings"):
+        fc.DenseFeatures.from_config({"feature_columns": [{"column": "NumericColumn"}]})

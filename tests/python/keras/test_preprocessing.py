@@ -173,3 +173,12 @@ def test_a_traced_random_crop_takes_a_new_window_each_time(layout, batch):
         corners.add((top, left))
     assert len(corners) == 2 * 4
     assert crop.trace_count == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [("tea".encode("utf-16"), "is in UTF-16"), (b"a\nb\na", "are the same")]
+)
+def test_a_vocabulary_file_that_cannot_be_used_is_named(data, cause, tmp_path):
+    (tmp_path / "words.txt").write_bytes(data)
+    with pytest.raises(ValueError, match=rf"words\.txt.* {cause}"):
+        keras.layers.StringLookup(vocabulary=str(tmp_path / "words.txt"))

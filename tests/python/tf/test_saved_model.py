@@ -121,6 +121,7 @@ def test_a_failed_save_leaves_the_earlier_model_and_a_good_one_replaces_it(tmp_p
         lambda manifest: manifest.update(version=2),
         lambda manifest: manifest.update(variables="../other"),
         lambda manifest: manifest.pop("functions"),
+        lambda manifest: manifest["objects"].update({"0": {"length": 2**40}}),
         lambda manifest: manifest["traces"][0].update(variables=[manifest["root"]]),
         lambda manifest: manifest["traces"][0].update(variables=manifest["traces"][1]["variables"]),
         lambda manifest: manifest["traces"][1].update(pattern={"dict": []}),
