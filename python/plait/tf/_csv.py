@@ -19,19 +19,23 @@ _WIDENING = ("int32", "int64", "float32", "float64", "string")
 def _header(path: str, compression: str | None, delimiter: str, quotes: bool) -> list[str]:
     lines = (x.item() for x in read_lines(path, compression))
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    records = enumerate(csv.reader(lines, delimiter=delimiter, quoting=quoting))
     try:
-        names = next(filter(None, csv.reader(lines, delimiter=delimiter, quoting=quoting)), None)
+        skipped, names = next((record for record in records if record[1]), (0, []))
     except csv.Error:
         raise ValueError(
             f"{path}, line 1: the header has a lone carriage return or an overlong name. "
             "plait.data.read_csv reads such files, or says what is wrong."
         ) from None
-    if names is None:
+    if not names:
         raise ValueError(f"{path} is empty, so it has no header.")
     if len(names) == 1 and (marks := set(names[0]) & set(",;\t|") - {delimiter}):
         raise ValueError(
             f"{path}, line 1: {names[0][:60]!r} is one column. Pass field_delim={min(marks)!r}."
         )
+    if len(names) == 1 and skipped:
+        # With one column an empty line is a row, so the header would be read as data.
+        raise ValueError(f"{path}, line 1: it is empty, and not the header. Remove it.")
     return names
 
 

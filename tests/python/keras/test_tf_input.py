@@ -115,9 +115,12 @@ def test_a_csv_file_that_is_probably_misread_gives_a_warning(saved, doubt, tmp_p
         tf.data.experimental.make_csv_dataset(tmp_path / "t.csv", 2)
 
 
-def test_lone_carriage_returns_are_named_as_the_cause(tmp_path):
-    (tmp_path / "t.csv").write_bytes(b"a,b\r1,2\r")
-    with pytest.raises(ValueError, match=r"t\.csv, line 1: .*lone carriage return"):
+@pytest.mark.parametrize(
+    ("saved", "cause"), [(b"a\rb,c\n1,2\n", "lone carriage return"), (b"\na\nx\n", "empty")]
+)
+def test_a_header_that_cannot_be_read_is_named(saved, cause, tmp_path):
+    (tmp_path / "t.csv").write_bytes(saved)
+    with pytest.raises(ValueError, match=rf"t\.csv, line 1: .*{cause}"):
         tf.data.experimental.make_csv_dataset(tmp_path / "t.csv", 2)
 
 
