@@ -44,6 +44,10 @@ target_link_libraries(plait PRIVATE ${plait_libraries} Threads::Threads ${CMAKE_
 target_compile_options(plait PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set_source_files_properties(src/core/counters.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
+# The structures in libjpeg's private header differ between versions, so no other copy of it will do.
+if(EXISTS "${PLAIT_JPEG_HEADER}/jpegint.h")
+  target_compile_definitions(plait PRIVATE PLAIT_HAS_JPEG_MODULES)
+endif()
 # Eigen's templates take minutes to compile with sanitizers, or with every optimisation.
 file(GLOB eigen_sources src/backends/cpu/numerics/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES

@@ -141,4 +141,5 @@ develop: $(VENV)/dependencies
 	@$(call install_editable,$(BIN)/pip,build/develop.log)
 
 # The benchmark comes first, since the others use its peers.
-include $(addprefix scripts/,bench.mk conformance.mk platforms.mk wheel.mk tracer.mk cuda.mk bundle.mk)
+include $(addprefix scripts/,bench.mk conformance.mk platforms.mk wheel.mk tracer.mk fuzz.mk \
+  cuda.mk bundle.mk)

@@ -77,7 +77,7 @@ Tensors bind_loop(Primitive primitive, ir::Attributes attributes, Tensors state,
   if (std::any_of(next.begin(), next.end(), is_string) && reads_strings(body.graph())) {
     fail<NotImplementedError>(
         "a traced loop that reads strings from a dataset or a callback cannot keep a string "
-        "beyond its turn. Loop in Python, and trace the body.");
+        "beyond its iteration. Loop in Python, and trace the body.");
   }
   append_captured(inputs, body);
 

@@ -82,20 +82,17 @@ def imports(path):
 
 def python_rank(module):
     """plait itself, then Keras and its backend, then what is built on both."""
-    if re.match(r"plait\.(demo|estimator|feature_column|tf|cli|_commands|__main__)\b", module):
+    if re.match(r"plait\.(demo|estimator|feature_column|tf|cli|_cli|__main__)\b", module):
         return 2
     return int(bool(re.match(r"(keras|keras_plait|plait\.keras)\b", module)))
 
 
 def test_the_backend_uses_one_internal_interface():
-    # These two are the backend's halves of those features.
-    own = {"measure.py": "plait._measure.", "dense_features.py": "plait._column"}
     wrong = [
         (path.name, name)
         for path in (ROOT / "python" / "keras_plait").rglob("*.py")
         for name in imports(path)
         if re.match(r"plait\.(\w+\.)*_(?!internal\.|core\b|_)", name)
-        and not name.startswith(own.get(path.name, " "))
     ]
     assert wrong == []
 

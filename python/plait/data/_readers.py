@@ -4,13 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from plait._typing import PathLike
 from plait.data._dataset import Dataset
-
-Path = str | os.PathLike[str]
 
 
 def read_csv(
-    path: Path,
+    path: PathLike,
     label: str | None = None,
     batch_size: int | None = None,
     defaults: Any = None,
@@ -28,15 +27,14 @@ def read_csv(
     for spaces. `defaults` maps a name to the value for its missing entries, or to a dtype. The
     options after `columns` are needed only where an error says that the file is ambiguous.
     """
-    from plait.data._csv import open_csv
-    from plait.data._csv_layout import Hints
+    from plait.data._csv import Hints, open_csv
 
     hints = Hints(delimiter, decimal, encoding, header_line, column_names)
     return open_csv(os.fsdecode(path), hints, columns, label, defaults).dataset(batch_size)
 
 
 def read_parquet(
-    path: Path | Sequence[Path],
+    path: PathLike | Sequence[PathLike],
     label: str | None = None,
     batch_size: int | None = None,
     defaults: Any = None,

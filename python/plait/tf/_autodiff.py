@@ -8,6 +8,8 @@ from typing import Any
 
 import plait
 from plait import _core, _nest
+from plait._dtypes import is_float
+from plait._trace.closures import note_rule
 from plait._trace.convert import convert_if_tracing
 
 __all__ = ["GradientTape", "custom_gradient", "recompute_grad", "vectorized_map"]
@@ -22,7 +24,7 @@ def _wants_zeros(unconnected_gradients: str) -> bool:
 
 
 def _has_no_slope(x: Any) -> bool:
-    return hasattr(x, "dtype") and _core.as_dtype(x.dtype).kind not in "fV"
+    return hasattr(x, "dtype") and not is_float(_core.as_dtype(x.dtype))
 
 
 def _or_zeros(slope: Any, leading: Any, source: Any) -> Any:
@@ -110,6 +112,7 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Callable[..., Any]:
         arguments: Any = structure.unflatten(inputs)
         with plait.GradientTape() as tape:
             result, rule = convert_if_tracing(f)(*arguments, **kwargs)
+        note_rule(rule)
         variables = list(tape.watched_variables())
         if variables and not _takes_variables(rule):
             raise TypeError(

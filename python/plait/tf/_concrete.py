@@ -9,7 +9,7 @@ import numpy as np
 
 import plait
 from plait import _core
-from plait._export.stored_nest import Slot
+from plait._export.stored_nest import PLAIN, Slot
 from plait._memory import with_stand_ins
 from plait._nest import flatten, flatten_around
 from plait._trace import attempts
@@ -17,7 +17,6 @@ from plait._trace.signature import Signature, as_array
 from plait.tf import errors
 from plait.tf._shapes import TensorShape, TensorSpec
 
-_PLAIN = (bool, int, float, str, type(None))
 # What a free size is while tracing. It is unlikely to equal any other.
 EXAMPLE_SIZE = 83
 
@@ -38,7 +37,8 @@ def checked(name: str, value: Any, spec: TensorSpec, checks_sizes: bool = True) 
         and type(x) is np.ndarray
         and np.can_cast(x.dtype, spec.dtype, "same_kind")
     ):
-        x = _core.as_data(x, spec.dtype)
+        are_integers = x.dtype.kind in "iu" and spec.dtype.kind in "iu"
+        x = (_core.convert_exactly if are_integers else _core.as_data)(x, spec.dtype)
     shape = [n if type(n) is int and checks_sizes else None for n in x.shape]
     if not TensorShape(spec.shape).is_compatible_with(shape) or (
         _core.as_operand(x).dtype != spec.dtype and x.dtype != spec.dtype
@@ -157,7 +157,7 @@ class ConcreteFunction:
     def seen_in_call(cls, function: Any, args: Any, kwargs: Any) -> "ConcreteFunction | None":
         """None if a file could not hold its arguments, which are then not kept alive either."""
         leaves = flatten_around(plait.TensorSpec, (args, kwargs))[0]
-        if function._signature or not all(_is_tensor(x) or type(x) in _PLAIN for x in leaves):
+        if function._signature or not all(_is_tensor(x) or type(x) in PLAIN for x in leaves):
             return None
         try:
             # NumPy's default float takes that of the function's other operands.

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import plait
 from plait import _core
 from plait._checkpoint import archive
-from plait._checkpoint.recent import Path
 from plait._export import LoadedFunction, stored_nest
 from plait._export.stored_nest import Slot
-from plait._trace.outputs import is_variable
+from plait._typing import PathLike
+from plait._variables import is_variable
 from plait.tf import errors
 from plait.tf._concrete import checked
 from plait.tf._shapes import TensorSpec
@@ -21,6 +21,8 @@ from plait.tf._variables import Module, Variable
 
 MANIFEST = "saved_model.json"
 VERSION = 1
+# A list is made at its stated length, which nothing else in the folder bounds.
+_MOST_ITEMS = 1 << 24
 
 
 class Trace(NamedTuple):
@@ -156,6 +158,8 @@ def _objects(nodes: list[archive.Node], notes: dict[str, Any]) -> list[Any]:
             made[node] = {}
             made[node].update({k: make(node.parts[str(k)]) for k in note["keys"]})
         elif "length" in note:
+            if note["length"] > _MOST_ITEMS:
+                raise ValueError(f"it has a list of over {_MOST_ITEMS:,} items")
             made[node] = items = [None] * note["length"]
             for name, part in node.parts.items():
                 items[int(name)] = make(part)
@@ -203,7 +207,7 @@ def _restored(folder: str, manifest: dict[str, Any]) -> Any:
     return root
 
 
-def load(export_dir: Path, tags: Any = None, options: Any = None) -> Any:
+def load(export_dir: PathLike, tags: Any = None, options: Any = None) -> Any:
     """Reads a folder that `plait.tf.saved_model.save` wrote. It runs no code from it."""
     folder = os.fspath(export_dir)
     path = os.path.join(folder, MANIFEST)

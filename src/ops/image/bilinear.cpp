@@ -5,10 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
+#include "backends/cpu/simd/loops.h"
 #include "ops/call.h"
 #include "ops/host_op.h"
 
@@ -41,38 +38,14 @@ std::vector<Taps> taps_for(int64_t size, int64_t count, int64_t stride) {
   return all;
 }
 
-template <class T>
-void blend_values(const T* a, const T* b, std::array<float, 2> weights, int64_t count,
+void blend_values(const float* a, const float* b, std::array<float, 2> weights, int64_t count,
                   float* __restrict out) {
-  for (int64_t i = 0; i < count; ++i) {
-    out[i] = static_cast<float>(a[i]) * weights[0] + static_cast<float>(b[i]) * weights[1];
-  }
+  for (int64_t i = 0; i < count; ++i) out[i] = a[i] * weights[0] + b[i] * weights[1];
 }
 
-#ifdef __x86_64__
-/// Compilers widen bytes to floats in two steps, which takes three times as long.
-[[gnu::target("avx2")]] void blend_bytes(const uint8_t* a, const uint8_t* b,
-                                         std::array<float, 2> weights, int64_t count, float* out) {
-  const __m256 first = _mm256_set1_ps(weights[0]), second = _mm256_set1_ps(weights[1]);
-  int64_t i = 0;
-#pragma GCC unroll 4
-  for (; i + 8 <= count; i += 8) {
-    const __m256 x = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(a + i)));
-    const __m256 y = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(b + i)));
-    _mm256_storeu_ps(out + i, x * first + y * second);
-  }
-  blend_values(a + i, b + i, weights, count - i, out + i);
-}
-#endif
-
-template <class T>
-void blend_rows(const T* a, const T* b, std::array<float, 2> weights, int64_t count, float* out) {
-#ifdef __x86_64__
-  if constexpr (std::is_same_v<T, uint8_t>) {
-    if (__builtin_cpu_supports("avx2")) return blend_bytes(a, b, weights, count, out);
-  }
-#endif
-  blend_values(a, b, weights, count, out);
+void blend_values(const uint8_t* a, const uint8_t* b, std::array<float, 2> weights, int64_t count,
+                  float* out) {
+  cpu::active_loops().blend_bytes(a, b, weights[0], weights[1], count, out);
 }
 
 using Quad [[gnu::vector_size(16)]] = float;
@@ -132,7 +105,8 @@ void resize_images(const T* in, const Layout& from, float* out, const Layout& to
   };
   for (int64_t image = 0; image < from.sizes[0]; ++image) {
     for (const Taps& taps : rows) {
-      blend_rows(row_at(image, taps, 0), row_at(image, taps, 1), taps.weights, length, row.data());
+      blend_values(row_at(image, taps, 0), row_at(image, taps, 1), taps.weights, length,
+                   row.data());
       blend_columns(row.data(), columns, channels, out);
       out += to.strides[1];
     }

@@ -8,9 +8,8 @@
 #include <jpeglib.h>
 
 // It needs <jpeglib.h> first, and not every system has it.
-#if __has_include(<jpegint.h>)
+#ifdef PLAIT_HAS_JPEG_MODULES
 #include <jpegint.h>
-#define PLAIT_HAS_JPEG_MODULES
 #endif
 
 namespace plait::image {

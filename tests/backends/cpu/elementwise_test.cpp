@@ -44,6 +44,21 @@ TEST_P(Elementwise, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
   }
 }
 
+TEST_P(Elementwise, RowsOfBytesBlendAsFloatsDo) {
+  Random random(5);
+  for (const int count : {0, 1, 7, 16, 131}) {
+    std::vector<uint8_t> a(count), b(count);
+    std::vector<float> expected(count), found(count);
+    for (int i = 0; i < count; ++i) {
+      a[i] = random.between(0, 255);
+      b[i] = random.between(0, 255);
+      expected[i] = static_cast<float>(a[i]) * 0.25F + static_cast<float>(b[i]) * 0.75F;
+    }
+    cpu::active_loops().blend_bytes(a.data(), b.data(), 0.25F, 0.75F, count, found.data());
+    EXPECT_EQ(found, expected);
+  }
+}
+
 TEST_P(Elementwise, DividingByZeroGivesAnInfinityOrNaN) {
   for (const DType dtype : {DType::Float32, DType::Float64}) {
     const Tensor x = astype(Tensor::from(std::vector<double>{1, -2, 0}, {3}), dtype);

@@ -280,6 +280,9 @@ struct SimdLoops {
   CodeDotLoop (*code_dot_loop)(int bits) = nullptr;
   WindowLoops<float> window32;
   WindowLoops<double> window64;
+  /// `a * a_weight + b * b_weight`, for two rows of an image.
+  void (*blend_bytes)(const uint8_t* a, const uint8_t* b, float a_weight, float b_weight,
+                      int64_t count, float* out) = nullptr;
   /// Null for any but the usual numbers of taps and strides.
   TapLineLoop (*tap_line_loop)(int64_t taps, int64_t stride) = nullptr;
   WinogradLoops winograd;

@@ -129,6 +129,24 @@ void add_products(Area area, T* totals, Rows<const T> a, Rows<const T> b) {
   });
 }
 
+/// Compilers widen bytes to floats in two steps, which takes three times as long.
+void blend_bytes(const uint8_t* a, const uint8_t* b, float a_weight, float b_weight, int64_t count,
+                 float* out) {
+  const Tag<float> d;
+  const auto weighted = [d](const uint8_t* bytes, float weight) PLAIT_INLINE {
+    const auto words =
+        hn::PromoteTo(Tag<int32_t>(), hn::LoadU(hn::Rebind<uint8_t, Tag<float>>(), bytes));
+    return hn::Mul(hn::ConvertTo(d, words), hn::Set(d, weight));
+  };
+  int64_t i = 0;
+  _Pragma("GCC unroll 4") for (; i + kLanes<float> <= count; i += kLanes<float>) {
+    hn::StoreU(hn::Add(weighted(a + i, a_weight), weighted(b + i, b_weight)), d, out + i);
+  }
+  for (; i < count; ++i) {
+    out[i] = static_cast<float>(a[i]) * a_weight + static_cast<float>(b[i]) * b_weight;
+  }
+}
+
 template <class T>
 WindowLoops<T> window_loops() {
   return {copy<T>, add<T>, keep_maximum<T>, route<T>, sum_products<T>, finish<T>, add_products<T>};
@@ -137,6 +155,7 @@ WindowLoops<T> window_loops() {
 void fill(SimdLoops& table) {
   table.window32 = window_loops<float>();
   table.window64 = window_loops<double>();
+  table.blend_bytes = blend_bytes;
 }
 
 }  // namespace
