@@ -221,7 +221,7 @@ def trace(
                 watch.rewind()
             elif as_function and not isinstance(error, _FINAL):
                 watch.rewind()
-                watch.warn_of_lasting_changes()
+                watch.warn_of_irreversible_changes()
                 raise UntraceableError(error) from None
             else:
                 raise

@@ -17,7 +17,7 @@ from plait._trace.numbers import Number, lift_late
 from plait._trace.session import CannotStageError, Session, Site, current_session
 from plait._trace.state import libraries
 from plait._trace.state.objects import MISSING
-from plait._trace.state.snapshot import Changes, Place, Snapshot
+from plait._trace.state.snapshot import Diff, Place, Snapshot
 
 Block = Callable[[], Any]
 Values = dict[Place, Any]
@@ -146,7 +146,7 @@ class _Statement:
         self.dropped |= dict.fromkeys(places.keys() & self._dead, MISSING)
         return _End({p: value for p, value in places.items() if p not in self._dead}, ignored)
 
-    def _undo(self) -> Changes:
+    def _undo(self) -> Diff:
         changes = self.snapshot.undo()
         if changes.wholes and (irreversible := self.snapshot.changes().wholes):
             name = self.snapshot.label_of(irreversible[0])

@@ -228,8 +228,8 @@ class Snapshot:
 
     # What has changed
 
-    def changes(self) -> "Changes":
-        found = Changes({}, [], False)
+    def changes(self) -> "Diff":
+        found = Diff({}, [], False)
         has_built = False
         for number, before in self._entries.items():
             holder, _, _, unbuilt = self._reached[number]
@@ -275,7 +275,7 @@ class Snapshot:
             if not is_pythons and not objects.is_same(value, before.get(key, MISSING)):
                 yield Place(id(holder), key), value
 
-    def undo(self, may_touch: Callable[[Any, Any], bool] = lambda holder, key: True) -> "Changes":
+    def undo(self, may_touch: Callable[[Any, Any], bool] = lambda holder, key: True) -> "Diff":
         """Puts back what it can, but for what libraries have built. Gives what had changed."""
         changes = self.changes()
         for number in changes.wholes:
@@ -291,7 +291,7 @@ class Snapshot:
         return changes
 
 
-class Changes(NamedTuple):
+class Diff(NamedTuple):
     # With their new values.
     places: dict[Place, Any]
     # The ids of what changed in some other way.

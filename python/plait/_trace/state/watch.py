@@ -78,7 +78,7 @@ class Watch:
         # Set if the trace is right only for the call that made it, with the line that makes it so.
         self.switch: Moment | None = None
         self.may_catch = False
-        self._lasting: dict[str, None] = {}
+        self._irreversible: dict[str, None] = {}
         # Each is given the function's result, and gives what the trace returns in its place.
         self.on_return: list[Callable[[Any], Any]] = []
         # Each runs if the attempt fails.
@@ -126,11 +126,13 @@ class Watch:
         # What another thread has changed meanwhile must stay.
         may_touch = is_ours if threading.active_count() > 1 else lambda holder, key: True
         if self.start.undo(may_touch).wholes:
-            lasting = (number for number in self.start.changes().wholes if number in record.held)
-            self._lasting |= dict.fromkeys(map(self.start.label_of, lasting))
+            irreversible = (
+                number for number in self.start.changes().wholes if number in record.held
+            )
+            self._irreversible |= dict.fromkeys(map(self.start.label_of, irreversible))
 
-    def warn_of_lasting_changes(self) -> None:
-        for label in self._lasting:
+    def warn_of_irreversible_changes(self) -> None:
+        for label in self._irreversible:
             warnings.warn(
                 f"{self._name} changed {label} in an attempt to trace it that failed, and that "
                 "cannot be undone. Use it outside the function, and pass in the values.",
@@ -233,4 +235,4 @@ class Watch:
 
     def warn(self) -> None:
         warn_of(self._name, self._effects)
-        self.warn_of_lasting_changes()
+        self.warn_of_irreversible_changes()
