@@ -125,7 +125,7 @@ SHAPES = [
         for name in ["concatenate", "stack"]
         for axis in [0, -1]
     ),
-    call("unstack", axis=1),
+    *([call("unstack", axis=1)] if hasattr(np, "unstack") else []),  # From NumPy 2.1.
     call("split", 2, axis=-1),
     call("split", [1, 3]),
     Case("split the batch", lambda m, x: m.split(m.concatenate([x, x * 2]), 2)),

@@ -142,3 +142,10 @@ def test_a_time_has_one_text_in_any_unit_and_zone(read, unit):
 )
 def test_the_types_that_polars_hands_over(values, dtype, wanted):
     assert column_of(from_table(pl.DataFrame({"c": pl.Series(values, dtype=dtype)}))) == wanted
+
+
+@pytest.mark.parametrize("read", [read_csv, read_parquet, from_table])
+def test_an_arrow_that_could_crash_is_refused(read, monkeypatch):
+    monkeypatch.setattr(pa, "__version__", "15.0.2")
+    with pytest.raises(ImportError, match=r"pyarrow 18 or later, and this is 15\.0\.2"):
+        read("any")
