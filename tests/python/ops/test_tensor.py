@@ -142,7 +142,9 @@ def test_no_array_shares_memory_with_a_tensor_or_a_variable():
     for x in holders:
         x.numpy()[:] = 3
         np.asarray(x)[:] = 4
-        np.from_dlpack(x)[:] = 5
+        # An old NumPy takes whatever DLPack gives for read-only.
+        if (exchanged := np.from_dlpack(x)).flags.writeable:
+            exchanged[:] = 5
         assert x.tolist() == [1, 1, 1]
 
 
@@ -222,7 +224,7 @@ def test_dlpack_works_with_numpy_both_ways():
     array = np.arange(12.0).reshape(3, 4)[::-1, ::2]
     np.testing.assert_array_equal(np.from_dlpack(plait.from_dlpack(array)), array)
     with pytest.raises(BufferError, match="copy"):
-        np.from_dlpack(plait.ones(2), copy=False)
+        plait.ones(2).__dlpack__(copy=False)
     with pytest.raises(TypeError, match="from_dlpack"):
         plait.from_dlpack(np.ones(2, np.complex64))
 
