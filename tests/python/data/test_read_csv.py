@@ -94,6 +94,30 @@ def test_wide_text_needs_no_mark(file, encoding, name):
     assert columns(file(f"{name},n\nx,1\n".encode(encoding))) == {name: ["x"], "n": [1]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("word", ["x", "é", "€"])
+def test_the_shortest_wide_text_needs_no_mark(file, encoding, word):
+    assert columns(file(f"a\n{word}\n".encode(encoding))) == {"a": [word]}
+
+
+def test_wide_text_that_is_not_recognised_asks_for_its_encoding(file):
+    path = file(f"a\n{'ж' * 200}\n".encode("utf-16-le"))
+    with pytest.raises(ValueError, match="UTF-16, name its encoding"):
+        read_csv(path)
+    assert columns(path, encoding="utf-16-le") == {"a": ["ж" * 200]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_control_characters_do_not_hide_the_encoding(file, encoding):
+    assert columns(file("a\r\nJosé\r\n\x1a".encode(encoding))) == {"a": ["José"]}
+    path = file("a\x01b\nJosé\x01Köln\n".encode(encoding))
+    assert columns(path, delimiter="\x01") == {"a": ["José"], "b": ["Köln"]}
+
+
+def test_a_mark_counts_only_at_the_start(file):
+    assert columns(file("a\nþÿx\n".encode("cp1252"))) == {"a": ["þÿx"]}
+
+
 @pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
 def test_a_header_is_not_taken_for_the_signature_of_a_binary_format(file, name):
     assert columns(file(f"{name}\nKöln\n".encode("cp1252"))) == {name.lower(): ["Köln"]}

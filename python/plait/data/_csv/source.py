@@ -17,7 +17,8 @@ _PIECE_LENGTH = 1 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Only the first character beyond ASCII decides. With more of it, one stray byte would turn all of
 # a UTF-8 file into Windows-1252, where it must be an error that names its line.
-_DECISIVE = re.compile(rb"[\0-\x7f]*.{0,4}", re.DOTALL)
+_DECISIVE = re.compile(rb"[\0-\x7f]?[\x80-\xff].{0,3}", re.DOTALL)
+_CONTROLS = re.compile(rb"[\0-\x1f]")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save it as CSV",
     b"PAR1": "a Parquet file. Use read_parquet",
@@ -60,8 +61,10 @@ class Source:
                 raise ValueError(f"{path} is not text, but {what}.")
         self._encoding = codecs.lookup(encoding).name if encoding else None
         if not encoding and b"\0" in start:
-            # Wide text has zero bytes from its start, even where all of it is ASCII.
-            self._encoding = _encoding_of(start)
+            # Wide text has zero bytes from its start, even where all of it is ASCII. chardet
+            # needs five characters, and a line end to be sure of their byte order.
+            is_short = len(start) < 10 and b"\n" in start
+            self._encoding = _encoding_of(start * 5 if is_short else start)
 
     def error(self, line: int, cause: str, column: str | None = None) -> ValueError:
         place = "" if column is None else f", column {column}"
@@ -83,7 +86,9 @@ class Source:
                 if encoding is None and not data.isascii():
                     data += stream.read(3)
                     # The line end keeps a last accent from looking like cut-off UTF-8.
-                    encoding = _encoding_of(next(_DECISIVE.finditer(data + b"\n"))[0])
+                    sample = next(_DECISIVE.finditer(data + b"\n"))[0]
+                    # chardet takes what has a control character for binary data.
+                    encoding = _encoding_of(_CONTROLS.sub(b" ", sample))
                     decoder = codecs.getincrementaldecoder(encoding)()
                 try:
                     text = lines.decode(decoder.decode(data, final=not data), final=not data)
@@ -94,8 +99,11 @@ class Source:
                         f"it is not {encoding} text. Name its encoding with encoding=.",
                     ) from None
                 if (at := text.find("\0")) >= 0:
-                    cause = "it holds a zero byte, so this is not a text file, or a damaged one."
-                    raise self.error(line + text.count("\n", 0, at), cause)
+                    raise self.error(
+                        line + text.count("\n", 0, at),
+                        "it holds a zero byte. If the file is UTF-16, name its encoding, as in "
+                        "encoding='utf-16-le'. Otherwise it is not text, or is damaged.",
+                    )
                 yield text.removeprefix("\ufeff") if line == 1 else text
                 line += text.count("\n")
                 if not data:
