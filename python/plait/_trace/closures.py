@@ -11,6 +11,8 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from plait import _core
 from plait._trace.numbers import Number
 from plait._trace.session import Session, Site, current_session
@@ -19,6 +21,8 @@ from plait._trace.user_code import is_user_code
 
 # Objects by their names and types, which are the same in each call of the function that makes them.
 Labels = set[tuple[str, type]]
+# A name, and a function that gives what is held there at present.
+Input = tuple[str, Callable[[], list[Any]]]
 
 
 def _is_followed(kind: type) -> bool:
@@ -49,12 +53,34 @@ def _parts_of(value: Any, names: set[str]) -> Iterable[tuple[str, Any]]:
     return (("", part) for part in parts if type(part) not in objects.ATOMS)
 
 
-def _reached_by(fn: Callable[..., Any]) -> list[tuple[str, Any]]:
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = (_names_in(x) for x in code.co_consts if type(x) is types.CodeType)
+    return set(code.co_names).union(*inner)
+
+
+def _names_read_by(value: Any) -> set[str]:
+    """The globals and attributes that it may read, if it is a function of the user's."""
+    is_users = type(value) is types.FunctionType and is_user_code(
+        value.__code__.co_filename, value.__globals__
+    )
+    return _names_in(value.__code__) if is_users else set()
+
+
+def _parts_and_globals_of(value: Any, names: set[str]) -> Iterable[tuple[str, Any]]:
+    names |= (read := _names_read_by(value))
+    found = [(name, value.__globals__[name]) for name in sorted(read) if name in value.__globals__]
+    return *_parts_of(value, names), *found
+
+
+def _reached_by(
+    fn: Callable[..., Any],
+    parts_of: Callable[[Any, set[str]], Iterable[tuple[str, Any]]] = _parts_of,
+) -> list[tuple[str, Any]]:
     """Each with the last name on the way to it."""
     reached: list[tuple[str, Any]] = [("", fn)]
     seen, names = {id(fn)}, set[str]()
     for name, value in reached:
-        for own_name, part in _parts_of(value, names):
+        for own_name, part in parts_of(value, names):
             if id(part) not in seen:
                 seen.add(id(part))
                 reached.append((own_name or name, part))
@@ -70,8 +96,7 @@ def _contents(value: Any) -> list[Any]:
     return list((objects.attributes_of(value) or {}).values()) if _is_followed(kind) else []
 
 
-def _has_changed(value: Any, before: list[Any]) -> bool:
-    now = _contents(value)
+def _differ(now: list[Any], before: list[Any]) -> bool:
     return len(now) != len(before) or not all(map(objects.is_same, now, before))
 
 
@@ -79,18 +104,42 @@ def _has_changed(value: Any, before: list[Any]) -> bool:
 def noting_changes(fn: Callable[..., Any], changed: Labels) -> Iterator[None]:
     held = [(name, value, _contents(value)) for name, value in _reached_by(fn)]
     yield
-    changed.update((name, type(x)) for name, x, before in held if _has_changed(x, before))
+    changed.update((name, type(x)) for name, x, before in held if _differ(_contents(x), before))
 
 
-def _rebinding_check(
-    reached: list[tuple[str, Any]], refuse: Callable[[str], Exception]
+def _inputs_of(rule: Callable[..., Any]) -> Iterator[Input]:
+    """Its cells, globals, containers and arrays, and the attributes that it names."""
+    reached = _reached_by(rule, _parts_and_globals_of)
+    names = sorted({name for _, value in reached for name in _names_read_by(value)})
+
+    def entry(holder: dict[str, Any], name: str) -> Input:
+        return name, lambda: [objects.read(holder, name)]
+
+    for name, value in reached:
+        kind = type(value)
+        if kind is types.FunctionType:
+            yield from (entry(value.__globals__, key) for key in sorted(_names_read_by(value)))
+        elif issubclass(kind, objects.BUFFERS):
+            yield name, functools.partial(_hash_of_elements, value)
+        elif issubclass(kind, (types.CellType, dict, *objects.COLLECTIONS)):
+            yield name, functools.partial(_contents, value)
+        elif _is_followed(kind) and (attributes := objects.attributes_of(value)) is not None:
+            yield from (entry(attributes, key) for key in names)
+
+
+def _hash_of_elements(array: Any) -> list[Any]:
+    return [hash(np.asarray(array).tobytes())]
+
+
+def _change_check(
+    inputs: Iterable[Input], refuse: Callable[[str], Exception]
 ) -> Callable[[], None]:
-    """It raises if one of the cells no longer holds what it does now."""
-    cells = [(name, x, _contents(x)) for name, x in reached if type(x) is types.CellType]
+    """It raises if one of them no longer holds what it does now."""
+    held = [(name, read, read()) for name, read in inputs]
 
     def check() -> None:
-        for name, cell, before in cells:
-            if _has_changed(cell, before):
+        for name, read, before in held:
+            if _differ(read(), before):
                 raise refuse(name)
 
     return check
@@ -112,7 +161,8 @@ def guard_closure(session: Session, fn: Callable[..., Any], changed: Labels) -> 
         elif (name, type(value)) in changed and session.is_new and session.is_new(value):
             raise refuse(name, "and changes it, though each call makes it afresh")
     why = "which changes afterwards, and is to be passed as an argument"
-    session.final_checks.append(_rebinding_check(reached, lambda name: refuse(name, why)))
+    cells = ((n, functools.partial(_contents, x)) for n, x in reached if type(x) is types.CellType)
+    session.final_checks.append(_change_check(cells, lambda name: refuse(name, why)))
 
 
 def note_rule(rule: Callable[..., Any]) -> None:
@@ -123,12 +173,12 @@ def note_rule(rule: Callable[..., Any]) -> None:
 
     def refuse(name: str) -> Exception:
         return session.refuse_call(
-            f"a gradient rule in a branch or a loop uses {name}, which changes before the gradient "
-            "is taken. Give the rule's value a name of its own",
+            f"a gradient rule in a branch or a loop uses {name or 'a value'}, which changes before "
+            "the gradient is taken. Give the rule's value a name of its own",
             site,
         )
 
-    session.rule_checks.append(_rebinding_check(_reached_by(rule), refuse))
+    session.rule_checks.append(_change_check(_inputs_of(rule), refuse))
 
 
 def count_rules() -> int:

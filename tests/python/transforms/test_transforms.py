@@ -1,5 +1,7 @@
 """Custom gradients, recomputation and associative scans."""
 
+import types
+
 import numpy as np
 import pytest
 
@@ -113,6 +115,41 @@ def test_a_rule_in_a_branch_sees_a_name_that_is_rebound_before_the_gradient(deri
     fn, x = derivative(with_a_rebound_slope), plait.asarray(1.0, "float32")
     with pytest.warns(plait.EagerWarning, match="gradient rule in a branch or a loop uses slope"):
         assert float(plait.function(fn)(x)) == float(fn(x)) == 5
+
+
+SLOPE = 5.0
+
+
+@pytest.mark.parametrize("changed", ["table", "slope", "array", "SLOPE"])
+def test_a_rule_in_a_branch_sees_state_that_changes_before_the_gradient(changed):
+    def fn(x):
+        global SLOPE
+        table, box, array, SLOPE = {"k": 2.0}, types.SimpleNamespace(slope=2.0), np.array(2.0), 2.0
+        rule = {
+            "table": lambda up: up * table["k"],
+            "slope": lambda up: up * box.slope,
+            "array": lambda up: up * float(array),
+            "SLOPE": lambda up: up * SLOPE,
+        }[changed]
+        if x > 0:
+            x = plait.custom_gradient(lambda x: (x * 1, rule))(x)
+        table["k"] = box.slope = array[...] = SLOPE = 5.0
+        return x
+
+    gradient, x = plait.grad(fn), plait.asarray(1.0, "float32")
+    with pytest.warns(plait.EagerWarning, match=f"rule in a branch or a loop uses {changed},"):
+        assert float(plait.function(gradient)(x)) == float(gradient(x)) == 5
+
+
+def test_an_attribute_that_a_rule_does_not_read_may_change():
+    def fn(x):
+        box = types.SimpleNamespace(slope=2.0, count=0)
+        if x > 0:
+            x = plait.custom_gradient(lambda x: (x * 1, lambda up: up * box.slope))(x)
+        box.count += 1
+        return x
+
+    assert float(plait.function(plait.grad(fn), strict=True)(np.float32(1))) == 2
 
 
 def test_a_name_that_is_rebound_only_after_each_gradient_is_still_compiled():
