@@ -37,6 +37,7 @@ READS = {
     "rebound object": ("o = Box(inner=Box(k=2)); kept = {2: o.inner, 5: Box(k=5)}", "o.inner.k", "o.inner = kept[k]"),
     "class attribute": ("class A: k = 2\no = A()", "o.k", "A.k = k"),
     "base attribute": ("class A: k = 2\nclass B(A): pass", "B.k", "A.k = k"),
+    "metaclass with its own __dict__": ("class M(type): __dict__ = property(lambda c: {})\nclass A(metaclass=M): k = 2\no = A()", "o.k", "A.k = k"),
     "hidden class attribute": ("class A: k = 2\no = A()", "o.k", "o.k = k\nif k == 2: del o.k"),
     "through type": ("class A: k = 2\no = A()", "type(o).k", "A.k = k"),
     "slot": ("class A: __slots__ = ('k',)\no = A(); o.k = 2", "o.k", "o.k = k"),
@@ -348,4 +349,18 @@ def test_a_trace_that_a_debugger_interrupted_is_not_trusted():
 
     assert float(f(TEN)) == 20
     scale.k = 5
+    assert float(f(TEN)) == 50
+
+
+def test_a_metaclass_cannot_hide_a_class_from_the_guards():
+    class Hiding(type):
+        __mro__ = property(lambda kind: (kind,))
+
+    class Settings(metaclass=Hiding):
+        k = 2
+
+    settings = Settings()
+    f = plait.function(lambda x: x * settings.k)
+    assert float(f(TEN)) == 20
+    Settings.k = 5
     assert float(f(TEN)) == 50

@@ -87,7 +87,7 @@ def visit_attributes(
 
 def visit_class(walk: "Walk", kind: type, names: Iterable[str], subject: Subject) -> None:
     """Each of the user's bases is visited too, since `super` goes past an override."""
-    for base in kind.__mro__:
+    for base in objects.bases_of(kind):
         is_users = objects.is_user_class(base)
         if base is not kind and not is_users:
             continue
@@ -95,7 +95,8 @@ def visit_class(walk: "Walk", kind: type, names: Iterable[str], subject: Subject
         exact = walk.record.places.get(id(base), {})
         asked = {*names, *exact} - done
         done |= asked
-        own = {name for b in base.__mro__ if objects.is_user_class(b) for name in vars(b)}
+        bases = objects.bases_of(base)
+        own = {name for b in bases if objects.is_user_class(b) for name in objects.entries_of(b)}
         wanted = [
             name
             for name in sorted(asked)
@@ -114,7 +115,7 @@ def visit_class(walk: "Walk", kind: type, names: Iterable[str], subject: Subject
             for name in wanted:
                 at = exact[name].first if name in exact else walk.record.read_of(name)
                 about = Subject(f"{base.__name__}.{name}", at)
-                owners = (b for b in base.__mro__ if name in walk.changes.of(b))
+                owners = (b for b in bases if name in walk.changes.of(b))
                 if not any(walk.is_effect(owner, name, about.label) for owner in owners):
                     is_loose = name in walk.record.loose_reads
                     walk.expect(

@@ -10,6 +10,7 @@ import sys
 import threading
 import types
 import weakref
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 CONTAINERS = (dict, *COLLECTIONS, *BUFFERS)
 BOUND_IN_C = (types.BuiltinMethodType, types.MethodWrapperType)
 _HEAP_TYPE = 1 << 9
+# A class's `__mro__` and `__dict__` as Python's own look-up has them, whatever a metaclass says.
+bases_of: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
+entries_of: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
 
 
 def is_atom(value: object) -> bool:
@@ -76,9 +80,9 @@ def is_namespace(kind: type) -> bool:
 
 
 def inherited(kind: type, name: str) -> Any:
-    for base in kind.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
+    for base in bases_of(kind):
+        if name in (entries := entries_of(base)):
+            return entries[name]
     return MISSING
 
 
@@ -109,7 +113,7 @@ _slots: weakref.WeakKeyDictionary[type, list[str]] = weakref.WeakKeyDictionary()
 
 def slots_of(kind: type) -> list[str]:
     if kind not in _slots:
-        members = (item for base in kind.__mro__ for item in vars(base).items())
+        members = (item for base in bases_of(kind) for item in entries_of(base).items())
         _slots[kind] = [name for name, x in members if is_slot(x) and not name.startswith("__")]
     return _slots[kind]
 
