@@ -28,6 +28,7 @@ _ADVICE = {
         "Use tf.io.FixedLenSequenceFeature with allow_missing=True, which pads.",
     ),
     **dict.fromkeys(("io.decode_gif", "io.decode_bmp"), "Convert the files to PNG or JPEG."),
+    "summary.image": "Summaries are scalars, histograms and text. Save it with tf.io.encode_png.",
     "lookup": "Use tf.feature_column.categorical_column_with_vocabulary_list.",
     "test.TestCase": "Use pytest or unittest, with numpy.testing.",
     "estimator.Estimator": "Write the model_fn as a Keras model, and call its fit.",

@@ -304,6 +304,7 @@ def test_ops_on_concrete_tensors_run_at_once_in_a_graph(monkeypatch):
         ("keras.layers.Densse", "Is it Dense"),
         ("io.RaggedFeature", "FixedLenSequenceFeature"),
         ("nn.ctc_loss", "from-tensorflow.md"),
+        ("summary.image", "tf.io.encode_png"),
     ],
 )
 def test_a_missing_name_says_what_to_use(name, advice):
