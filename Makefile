@@ -15,8 +15,11 @@ JOBS ?= $(shell nproc)
 VENV := .venv
 BIN := $(VENV)/bin
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
-# With one name for the compiler, the tests find the extension's objects in ccache.
+# With these the tests find the extension's objects in ccache, though pip builds that in another
+# folder, and may set another locale.
 export CXX
+export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_SLOPPINESS ?= locale
 # ON compiles each layer as one unit. OFF is slower from scratch, and faster after an edit.
 UNITY ?= ON
 # Debian 12's pip has no -C for this option.
@@ -103,11 +106,13 @@ endef
 requirements = $(BIN)/python -c 'import tomli; \
   print(*tomli.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
-$(VENV)/build-tools: pyproject.toml | build-packages
+$(BIN)/pip: | build-packages
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
 	  sys.exit("plait needs Python 3.10 or later. Name one: make PYTHON=python3.11")'
 	@echo "Making $(VENV)"
 	@$(PYTHON) -m venv $(VENV)
+
+$(VENV)/build-tools: pyproject.toml | $(BIN)/pip
 	@$(BIN)/pip install --quiet tomli
 	@$(call requirements,["build-system"]["requires"]) > $@.txt
 	@$(BIN)/pip install --quiet -r $@.txt

@@ -40,6 +40,18 @@ macro(plait_find name)
   endforeach()
 endmacro()
 
+# Drops from CMake's cache what earlier searches found below `root`.
+function(plait_forget name root)
+  string(TOUPPER PLAIT_${name} prefix)
+  list(POP_FRONT plait_${name}_PACKAGE package)
+  foreach(entry ${prefix}_HEADER ${prefix}_LIBRARY ${prefix}_PROGRAM ${package}_DIR)
+    cmake_path(IS_PREFIX root "${${entry}}" is_below)
+    if(is_below)
+      unset(${entry} CACHE)
+    endif()
+  endforeach()
+endfunction()
+
 # Unpacks the release into `source`, or sets `failure` to why it could not.
 function(plait_download name source)
   cmake_path(GET plait_${name}_URL FILENAME file)
@@ -92,8 +104,8 @@ function(plait_build name source)
       --log-level=WARNING --no-warn-unused-cli -Wno-dev -Wno-deprecated ${options}
       -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF
       -DBUILD_TESTING=OFF -DCMAKE_POLICY_VERSION_MINIMUM=3.10 -DCMAKE_INSTALL_LIBDIR=lib
-      "-DCMAKE_INSTALL_PREFIX=${fetched_root}" "-DCMAKE_PREFIX_PATH=${fetched_root}"
-      -DCMAKE_INSTALL_MESSAGE=NEVER
+      "-DCMAKE_INSTALL_PREFIX=${fetched_root}" -DCMAKE_INSTALL_MESSAGE=NEVER
+      "-DCMAKE_PREFIX_PATH=${fetched_root};${CMAKE_PREFIX_PATH}"
     COMMAND_ERROR_IS_FATAL ANY)
   execute_process(COMMAND "${CMAKE_COMMAND}" --build "${source}.build" --config Release
     --target install COMMAND_ERROR_IS_FATAL ANY)
@@ -111,6 +123,8 @@ macro(plait_provide_libraries)
     set(plait_${name}_source "${fetched_root}/sources/${name}-${pin}")
     set(found FALSE)
     if(NOT EXISTS "${plait_${name}_source}")
+      # An earlier pin's release is not the system's.
+      plait_forget(${name} "${fetched_root}")
       plait_find(${name})
     endif()
     if(NOT found)
@@ -135,9 +149,7 @@ macro(plait_provide_libraries)
     if(name IN_LIST fetched_libraries)
       plait_build(${name} "${plait_${name}_source}")
       # The system may have had a part of it, of another version.
-      foreach(part HEADER LIBRARY PROGRAM)
-        unset(${prefix}_${part} CACHE)
-      endforeach()
+      plait_forget(${name} "/")
       plait_find(${name} PATHS "${fetched_root}" "${plait_${name}_source}" NO_DEFAULT_PATH
         NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     endif()

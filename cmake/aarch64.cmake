@@ -5,6 +5,7 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 
 set(CMAKE_FIND_ROOT_PATH "${CMAKE_BINARY_DIR}/sysroot")
+set(CMAKE_CXX_FLAGS_INIT "-Wno-psabi -isystem ${CMAKE_FIND_ROOT_PATH}/usr/include/aarch64-linux-gnu")
 foreach(kind INCLUDE LIBRARY PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()

@@ -42,15 +42,14 @@ build/conda/ready: | build-packages
 	scripts/unpack-packages "$$(dpkg --print-architecture)" $(FROM_DEBIAN) libfarmhash-dev libprotozero-dev
 	@touch $@
 
-test-newest-toolchain: export PATH := $(CONDA)/bin:$(PATH)
-test-newest-toolchain: export CXX := $(CONDA)/bin/g++
-test-newest-toolchain: export CMAKE_PREFIX_PATH := $(CONDA):$(FROM_DEBIAN)/usr
-test-newest-toolchain: export CMAKE_LIBRARY_PATH = $(wildcard $(FROM_DEBIAN)/usr/lib/*-linux-gnu)
+IN_CONDA = PATH="$(CONDA)/bin:$$PATH" CXX=$(CONDA)/bin/g++ CMAKE_PREFIX_PATH=$(CONDA):$(FROM_DEBIAN)/usr \
+  CMAKE_LIBRARY_PATH=$(wildcard $(FROM_DEBIAN)/usr/lib/*-linux-gnu)
+
 test-newest-toolchain: build/conda/ready $(VENV)/extra-test
 	$(CONDA)/bin/python -m venv build/conda/venv
 	build/conda/venv/bin/pip install --quiet -r $(VENV)/build-tools.txt -r $(VENV)/extra-test.txt
-	$(call install_editable,build/conda/venv/bin/pip,build/conda/build.log) \
+	$(IN_CONDA) $(call install_editable,build/conda/venv/bin/pip,build/conda/build.log) \
 	  -Cbuild-dir=build/conda/build -Ccmake.define.PLAIT_BUILD_TESTS=ON \
 	  -Ccmake.define.CMAKE_INSTALL_RPATH_USE_LINK_PATH=ON
-	ctest --test-dir build/conda/build --output-on-failure --no-tests=error -j $(JOBS)
+	$(CONDA)/bin/ctest --test-dir build/conda/build --output-on-failure --no-tests=error -j $(JOBS)
 	build/conda/venv/bin/pytest --numprocesses $(JOBS) $(addprefix tests/python/,ops data export tf)

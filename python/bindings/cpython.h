@@ -51,9 +51,18 @@ inline PyObject* target_of(PyObject* reference) {
 
 inline uint64_t version_of(PyObject* /*holder*/) { return 0; }
 
+/// The true `__mro__`, which a metaclass may hide behind one of its own.
+inline nb::object bases_of(PyObject* type) {
+  static PyObject* const kField =
+      nb::object(nb::handle(reinterpret_cast<PyObject*>(&PyType_Type)).attr("__dict__")["__mro__"])
+          .ptr();
+  static const auto kGet =
+      reinterpret_cast<descrgetfunc>(PyType_GetSlot(Py_TYPE(kField), Py_tp_descr_get));
+  return nb::steal(kGet(kField, type, nullptr));
+}
+
 inline PyObject* inherited(PyObject* type, PyObject* name) {
-  static PyObject* const kBases = PyUnicode_InternFromString("__mro__");
-  for (const nb::handle base : nb::borrow<nb::tuple>(nb::getattr(type, kBases))) {
+  for (const nb::handle base : nb::borrow<nb::tuple>(bases_of(type))) {
     if (PyType_GetFlags(reinterpret_cast<PyTypeObject*>(base.ptr())) & Py_TPFLAGS_HEAPTYPE) {
       const nb::object entries = nb::steal(PyObject_GenericGetDict(base.ptr(), nullptr));
       if (PyObject* found = PyDict_GetItem(entries.ptr(), name)) return found;

@@ -108,9 +108,7 @@ class LoopBuilder {
       : graph_(graph), regions_(regions), rewriter_(graph), loops_(std::move(loops)) {}
 
   ir::Graph run() && {
-    for (const int node : regions_.ordered) {
-      if (regions_.outside[node]) provide(graph_.nodes[node].outputs[0]);
-    }
+    for (const Value value : regions_.first) provide(value);
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       if (regions_.outside[i]) provide(graph_.nodes[i].outputs[0]);
     }

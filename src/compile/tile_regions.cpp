@@ -72,11 +72,13 @@ class Planner {
  private:
   bool is_cut(int node) const { return cuts_.of_node[node].has_value(); }
   bool is_view(int node) const { return ir::is_view(graph_.nodes[node].primitive); }
+  bool is_ordered(int node) const { return node <= last_effect_ && is_new_check_[node]; }
   bool is_cheap(int node) const { return costs_[node] < kHeavy; }
 
   /// Whether a later loop does better to compute it again than to have it stored. Patches are
-  /// many times their image.
+  /// many times their image. A check that an effect waits for must run in its own loop.
   bool is_recomputed(int node) const {
+    if (is_ordered(node)) return false;
     return is_cheap(node) || is_view(node) || graph_.nodes[node].primitive == Primitive::Unfold;
   }
 
@@ -95,22 +97,20 @@ class Planner {
     }
   }
 
-  /// An effect, such as a print, must not be lost to the error of a node that follows it.
+  /// An effect, such as a print, happens if and only if no node before it fails.
   void find_ordered() {
-    if (std::ranges::none_of(graph_.nodes, has_effect)) return;
-    is_new_check_ = find_new_checks(graph_);
-    int last = count_ - 1;
-    while (!has_effect(graph_.nodes[last])) --last;
-    for (int i = 0; i <= last; ++i) {
-      if (!is_cut(i) && is_new_check_[i]) ordered_.push_back(i);
+    for (int i = 0; i < count_; ++i) {
+      if (has_effect(graph_.nodes[i])) last_effect_ = i;
     }
+    if (last_effect_ >= 0) is_new_check_ = find_new_checks(graph_);
   }
 
   /// Puts each node as early as it can run, but no heavy one before `floor`. Returns the level at
   /// which all that cut nodes need of the work before the heavy nodes is ready.
   int assign_levels(int floor) {
     int ready = 0;
-    int after_ordered = 0;
+    // The first levels that follow the ordered nodes so far: those outside loops, and those inside.
+    int after_uncut = 0, after_cut = 0;
     for (int i = 0; i < count_; ++i) {
       const ir::Node& node = graph_.nodes[i];
       int level = is_cheap(i) ? 0 : floor;
@@ -120,8 +120,13 @@ class Planner {
         level = std::max(level, at);
         if (is_cut(i) && !after_heavy_[node.inputs[k]]) ready = std::max(ready, at);
       }
-      if (is_cut(i) && is_new_check_[i]) level = std::max(level, after_ordered);
-      if (std::ranges::binary_search(ordered_, i)) after_ordered = std::max(after_ordered, level);
+      if (is_new_check_[i]) level = std::max(level, after_uncut);
+      if (is_ordered(i) && is_cut(i)) {
+        after_cut = std::max(after_cut, level + 1);
+      } else if (is_ordered(i)) {
+        if (has_effect(node)) level = std::max(level, after_cut);
+        after_uncut = level;
+      }
       levels_[i] = level;
       for (const ir::Value output : node.outputs) {
         whole_at_[output] = is_view(i) ? whole_at_[node.inputs[0]] : level + (is_cut(i) ? 1 : 0);
@@ -132,8 +137,7 @@ class Planner {
 
   /// Walks back from the outputs, and notes for each value where it is needed.
   Regions collect() const {
-    Regions regions{
-        {}, std::vector<int>(graph_.values.size(), -1), std::vector<bool>(count_), ordered_};
+    Regions regions{{}, std::vector<int>(graph_.values.size(), -1), std::vector<bool>(count_)};
     std::map<std::pair<int, int>, int> numbers;
     const auto region_of = [&](int node, int level) {
       const int family = cuts_.of_node[node]->family;
@@ -178,6 +182,14 @@ class Planner {
       std::reverse(region.nodes.begin(), region.nodes.end());
       std::reverse(region.results.begin(), region.results.end());
     }
+    for (int i = 0; i <= last_effect_; ++i) {
+      if (!is_ordered(i)) continue;
+      if (regions.outside[i]) {
+        regions.first.push_back(graph_.nodes[i].outputs[0]);
+      } else if (!wanted_at[i].empty()) {
+        regions.first.push_back(regions.all[region_of(i, levels_[i])].results[0]);
+      }
+    }
     return regions;
   }
 
@@ -189,8 +201,7 @@ class Planner {
   std::vector<int> levels_;
   /// All are false in a graph with no effect.
   std::vector<bool> is_new_check_;
-  /// As `Regions::ordered`.
-  std::vector<int> ordered_;
+  int last_effect_ = -1;
   /// By value: the first level that can use all of it, and whether it follows a heavy cut node.
   std::vector<int> whole_at_;
   std::vector<bool> after_heavy_;

@@ -22,9 +22,9 @@ struct Regions {
   std::vector<int> source;
   /// By node, whether it runs outside the loops. A view may run both inside and outside.
   std::vector<bool> outside;
-  /// The effects, and the uncut nodes before them that can fail. If these run first, and in order,
-  /// none waits for a loop that can fail in a later node.
-  std::vector<int> ordered;
+  /// Computing these first, and in order, runs each effect after the nodes before it that can fail,
+  /// and ahead of those after it.
+  std::vector<ir::Value> first;
 };
 
 /// No region depends on its own results, even through others.

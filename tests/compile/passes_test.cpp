@@ -174,6 +174,25 @@ TEST(Tile, AnEffectIsNotLostToTheErrorOfALaterNode) {
   }
 }
 
+TEST(Tile, AnEffectHappensOnlyIfNoEarlierNodeFails) {
+  const auto ids = [](int64_t last) { return Tensor::from<int64_t>({0, 1, last}, {3}); };
+  // With `is_late`, the first lookup's result is needed only by a loop after the second.
+  for (const bool is_late : {false, true}) {
+    int effects = 0;
+    const Function function([&](const Tensors& in) {
+      const Tensor before = take(arange(3), in[0], 0);
+      run_effect([&](std::span<const Array>) { ++effects; }, {});
+      const Tensor after = sum(take(arange(3), in[1], 0));
+      return Tensors{is_late ? sum(before * after) : sum(before) + after};
+    });
+    EXPECT_EQ(function({ids(2), ids(2)})[0].item<int>(), is_late ? 9 : 6);
+    EXPECT_THROW(function({ids(7), ids(2)}), IndexError);
+    EXPECT_EQ(effects, 1);
+    EXPECT_THROW(function({ids(2), ids(7)}), IndexError);
+    EXPECT_EQ(effects, 2);
+  }
+}
+
 TEST(Tile, AnEffectOnTheLossDoesNotPartAGatherFromItsGradient) {
   const auto loops = [](bool prints) {
     const Function step([&](const Tensors& in) {

@@ -73,6 +73,11 @@ def test_a_missing_library_is_fetched_and_built_once(project, tmp_path):
     assert subprocess.run(tmp_path / "build" / "main").returncode == 42
 
 
+def test_a_new_pin_replaces_the_fetched_release(project):
+    assert project() == (0, "")
+    assert "is not the pinned release" in project(digest="0" * 64)[1]
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [({"digest": "0" * 64}, "is not the pinned release"), ({"url": "file:///gone"}, "failed")],

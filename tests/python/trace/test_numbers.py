@@ -196,3 +196,9 @@ def test_numbers_in_a_loop_raise_and_never_wrap(turn, error):
 
 def test_a_branch_on_a_number_does_not_turn_an_int_into_a_float():
     assert_eager(lambda n: 0.5 if n > 2 else 0, [(1,), (5,)], traces=2)
+
+
+def test_a_uint64_beyond_a_signature_is_named_as_too_large():
+    same = plait.function(lambda x: x, input_signature=[plait.TensorSpec((), "int64")])
+    with pytest.raises(OverflowError, match="is over 9223372036854775807"):
+        same(np.uint64(2**63))

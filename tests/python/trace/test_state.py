@@ -352,9 +352,10 @@ def test_a_trace_that_a_debugger_interrupted_is_not_trusted():
     assert float(f(TEN)) == 50
 
 
-def test_a_metaclass_cannot_hide_a_class_from_the_guards():
+@pytest.mark.parametrize("sequence", [tuple, list])
+def test_a_metaclass_cannot_hide_a_class_from_the_guards(sequence):
     class Hiding(type):
-        __mro__ = property(lambda kind: (kind,))
+        __mro__ = property(lambda kind: sequence([kind]))
 
     class Settings(metaclass=Hiding):
         k = 2

@@ -1,3 +1,4 @@
+#include <array>
 #include <bit>
 #include <complex>
 #include <numbers>
@@ -43,6 +44,9 @@ class Transform {
       signal.swap(spectrum_);
       return;
     }
+    // Plain sums keep the first and the middle term of a real signal exactly real.
+    std::array<std::complex<double>, 2> sums{};
+    for (size_t k = 0; k < signal.size(); ++k) sums[k % 2] += signal[k];
     multiply(signal, chirp_);
     signal.resize(filter_spectrum_.size());
     plan_.fwd(spectrum_, signal);
@@ -50,6 +54,8 @@ class Transform {
     plan_.inv(signal, spectrum_);
     signal.resize(chirp_.size());
     multiply(signal, chirp_);
+    signal[0] = sums[0] + sums[1];
+    if (signal.size() % 2 == 0) signal[signal.size() / 2] = sums[0] - sums[1];
   }
 
  private:
