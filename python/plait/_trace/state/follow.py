@@ -44,6 +44,12 @@ def _is_served_unseen(kind: type, shared: Any, fallback: Any) -> bool:
     return is_in_c or type(objects.inherited(kind, "__getattribute__")) is types.FunctionType
 
 
+def _loses_variables_if_read(code: types.CodeType) -> bool:
+    """Python 3.12 sets to None those of a comprehension that is in a class or in `eval`."""
+    is_function = code.co_flags & inspect.CO_OPTIMIZED
+    return sys.version_info[:2] == (3, 12) and not is_function and bool(code.co_varnames)
+
+
 class Follower:
     """MISSING stands for any value that cannot be known without running code."""
 
@@ -116,6 +122,10 @@ class Follower:
                 return frame.f_globals
             value = record.place(frame.f_globals, name, self._at, write=write, test=True)
             return frame.f_builtins.get(name, MISSING) if value is MISSING else value
+        if _loses_variables_if_read(frame.f_code):
+            if chain.root is Root.FREE and (session := current_session()):
+                session.refuse_call("Python 3.12 hides what a class with a comprehension reads")
+            return MISSING
         value = frame.f_locals.get(name, MISSING)
         if chain.root is Root.FREE:
             lines = record.cells.setdefault((self._at.file, name), {})
