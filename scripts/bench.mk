@@ -2,7 +2,7 @@
 # Each peer has an environment of its own, since their requirements conflict.
 
 BENCH_PARTS := $(addprefix bench-,race serving generate scaling tracing input files table precision \
-  small profiling ranks cpp)
+  small memory profiling ranks cpp)
 .PHONY: bench bench-environment $(BENCH_PARTS)
 
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait/peers
@@ -53,6 +53,11 @@ bench-files: develop $(OWN_PEERS:%/bin/python=%/ready)
 
 bench-small: develop
 	$(BIN)/python bench/small_calls.py
+
+bench-memory: develop $(VENV)/extra-test
+	KERAS_BACKEND=plait PLAIT_NUM_THREADS=2 $(BIN)/python tests/python/keras/test_memory.py
+	$(BIN)/python examples/deep_model.py
+	$(BIN)/python examples/deep_model.py --no-jit
 
 bench-precision: develop
 	$(BIN)/python bench/precision.py $(PRECISION)
