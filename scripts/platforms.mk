@@ -22,7 +22,7 @@ test-clang: test-packages
 	$(call check,build/clang,-DCMAKE_CXX_COMPILER=clang++ $(QUICKLY))
 
 # The kernels' tests alone, since emulation is slow.
-test-aarch64: export GTEST_FILTER = Targets/*
+test-aarch64: export GTEST_FILTER = Targets/*:Arm.*
 test-aarch64: build-packages build/aarch64/sysroot/ready
 	@scripts/install-packages g++-aarch64-linux-gnu qemu-user
 	$(call check,build/aarch64,--toolchain cmake/aarch64.cmake $(QUICKLY))
