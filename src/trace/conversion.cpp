@@ -100,8 +100,9 @@ Tensor convert_exactly(std::string_view op, const Tensor& x, DType dtype, bool w
         checked_within(convert(x, DType::Int64), std::max(least, least_given), most);
     return convert(checked, dtype, weak);
   } catch (const OverflowError& error) {
-    const std::string cause =
-        from == DType::UInt64 ? fmt::format("a value is over {}.", most) : error.what();
+    const std::string cause = from == DType::UInt64
+                                  ? fmt::format("a value does not fit: it is over {}.", most)
+                                  : error.what();
     fail<OverflowError>("{}: cannot convert {} to {}: {} Use a wider dtype, or astype to wrap.", op,
                         from, dtype, cause);
   }
