@@ -74,9 +74,10 @@ def test_the_worked_function_has_the_graphs_shown(device, tmp_path):
     if device == "cpu":
         assert f"```text\n{traced}```" in page
         return
-    (kernel,) = tmp_path.glob("*.cu")
+    sources = [path.read_text() for path in tmp_path.glob("*.cu")]
+    (kernel,) = (source for source in sources if "PLAIT_KERNEL(tasks" in source)
     lines = map(str.strip, page.partition("```cuda\n")[2].partition("```")[0].splitlines())
-    assert [x for x in lines if not x.startswith("//") and x not in kernel.read_text()] == []
+    assert [x for x in lines if not x.startswith("//") and x not in kernel] == []
 
 
 def test_the_make_targets_in_the_manual_exist():
