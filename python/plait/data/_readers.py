@@ -1,6 +1,5 @@
 """The readers of tables. Arrow is imported on first use, since that takes time and memory."""
 
-import importlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,8 @@ _OLDEST_ARROW = 18
 
 def _require_arrow() -> None:
     """pip only warns when something else installs an old one, which can crash the process."""
-    version = importlib.import_module("pyarrow").__version__
+    from pyarrow import __version__ as version
+
     if int(version.partition(".")[0]) < _OLDEST_ARROW:
         raise ImportError(
             f"plait reads tables with pyarrow {_OLDEST_ARROW} or later, and this is {version}. "

@@ -115,10 +115,14 @@ def divide(x: Any, y: Any) -> Tensor:
 truediv = divide
 
 
+def _divide_unless(is_zero: Tensor, x: Any, y: Any) -> Tensor:
+    """Where the result is 0 it divides by 1, so that no NaN reaches a gradient."""
+    return plait.where(is_zero, 0, plait.divide(x, plait.where(is_zero, 1, y)))
+
+
 @op
 def divide_no_nan(x: Any, y: Any) -> Tensor:
-    is_zero = plait.equal(y, 0)
-    return plait.where(is_zero, 0, plait.divide(x, plait.where(is_zero, 1, y)))
+    return _divide_unless(plait.equal(y, 0), x, y)
 
 
 @op
@@ -188,8 +192,7 @@ def xlog1py(x: Any, y: Any) -> Tensor:
 
 @op
 def xdivy(x: Any, y: Any) -> Tensor:
-    is_zero = plait.equal(x, 0)
-    return plait.where(is_zero, 0, plait.divide(x, plait.where(is_zero, 1, y)))
+    return _divide_unless(plait.equal(x, 0), x, y)
 
 
 @op
