@@ -53,37 +53,58 @@ def _parts_of(value: Any, names: set[str]) -> Iterable[tuple[str, Any]]:
     return (("", part) for part in parts if type(part) not in objects.ATOMS)
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(x) for x in code.co_consts if type(x) is types.CodeType)
-    return set(code.co_names).union(*inner)
-
-
 def _names_read_by(value: Any) -> set[str]:
     """The globals and attributes that it may read, if it is a function of the user's."""
     is_users = type(value) is types.FunctionType and is_user_code(
         value.__code__.co_filename, value.__globals__
     )
-    return _names_in(value.__code__) if is_users else set()
+    return set(objects.names_in(value.__code__)) if is_users else set()
 
 
-def _parts_and_globals_of(value: Any, names: set[str]) -> Iterable[tuple[str, Any]]:
-    names |= (read := _names_read_by(value))
-    found = [(name, value.__globals__[name]) for name in sorted(read) if name in value.__globals__]
-    return *_parts_of(value, names), *found
+def _places_read_in(value: Any, names: set[str]) -> list[tuple[Any, str]]:
+    """Where a function's globals are looked up, or those attributes of anything else. Each is a
+    holder and a key for `objects.read`."""
+    kind = type(value)
+    if kind is types.FunctionType:
+        own = [(value.__globals__, name) for name in sorted(_names_read_by(value))]
+        return own + [(vars(value), name) for name in sorted(names) if own]
+    slots: list[str] = []
+    if issubclass(kind, type):
+        holders = [value] if objects.is_user_class(value) else []
+    elif issubclass(kind, types.ModuleType):
+        holders = [vars(value)] if objects.is_user_module(vars(value).get("__name__")) else []
+    elif _is_followed(kind):
+        holders, slots = [objects.attributes_of(value) or {}, kind], objects.slots_of(kind)
+    else:
+        return []
+    places = [(holder, name) for holder in holders for name in sorted(names)]
+    return places + [(value, slot) for slot in slots if slot in names]
+
+
+def _parts_read_in(value: Any, names: set[str]) -> Iterable[tuple[str, Any]]:
+    names |= _names_read_by(value)
+    if type(value) in (staticmethod, classmethod, property):
+        return [("", value.fget if type(value) is property else value.__func__)]
+    found = [(key, objects.read(holder, key)) for holder, key in _places_read_in(value, names)]
+    return *_parts_of(value, names), *(x for x in found if x[1] is not objects.MISSING)
 
 
 def _reached_by(
     fn: Callable[..., Any],
+    names: set[str],
     parts_of: Callable[[Any, set[str]], Iterable[tuple[str, Any]]] = _parts_of,
 ) -> list[tuple[str, Any]]:
-    """Each with the last name on the way to it."""
+    """Each with the last name on the way to it. `names` gains the attributes that are followed."""
     reached: list[tuple[str, Any]] = [("", fn)]
-    seen, names = {id(fn)}, set[str]()
-    for name, value in reached:
-        for own_name, part in parts_of(value, names):
-            if id(part) not in seen:
-                seen.add(id(part))
-                reached.append((own_name or name, part))
+    seen, count = {id(fn)}, -1
+    # A function that is reached late may name an attribute of an object that was reached early.
+    while count < len(names):
+        count = len(names)
+        for name, value in reached:
+            for own_name, part in parts_of(value, names):
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    reached.append((own_name or name, part))
     return reached
 
 
@@ -102,29 +123,27 @@ def _differ(now: list[Any], before: list[Any]) -> bool:
 
 @contextlib.contextmanager
 def noting_changes(fn: Callable[..., Any], changed: Labels) -> Iterator[None]:
-    held = [(name, value, _contents(value)) for name, value in _reached_by(fn)]
+    held = [(name, value, _contents(value)) for name, value in _reached_by(fn, set())]
     yield
     changed.update((name, type(x)) for name, x, before in held if _differ(_contents(x), before))
 
 
 def _inputs_of(rule: Callable[..., Any]) -> Iterator[Input]:
     """Its cells, globals, containers and arrays, and the attributes that it names."""
-    reached = _reached_by(rule, _parts_and_globals_of)
-    names = sorted({name for _, value in reached for name in _names_read_by(value)})
-
-    def entry(holder: dict[str, Any], name: str) -> Input:
-        return name, lambda: [objects.read(holder, name)]
-
-    for name, value in reached:
+    # Code runs these without naming them.
+    names = {"__call__", "__getitem__", "__getattr__"}
+    for name, value in _reached_by(rule, names, _parts_read_in):
         kind = type(value)
-        if kind is types.FunctionType:
-            yield from (entry(value.__globals__, key) for key in sorted(_names_read_by(value)))
-        elif issubclass(kind, objects.BUFFERS):
+        if issubclass(kind, objects.BUFFERS):
             yield name, functools.partial(_hash_of_elements, value)
         elif issubclass(kind, (types.CellType, dict, *objects.COLLECTIONS)):
             yield name, functools.partial(_contents, value)
-        elif _is_followed(kind) and (attributes := objects.attributes_of(value)) is not None:
-            yield from (entry(attributes, key) for key in names)
+        for holder, key in _places_read_in(value, names):
+            yield key, functools.partial(_entry, holder, key)
+
+
+def _entry(holder: Any, key: str) -> list[Any]:
+    return [objects.read(holder, key)]
 
 
 def _hash_of_elements(array: Any) -> list[Any]:
@@ -153,7 +172,7 @@ def guard_closure(session: Session, fn: Callable[..., Any], changed: Labels) -> 
     def refuse(name: str, why: str) -> Exception:
         return session.refuse_call(f"its callback uses {name or 'a value'}, {why}", site)
 
-    for name, value in (reached := _reached_by(fn)):
+    for name, value in (reached := _reached_by(fn, set())):
         if type(value) is Number and value.is_known:
             value.value("uses it in a callback")
         elif objects.is_symbolic(value):

@@ -141,6 +141,58 @@ def test_a_rule_in_a_branch_sees_state_that_changes_before_the_gradient(changed)
         assert float(plait.function(gradient)(x)) == float(gradient(x)) == 5
 
 
+class Settings:
+    slope = 2.0
+
+    @property
+    def steepness(self):
+        return self.slope
+
+    @staticmethod
+    def scale(up):
+        return up * Settings.slope
+
+    def __call__(self, up):
+        return up * self.slope
+
+
+class Slotted:
+    __slots__ = ("slope",)
+
+
+def scale_by(box, up):
+    return up * box.slope
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["class", "instance", "property", "static", "call", "module", "slot", "getattr", "helper"],
+)
+def test_a_rule_in_a_branch_sees_an_attribute_change_wherever_it_is_kept(way):
+    def fn(x):
+        settings, module, slotted = Settings(), types.ModuleType("settings"), Slotted()
+        Settings.slope = module.slope = slotted.slope = 2.0
+        rule = {
+            "class": lambda up: up * Settings.slope,
+            "instance": lambda up: up * settings.slope,
+            "property": lambda up: up * settings.steepness,
+            "static": lambda up: Settings.scale(up),
+            "call": settings,
+            "module": lambda up: up * module.slope,
+            "slot": lambda up: up * slotted.slope,
+            "getattr": lambda up: up * getattr(module, "slope", 1.0),
+            "helper": lambda up: scale_by(slotted, up),
+        }[way]
+        if x > 0:
+            x = plait.custom_gradient(lambda x: (x * 1, rule))(x)
+        Settings.slope = module.slope = slotted.slope = 5.0
+        return x
+
+    gradient, x = plait.grad(fn), plait.asarray(1.0, "float32")
+    with pytest.warns(plait.EagerWarning, match="rule in a branch or a loop uses slope,"):
+        assert float(plait.function(gradient)(x)) == float(gradient(x)) == 5
+
+
 def test_an_attribute_that_a_rule_does_not_read_may_change():
     def fn(x):
         box = types.SimpleNamespace(slope=2.0, count=0)
