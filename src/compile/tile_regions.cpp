@@ -27,13 +27,9 @@ int own_cost(Primitive primitive) {
 }
 
 bool has_effect(const ir::Node& node) {
-  const auto holds_one = [](const auto& held) {
-    return ir::any_node(*held, [](const ir::Graph& /*owner*/, const ir::Node& inner) {
-      return inner.primitive == Primitive::Effect;
-    });
-  };
-  return node.primitive == Primitive::Effect ||
-         std::ranges::any_of(node.attributes.graphs, holds_one);
+  return ir::reaches_host(node) ||
+         std::ranges::any_of(node.attributes.graphs,
+                             [](const auto& held) { return ir::reaches_host(*held); });
 }
 
 /// By node, whether it can fail where those before it have not.
@@ -97,7 +93,7 @@ class Planner {
     }
   }
 
-  /// An effect, such as a print, happens if and only if no node before it fails.
+  /// An effect, such as a print or a callback, happens if and only if no node before it fails.
   void find_ordered() {
     for (int i = 0; i < count_; ++i) {
       if (has_effect(graph_.nodes[i])) last_effect_ = i;

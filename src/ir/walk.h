@@ -36,4 +36,9 @@ inline bool reaches_host(const Node& node) {
   return !rules_of(node.primitive).is_pure(node.attributes);
 }
 
+inline bool reaches_host(const Graph& graph) {
+  return any_node(graph,
+                  [](const Graph& /*owner*/, const Node& node) { return reaches_host(node); });
+}
+
 }  // namespace plait::ir

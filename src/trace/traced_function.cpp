@@ -65,9 +65,7 @@ TracedFunction::TracedFunction(const Body& body, const Tensors& arguments,
     compile::review_placement(
         executable_ ? graph_ : compile::place(graph_, runtime::backend_of(device)), report_.review);
   }
-  reaches_host_ = ir::any_node(graph_, [](const ir::Graph& /*owner*/, const ir::Node& node) {
-    return ir::reaches_host(node);
-  });
+  reaches_host_ = ir::reaches_host(graph_);
 }
 
 void TracedFunction::declare_parameters(SizeScope& scope, const Tensors& arguments,

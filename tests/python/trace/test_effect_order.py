@@ -1,4 +1,4 @@
-"""Prints among lookups that may fail: a compiled call stops where the eager one does."""
+"""Effects among lookups that may fail: a compiled call stops where the eager one does."""
 
 import random
 
@@ -7,7 +7,23 @@ import pytest
 import plait
 
 
-def program(seed):
+def say(step, total):
+    plait.print(step, total)
+
+
+def call_back(step, total):
+    def note(*values):
+        print(step, *values)
+        return 1.0
+
+    return plait.callback(note, plait.TensorSpec((), "float32"), *[total] * (total is not None))
+
+
+def call_back_in_a_branch(step, total):
+    plait.cond(plait.asarray(step) >= 0, lambda: call_back(step, total), lambda: 0.0)
+
+
+def program(seed, effect):
     def run(table, *ids):
         draw = random.Random(seed)
         rows, totals = [ids[0].astype("float32")], [plait.asarray(1.0)]
@@ -22,15 +38,16 @@ def program(seed):
             elif kind == 3:
                 totals.append(table[index.max()])
             else:
-                plait.print(step, total if kind == 4 else "")
+                effect(step, total if kind == 4 else None)
         return rows, totals
 
     kinds = random.Random(seed).choices(range(6), k=8)
     return run
 
 
+@pytest.mark.parametrize("effect", [say, call_back, call_back_in_a_branch])
 @pytest.mark.parametrize("seed", range(40))
-def test_the_prints_before_an_error_are_the_eager_ones(seed, capsys):
+def test_the_effects_before_an_error_are_the_eager_ones(seed, effect, capsys):
     def outcome(fn, spoilt):
         ids = [plait.asarray([0, 1, 7 if i == spoilt else 2, 1]) for i in range(3)]
         try:
@@ -39,7 +56,22 @@ def test_the_prints_before_an_error_are_the_eager_ones(seed, capsys):
             result = None
         return result, capsys.readouterr().out
 
-    eager = program(seed)
+    eager = program(seed, effect)
     compiled = plait.function(eager, strict=True)
-    for spoilt in (None, 0, 1, 2):
+    # A callback is traced once it has been seen to run.
+    for spoilt in (None, None, 0, 1, 2):
         assert outcome(compiled, spoilt) == outcome(eager, spoilt)
+
+
+def test_a_call_that_fails_before_it_reads_a_dataset_takes_no_element():
+    rows = iter(plait.data.Dataset.range(5))
+
+    @plait.function(strict=True)
+    def step(table, ids):
+        found = table[ids] * 2
+        return found.sum() + next(rows).astype("float32")
+
+    assert float(step(plait.arange(3.0), plait.asarray([0, 1]))) == 2
+    with pytest.raises(IndexError):
+        step(plait.arange(3.0), plait.asarray([0, 7]))
+    assert int(next(rows)) == 1

@@ -9,7 +9,6 @@
 #include "backends/cuda/passes/cut_rows.h"
 #include "backends/cuda/passes/passes.h"
 #include "backends/cuda/tasks/tile_plan.h"
-#include "compile/may_throw.h"
 #include "compile/passes.h"
 #include "compile/rewriter.h"
 #include "compile/tile_loops.h"
@@ -39,12 +38,6 @@ int64_t power_of_two_in(int64_t wanted, Range range) {
 
 bool is_kernel(const ir::Node& node) {
   return !ir::is_view(node.primitive) && !node.inputs.empty();
-}
-
-/// A loop runs its nodes together, so an error could pass a print in either direction.
-bool has_effects_among_errors(const ir::Graph& graph) {
-  const auto effects = std::ranges::count(graph.nodes, Primitive::Effect, &ir::Node::primitive);
-  return effects > 0 && std::ranges::count(compile::find_throwing_nodes(graph), true) > effects;
 }
 
 class RowFuser {
@@ -214,8 +207,7 @@ ir::Graph fuse_rows(const ir::Graph& graph, Products products, const Card& card,
   for (const ir::Node& node : graph.nodes) {
     rewriter.copy(node, pass);
   }
-  ir::Graph nested = std::move(rewriter).finish();
-  if (has_effects_among_errors(nested)) return nested;
+  const ir::Graph nested = std::move(rewriter).finish();
   return RowFuser(nested, products, card, options).run();
 }
 
