@@ -102,9 +102,13 @@ define with_micromamba
 micromamba create --yes --quiet --prefix $(abspath $(1)) -c conda-forge $(2)
 endef
 
-# The requirements at a path in pyproject.toml.
-requirements = $(BIN)/python -c 'import tomli; \
-  print(*tomli.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+# Installs the requirements at a path in pyproject.toml, and lists them in $@.txt.
+define install_requirements
+@$(BIN)/python -c 'import tomli; \
+  print(*tomli.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt
+@$(BIN)/pip install --quiet -r $@.txt
+@touch $@
+endef
 
 $(BIN)/pip: | build-packages
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
@@ -114,15 +118,11 @@ $(BIN)/pip: | build-packages
 
 $(VENV)/build-tools: pyproject.toml | $(BIN)/pip
 	@$(BIN)/pip install --quiet tomli
-	@$(call requirements,["build-system"]["requires"]) > $@.txt
-	@$(BIN)/pip install --quiet -r $@.txt
-	@touch $@
+	$(call install_requirements,["build-system"]["requires"])
 
 $(VENV)/extra-%: $(VENV)/build-tools
 	@echo "Installing the Python packages of plait[$*]"
-	@$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
-	@$(BIN)/pip install --quiet -r $@.txt
-	@touch $@
+	$(call install_requirements,["project"]["optional-dependencies"]["$*"])
 
 # Its own requirements would bring TensorFlow.
 KERAS_HUB := 'keras-hub~=0.32.0'
@@ -132,9 +132,7 @@ $(VENV)/keras-hub: $(VENV)/extra-hub-light
 
 $(VENV)/dependencies: $(VENV)/build-tools
 	@echo "Installing plait's Python packages"
-	@$(call requirements,["project"]["dependencies"]) > $@.txt
-	@$(BIN)/pip install --quiet -r $@.txt
-	@touch $@
+	$(call install_requirements,["project"]["dependencies"])
 
 # Builds plait with the pip $(1), and keeps the log in $(2). Without isolation the build directory
 # stays valid, so only what changed is compiled.

@@ -9,5 +9,8 @@ execute_process(
 file(COPY_FILE "${generated}/new/format_generated.h" "${generated}/format_generated.h"
   ONLY_IF_DIFFERENT)
 
-set(plait_format_headers "${generated}" "${PLAIT_FLATBUFFERS_HEADER}" "${PLAIT_XXHASH_HEADER}")
 target_include_directories(plait SYSTEM PRIVATE "${generated}")
+# For tests that write such files by hand.
+add_library(plait_format INTERFACE)
+target_include_directories(plait_format SYSTEM INTERFACE "${generated}")
+target_link_libraries(plait_format INTERFACE plait_flatbuffers plait_xxhash)
