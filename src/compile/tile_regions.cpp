@@ -32,16 +32,21 @@ bool has_effect(const ir::Node& node) {
                              [](const auto& held) { return ir::reaches_host(*held); });
 }
 
-/// By node, whether it can fail where those before it have not.
-std::vector<bool> find_new_checks(const ir::Graph& graph) {
-  std::vector<bool> checks = find_throwing_nodes(graph);
-  for (size_t i = 0; i < checks.size(); ++i) {
+constexpr int kCannotFail = -1;
+
+/// By node, the first one that fails if it does: itself, or one that checks the same indices.
+std::vector<int> find_first_checks(const ir::Graph& graph) {
+  const std::vector<bool> throws = find_throwing_nodes(graph);
+  std::vector<int> firsts(throws.size(), kCannotFail);
+  for (size_t i = 0; i < throws.size(); ++i) {
+    if (!throws[i]) continue;
     const auto is_like = [&](const ir::Node& earlier) {
       return check_same_indices(graph, earlier, graph.nodes[i]);
     };
-    checks[i] = checks[i] && std::ranges::none_of(std::span(graph.nodes).first(i), is_like);
+    const auto earlier = std::span(graph.nodes).first(i);
+    firsts[i] = static_cast<int>(std::ranges::find_if(earlier, is_like) - earlier.begin());
   }
-  return checks;
+  return firsts;
 }
 
 class Planner {
@@ -52,7 +57,7 @@ class Planner {
         count_(static_cast<int>(graph.nodes.size())),
         costs_(count_),
         levels_(count_),
-        is_new_check_(count_),
+        first_checks_(count_, kCannotFail),
         whole_at_(graph.values.size()),
         after_heavy_(graph.values.size()) {}
 
@@ -68,7 +73,7 @@ class Planner {
  private:
   bool is_cut(int node) const { return cuts_.of_node[node].has_value(); }
   bool is_view(int node) const { return ir::is_view(graph_.nodes[node].primitive); }
-  bool is_ordered(int node) const { return node <= last_effect_ && is_new_check_[node]; }
+  bool is_ordered(int node) const { return node <= last_effect_ && first_checks_[node] == node; }
   bool is_cheap(int node) const { return costs_[node] < kHeavy; }
 
   /// Whether a later loop does better to compute it again than to have it stored. Patches are
@@ -98,7 +103,7 @@ class Planner {
     for (int i = 0; i < count_; ++i) {
       if (has_effect(graph_.nodes[i])) last_effect_ = i;
     }
-    if (last_effect_ >= 0) is_new_check_ = find_new_checks(graph_);
+    if (last_effect_ >= 0) first_checks_ = find_first_checks(graph_);
   }
 
   /// Puts each node as early as it can run, but no heavy one before `floor`. Returns the level at
@@ -107,6 +112,7 @@ class Planner {
     int ready = 0;
     // The first levels that follow the ordered nodes so far: those outside loops, and those inside.
     int after_uncut = 0, after_cut = 0;
+    std::vector<int> after_uncut_at(count_);
     for (int i = 0; i < count_; ++i) {
       const ir::Node& node = graph_.nodes[i];
       int level = is_cheap(i) ? 0 : floor;
@@ -116,7 +122,10 @@ class Planner {
         level = std::max(level, at);
         if (is_cut(i) && !after_heavy_[node.inputs[k]]) ready = std::max(ready, at);
       }
-      if (is_new_check_[i]) level = std::max(level, after_uncut);
+      // A check that repeats another may pass the effects that lie between the two, and no others.
+      after_uncut_at[i] = after_uncut;
+      if (first_checks_[i] != kCannotFail)
+        level = std::max(level, after_uncut_at[first_checks_[i]]);
       if (is_ordered(i) && is_cut(i)) {
         after_cut = std::max(after_cut, level + 1);
       } else if (is_ordered(i)) {
@@ -195,8 +204,8 @@ class Planner {
   /// By node.
   std::vector<int> costs_;
   std::vector<int> levels_;
-  /// All are false in a graph with no effect.
-  std::vector<bool> is_new_check_;
+  /// All are `kCannotFail` in a graph with no effect.
+  std::vector<int> first_checks_;
   int last_effect_ = -1;
   /// By value: the first level that can use all of it, and whether it follows a heavy cut node.
   std::vector<int> whole_at_;

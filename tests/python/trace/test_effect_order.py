@@ -37,11 +37,14 @@ def program(seed, effect):
                 totals.append(row.sum())
             elif kind == 3:
                 totals.append(table[index.max()])
+            elif kind == 6:
+                loss = plait.value_and_grad(lambda w, i=index, t=total: (w * t)[i].sum())
+                totals.append(plait.add(*map(plait.sum, loss(table))))
             else:
                 effect(step, total if kind == 4 else None)
         return rows, totals
 
-    kinds = random.Random(seed).choices(range(6), k=8)
+    kinds = random.Random(seed).choices(range(7), k=8)
     return run
 
 
@@ -75,3 +78,15 @@ def test_a_call_that_fails_before_it_reads_a_dataset_takes_no_element():
     with pytest.raises(IndexError):
         step(plait.arange(3.0), plait.asarray([0, 7]))
     assert int(next(rows)) == 1
+
+
+def test_a_second_lookup_of_the_same_ids_does_not_pass_an_earlier_print(capsys):
+    @plait.function(strict=True)
+    def lookups(table, x, ids):
+        total = x.sum()
+        print("reached", total)
+        return (table * total)[ids], table[ids]
+
+    with pytest.raises(IndexError):
+        lookups(plait.ones((8, 8)), plait.ones((4, 8)), plait.asarray([0, 1, 2, 99]))
+    assert capsys.readouterr().out == "reached 32.0\n"
