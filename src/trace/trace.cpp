@@ -157,8 +157,17 @@ const Variable& Trace::callback_count() {
 
 Tensor Trace::entry_read(const Variable& variable) {
   Slot& slot = slots_[variable.state()];
-  if (!slot.entry_read.has_value()) slot.entry_read = outer_.read(variable);
+  if (!slot.entry_read.has_value()) {
+    slot.entry_read = outer_.read(variable);
+    read_on_entry_.push_back(variable);
+  }
   return slot.entry_read;
+}
+
+bool Trace::is_assigned_since(int64_t serial, int64_t count) const {
+  const auto& last = root().last_assignments_;
+  const auto found = last.find(serial);
+  return found != last.end() && found->second > count;
 }
 
 Tensor Trace::current_value(const Variable& variable) {
@@ -176,7 +185,7 @@ void Trace::assign(const Variable& variable, const Tensor& value) {
   Slot& slot = slots_[variable.state()];
   if (!slot.assigned) assigned_.push_back(variable);
   slot.assigned = true;
-  ++root().assignment_count;
+  root().last_assignments_[variable.state()->serial()] = ++root().assignment_count;
   slot.value = value.is_concrete() ? value : tensor_of(value_of(value));
 }
 

@@ -87,6 +87,10 @@ class Trace {
   /// The variables that a function reads or assigns, and their inputs.
   const std::vector<std::pair<Variable, ir::Value>>& loaded() const { return loaded_; }
   const std::vector<Variable>& assigned() const { return assigned_; }
+  /// Those that a branch reads from outside.
+  const std::vector<Variable>& read_on_entry() const { return read_on_entry_; }
+  /// Whether any branch has assigned the variable since `assignment_count` was `count`.
+  bool is_assigned_since(int64_t serial, int64_t count) const;
   /// The position of `variable` in `loaded`, where it is added if it was never read.
   int load(const Variable& variable);
 
@@ -122,6 +126,9 @@ class Trace {
   std::optional<Variable> effect_token_;
   std::optional<Variable> callback_count_;
   std::vector<Variable> assigned_;
+  std::vector<Variable> read_on_entry_;
+  /// In the root, `assignment_count` after the last assignment of each variable, by its serial.
+  std::unordered_map<int64_t, int64_t> last_assignments_;
 };
 
 [[noreturn]] void fail_on_escaped(const Tensor& x);

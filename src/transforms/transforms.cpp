@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/sizes/size_scope.h"
+#include "core/tracing_error.h"
 #include "ir/rules/rules.h"
 #include "ops/call.h"
 #include "ops/support.h"
@@ -51,6 +52,27 @@ Tensors fit_gradients(Tensors gradients, const Tensors& inputs) {
   return gradients;
 }
 
+/// Eagerly a rule runs when the gradient is taken, and `rule` has read its variables already. The
+/// check is for then, and throws if its graph may not do the same. It keeps no variable alive.
+std::function<void()> check_of_rule(const Subtrace& rule) {
+  std::vector<int64_t> serials;
+  for (const Variable& read : rule.read_on_entry()) serials.push_back(read.state()->serial());
+  return [serials, count = rule.root().assignment_count, has_effects = !rule.assigned().empty()] {
+    if (has_effects) {
+      fail<TracingError>(
+          "a gradient rule in a branch or a loop prints, assigns a variable or has another "
+          "effect.");
+    }
+    const Trace* now = context().trace;
+    const auto is_stale = [&](int64_t serial) { return now->is_assigned_since(serial, count); };
+    if (now != nullptr && std::ranges::any_of(serials, is_stale)) {
+      fail<TracingError>(
+          "a gradient rule in a branch or a loop reads a variable that is assigned before the "
+          "gradient is taken. Read the variable outside the rule.");
+    }
+  };
+}
+
 /// A branch or a loop's body is differentiated from its graph, after its tensors have gone. So the
 /// rule becomes a graph too, and what that uses becomes inputs of a node.
 Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
@@ -61,11 +83,13 @@ Tensors with_gradient_in_graph(const Tensors& values, const Tensors& inputs,
   const Tensors results =
       rule.run([&] { return or_zeros(fit_gradients(pull_back(parameters), inputs), inputs); });
   for (const Tensor& result : results) rule.value_of(result);
+  const auto check = check_of_rule(rule);
   const Tensors used = rule.captured();
   parameters.insert(parameters.end(), used.begin(), used.end());
-  const auto gradient = [graph = rule.finish(parameters, results), count = std::ssize(used)](
+  const auto gradient = [graph = rule.finish(parameters, results), count = std::ssize(used), check](
                             const TapeEntry& call, const std::vector<bool>& /*wanted*/,
                             const Tensors& given) {
+    check();
     Tensors arguments = or_zeros(given, call.outputs);
     arguments.insert(arguments.end(), call.inputs.end() - count, call.inputs.end());
     Tensors gradients = replay(*graph, arguments);

@@ -103,7 +103,7 @@ class Session:
     # How many elements the trace takes, and checks to run once the function's objects are let go.
     elements_taken: int = 0
     final_checks: list[Callable[[], None]] = field(default_factory=list)
-    # Those of `closures.check_rules`.
+    # Those of `gradient_rules.check_rules`.
     rule_checks: list[Callable[[], None]] = field(default_factory=list)
     # An exported trace has no recipe, so its graph does the arithmetic on sizes.
     has_recipe: bool = True

@@ -64,6 +64,8 @@ class TensorArray:
 
     # The tracer follows its attributes, as it does those of the user's objects.
     _is_users_state = True
+    # It does not see which of them the methods read.
+    _is_guarded_whole = True
 
     def __init__(
         self, dtype: Any, size: Any = 0, dynamic_size: bool = False, element_shape: Any = None

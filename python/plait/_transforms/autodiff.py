@@ -9,8 +9,8 @@ from typing_extensions import Self
 
 from plait import _core
 from plait._nest import flatten
-from plait._trace.closures import call_to_differentiate, check_rules, count_rules
 from plait._trace.convert import convert_if_tracing
+from plait._trace.gradient_rules import call_to_differentiate, check_rules, count_rules
 from plait._trace.session import current_session
 
 

@@ -9,8 +9,8 @@ import optree
 
 from plait import _core
 from plait._nest import Template, flatten
-from plait._trace.closures import call_to_differentiate, note_rule
 from plait._trace.convert import convert_if_tracing
+from plait._trace.gradient_rules import call_to_differentiate, check_rules, count_rules, guarded
 
 
 def _read(leaf: Any) -> Any:
@@ -64,12 +64,12 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
     def call(*args: Any, **kwargs: Any) -> Any:
         args = optree.tree_map(_read, args)  # type: ignore[arg-type, assignment]
         result, rule = convert_if_tracing(fn)(*args, **kwargs)
-        note_rule(rule)
+        rule = guarded(rule)
         # An array that a later op made a tensor of would be a constant to it.
         values, template = _tensors_of(optree.tree_map(_from_numpy, result))
 
         def pull_back(upstream: list[_core.Tensor]) -> list[Any]:
-            pairs = _paired(args, convert_if_tracing(rule)(template.fill(upstream)))
+            pairs = _paired(args, rule(template.fill(upstream)))
             return [gradient for leaf, gradient in pairs if isinstance(leaf, _core.Tensor)]
 
         return template.fill(_core.with_gradient(values, _tensors_of(args)[0], pull_back))
@@ -135,12 +135,14 @@ def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[A
     leaves, structure = flatten(primals)
     seen: list[Any] = []
     rule: Any
+    first_rule = count_rules()
     values, rule = _core.vjp(_on_leaves(fn, structure, has_aux, seen), leaves)
 
     def pull_back(cotangent: Any) -> Any:
         weights, given = flatten(cotangent)
         if given != seen[0]:
             raise ValueError(f"vjp: the result is {seen[0]}, but the cotangent {given}.")
+        check_rules(first_rule)
         return structure.unflatten(rule(weights))
 
     return seen[0].unflatten(values), pull_back, *seen[1:]

@@ -9,7 +9,6 @@ from typing import Any
 import plait
 from plait import _core, _nest
 from plait._dtypes import is_float
-from plait._trace.closures import note_rule
 from plait._trace.convert import convert_if_tracing
 
 __all__ = ["GradientTape", "custom_gradient", "recompute_grad", "vectorized_map"]
@@ -112,7 +111,6 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Callable[..., Any]:
         arguments: Any = structure.unflatten(inputs)
         with plait.GradientTape() as tape:
             result, rule = convert_if_tracing(f)(*arguments, **kwargs)
-        note_rule(rule)
         variables = list(tape.watched_variables())
         if variables and not _takes_variables(rule):
             raise TypeError(

@@ -105,3 +105,11 @@ def test_an_empty_stack_warns_unless_the_shape_of_an_element_is_given():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert plait.TensorArray("float32", element_shape=(3,)).stack().shape == (0, 3)
+
+
+def test_a_function_sees_a_write_to_an_array_outside_it():
+    rows = plait.TensorArray("float32", 1).write(0, 2.0)
+    scale = plait.function(lambda x: x * rows.read(0))
+    assert float(scale(np.float32(1))) == 2
+    rows.write(0, 5.0)
+    assert float(scale(np.float32(1))) == 5

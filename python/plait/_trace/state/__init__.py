@@ -13,6 +13,14 @@ changes, undoes a failed attempt, and guards the objects whose code is not follo
 from plait._trace.state.changes import SideEffectWarning
 from plait._trace.state.libraries import Library, register
 from plait._trace.state.program import Guards
-from plait._trace.state.watch import Watch, current
+from plait._trace.state.watch import Watch, call_with_guards, current
 
-__all__ = ["Guards", "Library", "SideEffectWarning", "Watch", "current", "register"]
+__all__ = [
+    "Guards",
+    "Library",
+    "SideEffectWarning",
+    "Watch",
+    "call_with_guards",
+    "current",
+    "register",
+]

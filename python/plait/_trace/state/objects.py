@@ -10,7 +10,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,16 +56,6 @@ def is_symbolic(value: Any) -> bool:
     """Whether it has a meaning only inside a trace."""
     kind = type(value)
     return kind is Number or kind is _core.Dim or (kind is _core.Tensor and not value._is_concrete)
-
-
-def names_in(code: types.CodeType) -> Iterator[str]:
-    """The globals and attributes that it may read. Its strings count, as `getattr` takes them."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is str:
-            yield constant
-        elif type(constant) is types.CodeType:
-            yield from names_in(constant)
 
 
 def is_user_module(name: object) -> bool:

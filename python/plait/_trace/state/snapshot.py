@@ -43,6 +43,15 @@ class _Attribute(str):
     __slots__ = ()
 
 
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if type(constant) is str:
+            yield constant
+        elif type(constant) is types.CodeType:
+            yield from _names_in(constant)
+
+
 def _is_built(attributes: dict[str, Any]) -> bool:
     return all(attributes.get(flag, True) for flag in _BUILT_FLAGS)
 
@@ -149,7 +158,7 @@ class Snapshot:
             names = ("the result" if name == RESULT else name for name in code.co_freevars)
             self._add(None, zip(map(_Attribute, names), value.__closure__ or (), strict=True))
             if is_user_code(code.co_filename, value.__globals__):
-                self._names.update(objects.names_in(code))
+                self._names.update(_names_in(code))
                 self._add_namespace(value.__globals__, None)
                 self._add(value, [(None, value.__defaults__), (None, value.__kwdefaults__)])
                 self._add_attributes(value, vars(value), None)

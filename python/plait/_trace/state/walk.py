@@ -198,7 +198,8 @@ class Walk:
         is_guarded = issubclass(
             kind, (*objects.CONTAINERS, np.generic)
         ) and not objects.attributes_of(value)
-        if is_guarded or issubclass(kind, _UNGUARDED) or kind.__module__.startswith("plait."):
+        is_own = kind.__module__.startswith("plait.") and not hasattr(kind, "_is_guarded_whole")
+        if is_guarded or is_own or issubclass(kind, _UNGUARDED):
             return
         unchanged = _Unchanged(Snapshot([(value, subject.label)], only_data=True))
         if subject.at is not None and any(map(unchanged.snapshot.has_id, self._overwritten)):

@@ -59,12 +59,16 @@ def _is_operand(value: object) -> bool:
 class Watch:
     """The record spans all attempts, since only the first finds things as the caller left them."""
 
-    def __init__(self, fn: Callable[..., Any], leaves: list[tuple[Any, str]]) -> None:
-        """`leaves` are the arguments that are neither tensors nor numbers, with their names."""
+    def __init__(
+        self, fn: Callable[..., Any], leaves: list[tuple[Any, str]], *, is_part: bool = False
+    ) -> None:
+        """`leaves` are the arguments that are neither tensors nor numbers, with their names. If
+        `fn` `is_part` of a trace, the context of the call is left to that trace's watch."""
+        self._is_part = is_part
         inner = fn.func if type(fn) is functools.partial else fn
         self._name = name = str(getattr(inner, "__name__", type(inner).__name__))
         self._record = Record()
-        self._observer = Observer(self._record)
+        self.observer = Observer(self._record)
         self._roots = list(_targets(fn, name))
         self._reachable = [(fn, ""), *leaves, *libraries.roots()]
         self.start = self.snapshot()
@@ -104,7 +108,7 @@ class Watch:
             library.begin_attempt(self)
         outer, _local.watch = _local.watch, self
         try:
-            with self._observer:
+            with self.observer:
                 yield
         finally:
             _local.watch = outer
@@ -143,8 +147,8 @@ class Watch:
     def note_act(self, act: str) -> None:
         """For something that the user's line does now, and that later calls will not."""
         file, line, *_ = Site.of_user()
-        self._observer.tick += 1
-        self._record.acts.append((act, Moment(file, line, self._observer.tick, False)))
+        self.observer.tick += 1
+        self._record.acts.append((act, Moment(file, line, self.observer.tick, False)))
 
     @property
     def write_count(self) -> int:
@@ -162,7 +166,7 @@ class Watch:
     def finish(self) -> Guards | None:
         """Lets go of all that the function touched. A variable that it made and did not keep must
         be gone by the end of the trace, which then knows to start it afresh on each call."""
-        self._observer.close()
+        self.observer.close()
         guards = self._guards(self._record)
         self.may_catch = self._record.may_catch
         self._record = Record()
@@ -174,7 +178,7 @@ class Watch:
 
     def _guards(self, record: Record) -> Guards | None:
         used = {libraries.by_package[package] for package in record.library_code}
-        for library in used:
+        for library in () if self._is_part else used:
             self.depend_on(library.context, "the context of the call")
         for variable in record.context_variables:
             self.depend_on(functools.partial(variable.get, ...), variable.name)
@@ -184,7 +188,7 @@ class Watch:
         for register, (probe, label) in enumerate(self._probes.items()):
             value = self._contexts[probe] if probe in self._contexts else probe()
             walk.expect(register, value, Subject(label, None), Reach.EVERYTHING)
-        if self._observer.was_displaced:
+        if self.observer.was_displaced:
             subject = Subject("what a debugger kept it from seeing may have", None)
             program.check(Op.IS_MISSING, program.root(None, subject), subject)
         for root in self._roots:
@@ -236,3 +240,11 @@ class Watch:
     def warn(self) -> None:
         warn_of(self._name, self._effects)
         self.warn_of_irreversible_changes()
+
+
+def call_with_guards(fn: Callable[..., Any], call: Callable[[], Any]) -> tuple[Any, Guards | None]:
+    """The result of a `call` of `fn` within a trace, and guards on what that alone read."""
+    watch = Watch(fn, [], is_part=True)
+    with watch.observer:
+        result = call()
+    return result, watch.finish()
