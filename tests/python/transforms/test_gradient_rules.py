@@ -57,7 +57,7 @@ def test_a_rule_in_a_branch_sees_state_that_changes_before_the_gradient(changed)
         return x
 
     gradient, x = plait.grad(fn), plait.asarray(1.0, "float32")
-    with pytest.warns(plait.EagerWarning, match=f"when the gradient is taken: .*{changed}"):
+    with pytest.warns(plait.EagerWarning, match=rf"is taken: \S*{changed}\S* changed"):
         assert float(plait.function(gradient)(x)) == float(gradient(x)) == 5
 
 
